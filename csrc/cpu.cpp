@@ -1,0 +1,29 @@
+// Which tables this CPU can run. Compiled for the baseline, since it runs before anything is known.
+#include "kernels.h"
+
+namespace knncore {
+
+extern const KernelTable generic_table, avx2_table, avx512_table, avx512_vnni_table;
+
+const KernelTable* supported_table(int index) {
+  if (index == 0) return &generic_table;
+#ifdef __x86_64__
+  // The builtin also checks that the operating system saves the wide registers.
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  if (index == 1 && avx2) return &avx2_table;
+  if (index == 2 && avx512) return __builtin_cpu_supports("avx512vnni") ? &avx512_vnni_table : &avx512_table;
+#endif
+  return nullptr;
+}
+
+const char* compiler_name() {
+#ifdef __clang__
+  return "Clang " __clang_version__;
+#else
+  return "GCC " __VERSION__;
+#endif
+}
+
+}  // namespace knncore

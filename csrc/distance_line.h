@@ -1,0 +1,145 @@
+// The one distance from one query to rows that are read where they lie.
+//
+// Column j goes to partial sum j mod 8, and the eight are combined by halves:
+// ((s0 + s4) + (s2 + s6)) + ((s1 + s5) + (s3 + s7)). Here the partial sums are the lanes of vectors.
+#pragma once
+
+#include "measures.h"
+#include "rows.h"
+
+namespace knncore {
+namespace {
+
+constexpr int kPartials = 8;
+constexpr int kPartialVecs = kPartials / kLanes;
+
+// A query, with its last incomplete group of columns padded with zeros.
+struct Query {
+  const double* values;
+  const double* weights;
+  int64_t whole;  // Columns in complete groups.
+  int tail;
+  Vec tail_values[kPartialVecs];
+  Mask tail_mask[kPartialVecs];
+
+  Query(const double* query, const double* column_weights, int64_t width)
+      : values(query), weights(column_weights), whole(width - width % kPartials), tail(width % kPartials) {
+    for (int j = 0; j < kPartials; ++j) {
+      tail_values[j / kLanes][j % kLanes] = j < tail ? query[whole + j] : 0;
+      tail_mask[j / kLanes][j % kLanes] = j < tail ? -1 : 0;
+    }
+  }
+};
+
+// Lane i of the result combines the terms of the query and rows[i].
+template <int Count, bool Weighted, class T, class Term, class Combine>
+KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const void* end, Term term,
+                                Combine combine) {
+  const auto weights_at = [&](int64_t j) { return Weighted ? load(query.weights + j) : Vec{}; };
+  Vec partial[kPartialVecs][Count] = {};
+  for (int64_t j = 0; j < query.whole; j += kPartials) {
+    KNNCORE_UNROLL
+    for (int v = 0; v < kPartialVecs; ++v) {
+      const int64_t at = j + v * kLanes;
+      const Vec u = load(query.values + at), w = weights_at(at);
+      KNNCORE_UNROLL
+      for (int i = 0; i < Count; ++i) partial[v][i] = combine(partial[v][i], term(u, load(rows[i] + at), w));
+    }
+  }
+  if (query.tail) {
+    KNNCORE_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const T* tail = rows[i] + query.whole;
+      T copy[kPartials];
+      if (__builtin_expect(static_cast<const T*>(end) - tail < kPartials, 0)) {
+        memset(copy, 0, sizeof copy);
+        tail = static_cast<const T*>(memcpy(copy, tail, query.tail * sizeof(T)));
+      }
+      KNNCORE_UNROLL
+      for (int v = 0; v < kPartialVecs; ++v) {
+        const Vec x = Vec(Mask(load(tail + v * kLanes)) & query.tail_mask[v]);
+        partial[v][i] =
+            combine(partial[v][i], term(query.tail_values[v], x, weights_at(query.whole + v * kLanes)));
+      }
+    }
+  }
+  KNNCORE_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    if constexpr (kPartialVecs == 4) {
+      partial[0][i] = combine(partial[0][i], partial[2][i]);
+      partial[1][i] = combine(partial[1][i], partial[3][i]);
+    }
+    if constexpr (kPartialVecs >= 2) partial[0][i] = combine(partial[0][i], partial[1][i]);
+  }
+  return fold_lanes<Count>(partial[0], combine);
+}
+
+constexpr auto kAdd = [](Vec a, Vec b) { return a + b; };
+
+// What a measure's `rescue` sees of one query and one row.
+template <class T, bool Weighted>
+struct Pair {
+  const Query& query;
+  const T* row;
+  const void* end;
+
+  template <class Term>
+  double sum(Term term) const {
+    return fold_columns<1, Weighted>(query, &row, end, term, kAdd)[0];
+  }
+  template <class Term>
+  double largest(Term term) const {
+    return fold_columns<1, Weighted>(query, &row, end, term, [](Vec a, Vec b) { return max(a, b); })[0];
+  }
+};
+
+template <class M, class T>
+__attribute__((noinline)) double rescue(const Params& params, const Query& query, const T* row, const void* end) {
+  return M::rescue(Pair<T, M::uses_weights>{query, row, end}, params);
+}
+
+template <class M, int Count, class T>
+KNNCORE_INLINE void measure_rows(const Params& params, const Query& query, double query_squares,
+                                 const T* values, const Rows& rows, int64_t first, double* out) {
+  const T* row[Count];
+  KNNCORE_UNROLL
+  for (int i = 0; i < Count; ++i) row[i] = row_at(values, rows, first + i);
+  const Vec sum = fold_columns<Count, M::uses_weights>(
+      query, row, rows.end, [&](Vec u, Vec v, Vec w) { return M::term(u, v, w, params); },
+      [](Vec a, Vec b) { return M::combine(a, b); });
+  Vec squares = {};
+  if constexpr (M::uses_squares)
+    squares = fold_columns<Count, false>(query, row, rows.end, [](Vec, Vec v, Vec) { return v * v; }, kAdd);
+  const Vec result = M::finish(sum, splat(query_squares), squares, params) * params.sign;
+  memcpy(out + first, &result, Count * sizeof(double));
+  if constexpr (M::has_rescue) {
+    if (__builtin_expect(any_nan(result), 0))
+      for (int64_t i = first; i < first + Count; ++i)
+        if (out[i] != out[i]) out[i] = rescue<M>(params, query, row_at(values, rows, i), rows.end) * params.sign;
+  }
+}
+
+template <class M>
+void line(const Params* given, const double* query_values, const Rows* picked, double* out) {
+  const Params params = *given;
+  const Rows rows = *picked;
+  const Query query(query_values, params.weights, rows.width);
+  double query_squares = 0;
+  if constexpr (M::uses_squares) {
+    const Pair<double, false> itself{query, query_values, query_values + rows.width};
+    query_squares = itself.sum([](Vec u, Vec, Vec) { return u * u; });
+  }
+  with_type(rows.values, rows.dtype, [&](auto* values) {
+    constexpr int kAhead = 8;
+    prefetch_picks(values, rows, 0, kAhead);
+    int64_t i = 0;
+    for (; i + kLanes <= rows.count; i += kLanes) {
+      prefetch_picks(values, rows, i + kAhead, kLanes);
+      measure_rows<M, kLanes>(params, query, query_squares, values, rows, i, out);
+    }
+    for (; i < rows.count; ++i) measure_rows<M, 1>(params, query, query_squares, values, rows, i, out);
+  });
+}
+
+}  // namespace
+}  // namespace knncore

@@ -1,0 +1,145 @@
+// What the Cython layer sees of the micro-kernels: plain structs, and one table of functions for
+// each instruction set.
+#pragma once
+
+#include <stdint.h>
+
+namespace knncore {
+
+enum Dtype { FLOAT64, FLOAT32, UINT8 };
+
+// `count` rows of a C-contiguous matrix. Row i lies at position first + i of the matrix, or at
+// picks[first + i] if there are picks.
+struct Rows {
+  const void* values;
+  const void* end;  // Of the whole matrix: a vector load may pass a row's end, but not this.
+  Dtype dtype;
+  int64_t width;
+  int64_t first;
+  int64_t count;
+  const int64_t* picks;
+};
+
+// ---- The one distance ----
+
+struct Params {
+  double p;
+  const double* weights;  // Followed by 7 zeros.
+  double sign;            // Multiplies every result, so that collectors can always minimise.
+};
+
+// Rows widened to float64 and transposed in panels, with each row's sum of squares if the measure
+// uses it. Both arrays have room for a whole last panel.
+struct Packed {
+  double* values;
+  double* squares;
+  int64_t count;
+  int64_t width;
+};
+
+struct MeasureKernels {
+  const char* name;
+  void (*pack)(const Rows* rows, int panel, Packed* out);
+  // Writes all pairs. Returns true if it left NaN for some, which `line` must then supply.
+  bool (*tile)(const Params*, const Packed* queries, const Packed* rows, double* out, int64_t stride);
+  // One query against rows that are read where they lie.
+  void (*line)(const Params*, const double* query, const Rows* rows, double* out);
+};
+
+// ---- The screen ----
+// Points are float64, padded with zeros to a multiple of 8 coordinates.
+
+struct CodeShape {
+  int64_t padded;       // Coordinates of a point.
+  int64_t stored;       // Codes of a row in a panel.
+  int64_t chunk;        // Coordinates whose products are added in one narrow accumulator.
+  int64_t probe_bytes;  // Size of a query's codes as the sweep wants them.
+};
+
+struct Extent {
+  double length;  // Of point - centre, in the geometry's norm.
+  double step;    // The finest grid on which the sweep can hold it.
+};
+
+struct Rounding {
+  double residual;  // Norm of clip(point - centre) - step * codes.
+  double outside;   // Norm of what clipping to the grid removed (Manhattan only).
+  double squares;   // Sum of the squared codes (Euclidean only).
+};
+
+// A row survives if its score is at least floor + rise * rank / 65536. The score is the dot product
+// of the codes, or minus the sum of their absolute differences.
+struct Probe {
+  const void* codes;
+  double floor;
+  double rise;
+};
+
+struct Hit {
+  int32_t row;
+  int32_t score;  // Never below the true score.
+};
+
+struct Sweep {
+  const CodeShape* shape;
+  const uint8_t* codes;   // Of the first row, which starts a panel.
+  const uint16_t* ranks;  // Likewise.
+  int64_t count;
+  const Probe* probes;
+  int n_probes;
+  Hit* hits;  // Out: those of probe i start at i * count.
+  int64_t* n_hits;
+};
+
+struct CodeKernels {
+  const char* instruction;
+  int panel_rows;
+  int max_probes;
+  void (*shape)(int64_t coordinates, CodeShape* out);
+  void (*extent)(const CodeShape*, const double* point, const double* centre, Extent* out);
+  void (*round)(const CodeShape*, const double* point, const double* centre, double step,
+                int8_t* codes, Rounding* out);
+  double (*box_gap)(const double* point, const double* low, const double* high, int64_t padded);
+  void (*store_row)(const CodeShape*, const int8_t* codes, int64_t row, uint8_t* panels);
+  void (*store_probe)(const CodeShape*, const int8_t* codes, void* probe);
+  void (*sweep)(const Sweep*);
+};
+
+// Full-width codes, one row after another, for the rows that survive a sweep.
+struct FineKernels {
+  // Rounds to at most 127 steps either side of zero, and returns the step.
+  double (*round)(const double* point, int64_t padded, int8_t* codes, Rounding* out);
+  // Sets the score of each hit to the dot product of the query's codes with those of its row.
+  void (*dots)(const int8_t* query, const int8_t* rows, int64_t padded, Hit* hits, int64_t count);
+};
+
+// ---- The table ----
+
+struct KernelTable {
+  const char* isa;
+  const MeasureKernels* measures;
+  int n_measures;
+  int query_panel;
+  int row_panel;
+
+  // Copies rows as float64, `stride` apart, with zeros between them.
+  void (*widen)(const Rows* rows, double* out, int64_t stride);
+  // The first of `count` values that is NaN or larger in magnitude than `limit`, or -1.
+  int64_t (*first_beyond)(const void* values, Dtype, int64_t count, double limit);
+  // Lists the places where sign * value is NaN or at most `limit`, and returns their number.
+  int64_t (*within)(const void* values, Dtype, int64_t count, double sign, double limit, int32_t* out);
+
+  // point = clamp(point * factor, -limit, limit) - origin.
+  void (*rescale)(double* point, int64_t padded, double factor, double limit, const double* origin);
+  double (*sum_squares)(const double* point, int64_t padded);
+  void (*grow_box)(const double* point, double* low, double* high, int64_t padded);
+  const CodeKernels* euclidean_codes;
+  const CodeKernels* manhattan_codes;
+  FineKernels fine;
+};
+
+// The tables that this CPU can run, slowest first; null past the last.
+const KernelTable* supported_table(int index);
+const char* compiler_name();
+
+}  // namespace knncore

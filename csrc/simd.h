@@ -1,0 +1,139 @@
+// A vector of doubles as wide as the including file's KNNCORE_VECTOR_BYTES, and the few operations
+// on it that vector types lack.
+//
+// Everything in the per-set headers has internal linkage and calls nothing inline from the standard
+// library. Otherwise the linker could hand an AVX-512 copy of a function to an older CPU.
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+#include <type_traits>
+#include <utility>
+
+#if KNNCORE_VECTOR_BYTES > 16
+#include <immintrin.h>
+#endif
+
+#include "kernels.h"
+
+#define KNNCORE_INLINE inline __attribute__((always_inline))
+#define KNNCORE_UNROLL _Pragma("GCC unroll 16")
+
+namespace knncore {
+namespace {
+
+constexpr int kLanes = KNNCORE_VECTOR_BYTES / 8;
+typedef double Vec __attribute__((vector_size(KNNCORE_VECTOR_BYTES)));
+using Mask = decltype(Vec{} < Vec{});
+
+template <class T>
+KNNCORE_INLINE T read(const void* from) {
+  T value;
+  memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+KNNCORE_INLINE void write(void* to, T value) {
+  memcpy(to, &value, sizeof value);
+}
+
+template <class T>
+KNNCORE_INLINE T min(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+KNNCORE_INLINE T max(T a, T b) {
+  return a > b ? a : b;
+}
+
+constexpr int64_t round_up(int64_t n, int64_t unit) { return (n + unit - 1) / unit * unit; }
+
+KNNCORE_INLINE Vec splat(double x) { return x - Vec{}; }
+KNNCORE_INLINE Vec abs(Vec x) { return Vec(Mask(x) & INT64_MAX); }
+KNNCORE_INLINE Vec load(const double* from) { return read<Vec>(from); }
+
+// `not_above` has a bit for each lane where a > b is false, NaN included. `store_bytes` takes whole
+// numbers that fit in a signed byte.
+#if KNNCORE_VECTOR_BYTES == 64
+KNNCORE_INLINE Vec load(const float* from) { return _mm512_cvtps_pd(read<__m256>(from)); }
+KNNCORE_INLINE Vec load(const uint8_t* from) {
+  return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read<int64_t>(from))));
+}
+KNNCORE_INLINE Vec min(Vec a, Vec b) { return _mm512_min_pd(a, b); }
+KNNCORE_INLINE Vec max(Vec a, Vec b) { return _mm512_max_pd(a, b); }
+KNNCORE_INLINE Vec sqrt(Vec x) { return _mm512_sqrt_pd(x); }
+KNNCORE_INLINE unsigned not_above(Vec a, Vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_NGT_UQ); }
+KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
+  write(to, _mm_cvtsi128_si64(_mm256_cvtepi32_epi8(_mm512_cvttpd_epi32(x))));
+}
+#elif KNNCORE_VECTOR_BYTES == 32
+KNNCORE_INLINE Vec load(const float* from) { return _mm256_cvtps_pd(read<__m128>(from)); }
+KNNCORE_INLINE Vec load(const uint8_t* from) {
+  return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(read<int32_t>(from))));
+}
+KNNCORE_INLINE Vec min(Vec a, Vec b) { return _mm256_min_pd(a, b); }
+KNNCORE_INLINE Vec max(Vec a, Vec b) { return _mm256_max_pd(a, b); }
+KNNCORE_INLINE Vec sqrt(Vec x) { return _mm256_sqrt_pd(x); }
+KNNCORE_INLINE unsigned not_above(Vec a, Vec b) {
+  return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_NGT_UQ));
+}
+KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
+  write(to, _mm_cvtsi128_si32(_mm_shuffle_epi8(_mm256_cvttpd_epi32(x), _mm_set1_epi32(0x0c080400))));
+}
+#else
+template <class T>
+KNNCORE_INLINE Vec load(const T* from) {
+  return Vec{double(from[0]), double(from[1])};
+}
+KNNCORE_INLINE Vec sqrt(Vec x) { return Vec{__builtin_sqrt(x[0]), __builtin_sqrt(x[1])}; }
+KNNCORE_INLINE unsigned not_above(Vec a, Vec b) { return (a[0] > b[0] ? 0 : 1) + (a[1] > b[1] ? 0 : 2); }
+KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
+  to[0] = int8_t(x[0]);
+  to[1] = int8_t(x[1]);
+}
+#endif
+
+KNNCORE_INLINE bool any_nan(Vec x) { return not_above(x, splat(-__builtin_inf())) != 0; }
+
+// Of the lanes of a followed by b, in runs of `Run`: the even runs, or the odd ones.
+template <int Run, int Odd, size_t... Lane>
+KNNCORE_INLINE Vec alternate_runs(Vec a, Vec b, std::index_sequence<Lane...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, ((Lane / Run * 2 + Odd) * Run + Lane % Run)...);
+#else
+  return __builtin_shuffle(a, b, Mask{((Lane / Run * 2 + Odd) * Run + Lane % Run)...});
+#endif
+}
+
+// Lane i of the result combines all lanes of v[i], by halves: lane j with lane j + kLanes / 2 first.
+// `Count` is 1 or kLanes.
+template <int Count, int Run = kLanes / 2, class Combine>
+KNNCORE_INLINE Vec fold_lanes(const Vec* v, Combine combine) {
+  if constexpr (Run == 0) {
+    return v[0];
+  } else {
+    constexpr int kHalf = (Count + 1) / 2;
+    constexpr auto lanes = std::make_index_sequence<kLanes>{};
+    Vec halved[kHalf];
+    KNNCORE_UNROLL
+    for (int i = 0; i < kHalf; ++i) {
+      const Vec a = v[2 * i], b = v[(2 * i + 1) % Count];
+      halved[i] = combine(alternate_runs<Run, 0>(a, b, lanes), alternate_runs<Run, 1>(a, b, lanes));
+    }
+    return fold_lanes<kHalf, Run / 2>(halved, combine);
+  }
+}
+
+KNNCORE_INLINE double sum_of(Vec x) {
+  return fold_lanes<1>(&x, [](Vec a, Vec b) { return a + b; })[0];
+}
+
+KNNCORE_INLINE double max_of(Vec x) {
+  return fold_lanes<1>(&x, [](Vec a, Vec b) { return max(a, b); })[0];
+}
+
+}  // namespace
+}  // namespace knncore

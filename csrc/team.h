@@ -1,0 +1,24 @@
+// Runs numbered tasks on threads that end with the call, so that fork and other runtimes are safe.
+#pragma once
+
+#include <stdint.h>
+
+namespace knncore {
+
+struct Team;
+
+struct Worker {
+  Team* team;
+  int index;  // 0 is the caller's own thread.
+};
+
+using Task = void (*)(void* job, int64_t task, Worker* worker);
+// Called on the caller's thread about 20 times a second. Returning true stops the team.
+using Poll = bool (*)(void* host, int64_t tasks_done);
+
+void run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll, void* host) noexcept;
+
+// Long tasks ask this every few milliseconds, and return early if it says so.
+bool should_stop(Worker* worker) noexcept;
+
+}  // namespace knncore

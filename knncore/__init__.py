@@ -1,0 +1,34 @@
+"""Exact nearest neighbours, faster than the libraries that round."""
+
+from ._location import built_path as _built_path
+
+__path__ = _built_path(list(__path__))
+
+from ._config import show_config
+from ._distances import paired, pairwise
+from ._index import Index, search
+from ._metric import Metric, list_metrics
+from ._predictors import KNNClassifier, KNNRegressor
+from ._scaling import RangeScaler
+from ._top_k import top_k
+from ._types import Neighbors
+from ._version import __version__ as __version__
+
+__all__ = [
+    "Index",
+    "KNNClassifier",
+    "KNNRegressor",
+    "Metric",
+    "Neighbors",
+    "RangeScaler",
+    "list_metrics",
+    "paired",
+    "pairwise",
+    "search",
+    "show_config",
+    "top_k",
+]
+
+# Pickles record the module, and only the public one is sure to last.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

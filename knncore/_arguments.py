@@ -1,0 +1,86 @@
+"""Checks of the plain arguments: counts, choices, ids and the size of a result."""
+
+import difflib
+import os
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ._types import Ids
+
+
+def positive_integer(name: str, value: Any) -> int:
+    """Return `value` as an int."""
+    if type(value) is not int:
+        if not isinstance(value, int | np.integer) or isinstance(value, bool):
+            raise TypeError(f"{name} is {value!r}, but must be an integer.")
+        value = int(value)
+    if value < 1:
+        raise ValueError(f"{name} is {value}, but must be at least 1.")
+    return value
+
+
+def checked_k(k: Any, available: int, of_what: str = "rows") -> int:
+    """Return `k` as an int from 1 to `available`."""
+    count = positive_integer("k", k)
+    if count > available:
+        raise ValueError(
+            f"k is {count}, but the number of {of_what} is {available}. Ask for no more than that."
+        )
+    return count
+
+
+def checked_threads(threads: Any) -> int | None:
+    """Return a positive count, or None for the default."""
+    if threads is None:
+        return None
+    if isinstance(threads, int | np.integer) and threads < 1:
+        raise ValueError(f"threads is {threads}, but must be at least 1, or None for all CPUs.")
+    return positive_integer("threads", threads)
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    """Return the option that `value` spells, in any letter case."""
+    listed = ", ".join(map(repr, options))
+    if not isinstance(value, str):
+        raise TypeError(f"{name} is {value!r}, but must be one of {listed}.")
+    if (spelling := value.strip().lower()) in options:
+        return spelling
+    close = difflib.get_close_matches(spelling, options, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise ValueError(f"{name} is {value!r}, but must be one of {listed}.{hint}")
+
+
+def as_ids(name: str, ids: Any) -> Ids:
+    """Return a new one-dimensional array of ids."""
+    if np.ma.is_masked(ids):
+        raise ValueError(f"{name} has masked values, but must be integers.")
+    given = np.atleast_1d(list(ids) if isinstance(ids, set | frozenset) else ids)
+    if given.ndim != 1:
+        raise ValueError(f"{name} has shape {given.shape}, but must be a flat sequence of ids.")
+    if given.size == 0:
+        return np.empty(0, np.int64)
+    if given.dtype.kind not in "iu":
+        remedy = "Turn a mask into ids with np.flatnonzero." if given.dtype == bool else ""
+        raise TypeError(
+            f"{name} has dtype {given.dtype}, but ids are integers from 0 to 2**63 - 1. {remedy}"
+        )
+    converted = given.astype(np.int64)
+    if converted.min() < 0:
+        place = int(converted.argmin())
+        raise ValueError(
+            f"{name} has {given[place]} at position {place}, but ids run from 0 to 2**63 - 1."
+        )
+    return converted
+
+
+def require_memory(what: str, size: int, way_out: str) -> None:
+    """Refuse a result that is larger than the machine's memory, which would end in a kill."""
+    if size > 1 << 28:
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if size > memory:
+            raise MemoryError(
+                f"{what} would take {size / 2**30:,.1f} GiB, but this machine has "
+                f"{memory / 2**30:,.1f} GiB. {way_out}"
+            )

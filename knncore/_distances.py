@@ -1,0 +1,144 @@
+"""Distances that are wanted whole."""
+
+from typing import Any
+
+import numpy as np
+
+from ._arguments import checked_threads, require_memory
+from ._catalogue import Recipe
+from ._frames import columns_of
+from ._kernels.matrix import fill_paired, fill_pairwise
+from ._metric import Metric, as_metric, recipe_for
+from ._progress import with_progress
+from ._rows import as_queries, as_rows, require_within
+from ._types import Floats, Progress, RowsLike, Stored
+
+
+def pairwise(
+    a: RowsLike,
+    b: RowsLike | None = None,
+    *,
+    metric: str | Metric = "euclidean",
+    out: Floats | None = None,
+    threads: int | None = None,
+    progress: Progress = False,
+) -> Floats:
+    """Compute the distance from every row of `a` to every row of `b`.
+
+    Parameters
+    ----------
+    a : array-like of shape (n_a, n_features), or (n_features,) for one row
+    b : array-like of shape (n_b, n_features), default `a`
+    metric : str or Metric, default "euclidean"
+    out : ndarray of float64, optional
+        Receives the result. A C-contiguous one, such as a memory map, is written in place.
+    threads : int, optional
+        By default, as many as the environment allows.
+    progress : bool or callable, default False
+        True draws a bar. A callable gets ``(done, total)`` in rows of `a`.
+
+    Returns
+    -------
+    ndarray of float64, shape (n_a, n_b), or (n_b,) for one row
+
+    Examples
+    --------
+    >>> knncore.pairwise([[0, 0], [3, 4]], [[0, 0], [6, 8]])
+    array([[ 0., 10.],
+           [ 5.,  5.]])
+    """
+    threads = checked_threads(threads)
+    queries, rows, recipe, single = _read_both(a, b, metric, threads)
+    shape = (len(rows),) if single else (len(queries), len(rows))
+    if out is not None and _can_write_in_place(out, shape, queries, rows):
+        result = out
+    else:
+        require_memory(
+            f"A result of {len(queries):,} x {len(rows):,} distances",
+            8 * len(queries) * len(rows),
+            "Use search for the nearest rows, work in batches, or pass a memory map as out.",
+        )
+        result = np.empty(shape)
+    with_progress(
+        progress,
+        len(queries),
+        "row",
+        lambda report: fill_pairwise(recipe.kernel, queries, rows, result, threads, report),
+    )
+    if out is None or out is result:
+        return result
+    out[...] = result
+    return out
+
+
+def paired(
+    a: RowsLike,
+    b: RowsLike,
+    *,
+    metric: str | Metric = "euclidean",
+    threads: int | None = None,
+    progress: Progress = False,
+) -> Floats:
+    """Compute the distance from each row of `a` to the same row of `b`.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (n_rows, n_features)
+    metric, threads, progress
+        As for `pairwise`.
+
+    Returns
+    -------
+    ndarray of float64, shape (n_rows,)
+
+    Examples
+    --------
+    >>> knncore.paired([[0, 0], [1, 1]], [[3, 4], [1, 2]], metric="manhattan")
+    array([7., 1.])
+    """
+    threads = checked_threads(threads)
+    if b is None:
+        raise TypeError("b is None, but must have a row for each row of a.")
+    queries, rows, recipe, _ = _read_both(a, b, metric, threads)
+    if len(queries) != len(rows):
+        raise ValueError(
+            f"a has {len(queries)} rows and b has {len(rows)}, but they must have equally many. "
+            "For every pair, use pairwise."
+        )
+    result = np.empty(len(rows))
+    with_progress(
+        progress,
+        len(rows),
+        "row",
+        lambda report: fill_paired(recipe.kernel, queries, rows, result, threads, report),
+    )
+    return result
+
+
+def _read_both(
+    a: RowsLike, b: RowsLike | None, metric: str | Metric, threads: int | None
+) -> tuple[Stored, Stored, Recipe, bool]:
+    metric = as_metric(metric)
+    if b is None:
+        queries = rows = as_rows("a", a)
+        single = False
+    else:
+        rows = as_rows("b", b)
+        queries, single = as_queries("a", a, rows.shape[1], columns_of(b))
+    recipe = recipe_for(metric, rows.shape[1])
+    require_within("a", queries, recipe.limits, threads)
+    if rows is not queries:
+        require_within("b", rows, recipe.limits, threads)
+    return queries, rows, recipe, single
+
+
+def _can_write_in_place(out: Any, shape: tuple[int, ...], *inputs: Stored) -> bool:
+    if not isinstance(out, np.ndarray) or out.dtype.type is not np.float64:
+        found = f"an array of {out.dtype}" if isinstance(out, np.ndarray) else type(out).__name__
+        raise TypeError(f"out is {found}, but must be a float64 array.")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}.")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only, but must be writeable.")
+    overlaps = any(np.may_share_memory(out, rows) for rows in inputs)
+    return out.flags.carray and out.dtype.isnative and not overlaps

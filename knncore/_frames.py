@@ -1,0 +1,72 @@
+"""Reads pandas and Polars DataFrames without importing either, and matches columns by name."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._numbers import as_numbers, storage_type
+from ._types import Columns
+
+
+def is_frame(data: Any) -> bool:
+    """Return whether `data` is a table with named columns."""
+    return hasattr(data, "columns") and hasattr(data, "dtypes")
+
+
+def columns_of(data: Any) -> Columns:
+    """Return the names of a frame's columns, or None for anything else."""
+    return tuple(data.columns) if is_frame(data) else None
+
+
+def read_table(name: str, data: Any, columns: Columns) -> NDArray[Any]:
+    """Return the numbers of `data`; if it has names, those of `columns` in that order."""
+    if is_frame(data):
+        order = _order(name, tuple(data.columns), columns)
+        if order is not None:
+            data = data.iloc[:, order] if hasattr(data, "iloc") else data[:, order]
+        return _frame_numbers(name, data)
+    if hasattr(data, "iloc"):  # One row of a frame.
+        order = _order(name, tuple(data.index), columns)
+        data = data if order is None else data.iloc[order]
+    return as_numbers(name, data)
+
+
+def _frame_numbers(name: str, frame: Any) -> NDArray[Any]:
+    if len(set(frame.dtypes)) <= 1:
+        return as_numbers(name, frame)
+    # A common type would round large integers, or box every value.
+    series = [column for _, column in frame.items()] if hasattr(frame, "items") else frame
+    parts = [as_numbers(f"column {column.name!r} of {name}", column) for column in series]
+    return np.stack(parts, axis=1, dtype=np.result_type(*{storage_type(p.dtype) for p in parts}))
+
+
+def _order(name: str, found: tuple[Hashable, ...], wanted: Columns) -> list[int] | None:
+    """Return where the wanted columns are, or None to take the columns as they come."""
+    if wanted is None or found == wanted:
+        return None
+    # Columns that are merely numbered say no more than an array's do.
+    numbered = tuple(range(len(wanted)))
+    if numbered in (found, wanted) and set(found) != set(wanted):
+        return None
+    exact: dict[Hashable, list[int]] = {}
+    caseless: dict[Hashable, list[int]] = {}
+    for place, label in enumerate(found):
+        exact.setdefault(label, []).append(place)
+        caseless.setdefault(str(label).casefold(), []).append(place)
+    order: dict[int, Hashable] = {}
+    for label in wanted:
+        places = exact.get(label) or caseless.get(str(label).casefold())
+        if not places:
+            raise ValueError(
+                f"{name} is missing the column {label!r}. Columns are matched by name; "
+                "pass an array to match them by position."
+            )
+        if len(places) > 1 or places[0] in order:
+            raise ValueError(
+                f"{name} cannot be matched by name, because more than one column is called "
+                f"{label!r}. Rename them, or keep the original order."
+            )
+        order[places[0]] = label
+    return list(order)

@@ -1,0 +1,1 @@
+"""The compiled core. It trusts its arguments: the modules above check them."""

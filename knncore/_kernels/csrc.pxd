@@ -1,0 +1,116 @@
+# Declarations of csrc/kernels.h and csrc/team.h, which explain them.
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
+from libcpp cimport bool as cbool
+
+
+cdef extern from "kernels.h" namespace "knncore" nogil:
+    enum Dtype:
+        FLOAT64
+        FLOAT32
+        UINT8
+
+    ctypedef struct Rows:
+        const void* values
+        const void* end
+        Dtype dtype
+        int64_t width
+        int64_t first
+        int64_t count
+        const int64_t* picks
+
+    ctypedef struct Params:
+        double p
+        const double* weights
+        double sign
+
+    ctypedef struct Packed:
+        double* values
+        double* squares
+        int64_t count
+        int64_t width
+
+    ctypedef struct MeasureKernels:
+        const char* name
+        void (*pack)(const Rows*, int, Packed*) noexcept nogil
+        cbool (*tile)(const Params*, const Packed*, const Packed*, double*, int64_t) noexcept nogil
+        void (*line)(const Params*, const double*, const Rows*, double*) noexcept nogil
+
+    ctypedef struct CodeShape:
+        int64_t padded
+        int64_t stored
+        int64_t probe_bytes
+
+    ctypedef struct Extent:
+        double length
+        double step
+
+    ctypedef struct Rounding:
+        double residual
+        double outside
+        double squares
+
+    ctypedef struct Probe:
+        const void* codes
+        double floor
+        double rise
+
+    ctypedef struct Hit:
+        int32_t row
+        int32_t score
+
+    ctypedef struct Sweep:
+        const CodeShape* shape
+        const uint8_t* codes
+        const uint16_t* ranks
+        int64_t count
+        const Probe* probes
+        int n_probes
+        Hit* hits
+        int64_t* n_hits
+
+    ctypedef struct CodeKernels:
+        const char* instruction
+        int panel_rows
+        int max_probes
+        void (*shape)(int64_t, CodeShape*) noexcept nogil
+        void (*extent)(const CodeShape*, const double*, const double*, Extent*) noexcept nogil
+        void (*round)(
+            const CodeShape*, const double*, const double*, double, int8_t*, Rounding*
+        ) noexcept nogil
+        double (*box_gap)(const double*, const double*, const double*, int64_t) noexcept nogil
+        void (*store_row)(const CodeShape*, const int8_t*, int64_t, uint8_t*) noexcept nogil
+        void (*store_probe)(const CodeShape*, const int8_t*, void*) noexcept nogil
+        void (*sweep)(const Sweep*) noexcept nogil
+
+    ctypedef struct FineKernels:
+        double (*round)(const double*, int64_t, int8_t*, Rounding*) noexcept nogil
+        void (*dots)(const int8_t*, const int8_t*, int64_t, Hit*, int64_t) noexcept nogil
+
+    ctypedef struct KernelTable:
+        const char* isa
+        const MeasureKernels* measures
+        int n_measures
+        int query_panel
+        int row_panel
+        void (*widen)(const Rows*, double*, int64_t) noexcept nogil
+        int64_t (*first_beyond)(const void*, Dtype, int64_t, double) noexcept nogil
+        int64_t (*within)(const void*, Dtype, int64_t, double, double, int32_t*) noexcept nogil
+        void (*rescale)(double*, int64_t, double, double, const double*) noexcept nogil
+        double (*sum_squares)(const double*, int64_t) noexcept nogil
+        void (*grow_box)(const double*, double*, double*, int64_t) noexcept nogil
+        const CodeKernels* euclidean_codes
+        const CodeKernels* manhattan_codes
+        FineKernels fine
+
+    const KernelTable* supported_table(int)
+    const char* compiler_name()
+
+
+cdef extern from "team.h" namespace "knncore" nogil:
+    ctypedef struct Worker:
+        int index
+
+    ctypedef void (*Task)(void*, int64_t, Worker*) noexcept nogil
+    ctypedef cbool (*Poll)(void*, int64_t) noexcept nogil
+    void run_tasks(Task, void*, int64_t, int, Poll, void*)
+    cbool should_stop(Worker*)

@@ -1,0 +1,4 @@
+from .csrc cimport KernelTable
+
+
+cdef const KernelTable* current_table() noexcept nogil

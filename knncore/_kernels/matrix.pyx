@@ -1,0 +1,109 @@
+"""Distances that are wanted whole: every pair, or each row with its partner."""
+
+from libc.string cimport memcpy
+
+from .arena cimport Arena, new_arena, release, take, take_doubles
+from .csrc cimport Worker
+from .measure cimport Distance, Measure
+from .rows cimport address, doubles, part, rows_of
+from .scan cimport Scanner, new_scanner, queries_at_once, scan
+from .sizes cimport pieces, round_up
+from .team cimport run, team_size
+
+cdef double WORK_PER_TASK = 1 << 25
+
+
+cdef struct Workspace:
+    Scanner scanner
+    double* queries
+
+
+cdef struct Job:
+    Distance distance
+    Rows queries
+    Rows rows
+    double* out
+    int64_t queries_per_task
+    int64_t rows_per_task
+    Workspace* workspaces
+
+
+cdef void store_distances(
+    void* matrix, int64_t query, const Rows* block, const double* distances
+) noexcept nogil:
+    cdef Matrix* out = <Matrix*>matrix
+    memcpy(out.values + query * out.stride + block.first, distances, block.count * sizeof(double))
+
+
+cdef void pairwise_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef Workspace* space = &job.workspaces[worker.index]
+    # Tasks that run together write rows far apart, so that they do not fault in the same pages.
+    cdef int64_t batches = pieces(job.queries.count, job.queries_per_task)
+    cdef Rows queries = part(
+        &job.queries, task % batches * job.queries_per_task, job.queries_per_task
+    )
+    cdef Rows rows = part(&job.rows, task // batches * job.rows_per_task, job.rows_per_task)
+    cdef Matrix out = Matrix(job.out + queries.first * job.rows.count, job.rows.count)
+    job.distance.table.widen(&queries, space.queries, queries.width)
+    queries = doubles(space.queries, queries.count, queries.width)
+    scan(&space.scanner, &queries, &rows, store_distances, &out, worker)
+
+
+cdef void paired_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef double* query = job.workspaces[worker.index].queries
+    cdef Rows one
+    cdef int64_t i
+    for i in range(task * job.rows_per_task, min((task + 1) * job.rows_per_task, job.rows.count)):
+        one = part(&job.queries, i, 1)
+        job.distance.table.widen(&one, query, one.width)
+        one = part(&job.rows, i, 1)
+        job.distance.kernels.line(&job.distance.params, query, &one, job.out + i)
+
+
+cdef int run_job(Job* job, bint all_pairs, int64_t n_tasks, int team, report) except -1:
+    cdef Arena arena = new_arena()
+    cdef int i
+    try:
+        job.workspaces = <Workspace*>take(&arena, team * sizeof(Workspace))
+        for i in range(0 if arena.failed else team):
+            job.workspaces[i] = Workspace(
+                new_scanner(job.distance, job.rows.width, job.queries_per_task, &arena),
+                take_doubles(&arena, job.queries_per_task * job.rows.width),
+            )
+        if arena.failed:
+            raise MemoryError()
+        return run(pairwise_task if all_pairs else paired_task, job, n_tasks, team, report)
+    finally:
+        release(&arena)
+
+
+def fill_pairwise(Measure measure, queries, rows, out, threads, report):
+    """Fill the C-contiguous float64 matrix `out`."""
+    cdef Job job = Job(
+        measure.values(), rows_of(queries), rows_of(rows), <double*>address(out), 0, 0, NULL
+    )
+    if job.queries.count == 0 or job.rows.count == 0:
+        return
+    cdef double pair_work = job.rows.width + 8
+    cdef double work = pair_work * job.queries.count * job.rows.count
+    cdef int team = team_size(threads, work, job.queries.count * job.rows.count)
+    cdef int64_t batches = pieces(job.queries.count, queries_at_once(job.rows.width))
+    job.queries_per_task = pieces(job.queries.count, batches)
+    cdef double task_work = min(WORK_PER_TASK, work if team == 1 else work / (4 * team))
+    job.rows_per_task = round_up(<int64_t>(task_work / pair_work / job.queries_per_task) + 1, 32)
+    batches = pieces(job.queries.count, job.queries_per_task)
+    run_job(&job, True, batches * pieces(job.rows.count, job.rows_per_task), team, report)
+
+
+def fill_paired(Measure measure, queries, rows, out, threads, report, picks=None):
+    """Fill the contiguous float64 vector `out`. `picks` chooses positions on both sides."""
+    cdef Job job = Job(
+        measure.values(), rows_of(queries, picks), rows_of(rows, picks), <double*>address(out),
+        1, 0, NULL,
+    )
+    cdef double pair_work = 4 * job.rows.width + 200
+    job.rows_per_task = <int64_t>(WORK_PER_TASK / 32 / pair_work) + 1
+    cdef int64_t n_tasks = pieces(job.rows.count, job.rows_per_task)
+    run_job(&job, False, n_tasks, team_size(threads, pair_work * job.rows.count, n_tasks), report)

@@ -1,0 +1,25 @@
+from libc.stdint cimport int64_t
+
+from .csrc cimport Worker
+
+
+cdef struct Entry:
+    double key
+    int64_t id
+
+
+cdef inline bint before(Entry a, Entry b) noexcept nogil:
+    """The one order. Written without short cuts, so that it compiles without branches."""
+    return (a.key < b.key) | ((a.key == b.key) & (a.id < b.id))
+
+
+cdef inline void insert_sorted(Entry* entries, int64_t count, Entry entry) noexcept nogil:
+    """Insert among `count` sorted entries, overwriting the one after them."""
+    while count > 0 and before(entry, entries[count - 1]):
+        entries[count] = entries[count - 1]
+        count -= 1
+    entries[count] = entry
+
+
+cdef void select_first(Entry* entries, int64_t count, int64_t k) noexcept nogil
+cdef void sort_entries(Entry* entries, int64_t count, Worker* worker) noexcept nogil

@@ -1,0 +1,31 @@
+from libc.stdint cimport int64_t
+
+from .arena cimport Arena
+from .csrc cimport Packed, Rows, Worker
+from .measure cimport Distance
+
+cdef enum:
+    MOST_BLOCK_ROWS = 512
+
+# Receives the distances from one query to a block of at most MOST_BLOCK_ROWS rows.
+ctypedef void (*Sink)(
+    void* context, int64_t query, const Rows* block, const double* distances
+) noexcept nogil
+
+
+cdef struct Scanner:
+    Distance distance
+    int64_t block_rows
+    Packed queries  # Its `values` are NULL if this scanner never packs.
+    Packed rows
+    double* tile
+
+
+cdef int64_t queries_at_once(int64_t width) noexcept nogil
+cdef Scanner new_scanner(
+    Distance distance, int64_t width, int64_t most_queries, Arena* arena
+) noexcept nogil
+cdef void scan(
+    Scanner* scanner, const Rows* queries, const Rows* rows, Sink sink, void* context,
+    Worker* worker,
+) noexcept nogil

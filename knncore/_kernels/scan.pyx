@@ -1,0 +1,113 @@
+"""The tile loop: the one distance for every pair, handed on while it is still in cache."""
+
+from libc.math cimport isnan
+
+from .arena cimport take_doubles
+from .rows cimport part, row_start
+from .sizes cimport clamp, round_up
+from .team cimport stopped
+
+cdef enum:
+    FEWEST_WORTH_PACKING = 8  # Queries.
+    WIDEST_WORTH_PACKING = 4096
+    VALUES_PER_BLOCK = 16384  # Packed, they stay in the level 2 cache.
+    VALUES_PER_CHECK = 1 << 18  # For a signal.
+
+
+cdef int64_t queries_at_once(int64_t width) noexcept nogil:
+    """Enough that packing the rows costs little, in at most a few megabytes."""
+    return clamp((1 << 18) // width, 1, 256)
+
+
+cdef Packed new_packed(int64_t count, int64_t width, Arena* arena) noexcept nogil:
+    return Packed(take_doubles(arena, count * width), take_doubles(arena, count), 0, width)
+
+
+cdef Scanner new_scanner(
+    Distance distance, int64_t width, int64_t most_queries, Arena* arena
+) noexcept nogil:
+    cdef Scanner scanner
+    cdef int query_panel = distance.table.query_panel, tile_queries = 1
+    scanner.distance = distance
+    scanner.block_rows = clamp(VALUES_PER_BLOCK // width, 1, MOST_BLOCK_ROWS)
+    scanner.queries.values = NULL
+    if width <= WIDEST_WORTH_PACKING:
+        scanner.block_rows = round_up(scanner.block_rows, distance.table.row_panel)
+        if most_queries >= FEWEST_WORTH_PACKING:
+            scanner.queries = new_packed(round_up(most_queries, query_panel), width, arena)
+            scanner.rows = new_packed(scanner.block_rows, width, arena)
+            tile_queries = query_panel
+    scanner.tile = take_doubles(arena, tile_queries * scanner.block_rows)
+    return scanner
+
+
+cdef inline void measure_line(
+    Scanner* scanner, const Rows* queries, int64_t query, const Rows* rows, double* out
+) noexcept nogil:
+    cdef const double* values = <const double*>row_start(queries, query)
+    scanner.distance.kernels.line(&scanner.distance.params, values, rows, out)
+
+
+cdef void fill_gaps(
+    Scanner* scanner, const Rows* queries, int64_t query, const Rows* block, double* distances
+) noexcept nogil:
+    """Supply the runs of NaN that a tile left."""
+    cdef Rows run
+    cdef int64_t end, first = 0
+    while first < block.count:
+        end = first
+        while end < block.count and isnan(distances[end]):
+            end += 1
+        if end > first:
+            run = part(block, first, end - first)
+            measure_line(scanner, queries, query, &run, distances + first)
+        first = end + 1
+
+
+cdef void scan_panel(
+    Scanner* scanner, const Rows* queries, int64_t first, const Rows* block, Sink sink,
+    void* context,
+) noexcept nogil:
+    cdef Packed panel = scanner.queries
+    panel.values += first * panel.width
+    panel.squares += first
+    panel.count = min(scanner.distance.table.query_panel, queries.count - first)
+    cdef bint gaps = scanner.distance.kernels.tile(
+        &scanner.distance.params, &panel, &scanner.rows, scanner.tile, scanner.block_rows
+    )
+    cdef int64_t i
+    for i in range(panel.count):
+        if gaps:
+            fill_gaps(scanner, queries, first + i, block, scanner.tile + i * scanner.block_rows)
+        sink(context, first + i, block, scanner.tile + i * scanner.block_rows)
+
+
+cdef void scan(
+    Scanner* scanner, const Rows* queries, const Rows* rows, Sink sink, void* context,
+    Worker* worker,
+) noexcept nogil:
+    """`queries` are float64, and no more than the scanner was made for."""
+    cdef bint packs = scanner.queries.values != NULL and queries.count >= FEWEST_WORTH_PACKING
+    cdef int64_t stride = scanner.distance.table.query_panel if packs else 1
+    cdef int64_t query, first = 0, unchecked = 0
+    cdef Rows block
+    if packs:
+        scanner.distance.kernels.pack(queries, stride, &scanner.queries)
+    while first < rows.count:
+        block = part(rows, first, scanner.block_rows)
+        if packs:
+            scanner.distance.kernels.pack(&block, scanner.distance.table.row_panel, &scanner.rows)
+        query = 0
+        while query < queries.count:
+            if packs:
+                scan_panel(scanner, queries, query, &block, sink, context)
+            else:
+                measure_line(scanner, queries, query, &block, scanner.tile)
+                sink(context, query, &block, scanner.tile)
+            query += stride
+            unchecked += stride * block.count * (block.width + 8)
+            if unchecked > VALUES_PER_CHECK:
+                unchecked = 0
+                if stopped(worker):
+                    return
+        first += block.count

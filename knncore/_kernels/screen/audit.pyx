@@ -1,0 +1,95 @@
+"""Lays the screen's bounds open, so that tests can check each one against the one distance."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+
+from ..arena cimport Arena, new_arena, release
+from ..batch cimport Batch
+from ..collector cimport Collector, new_collector
+from ..csrc cimport Hit, Probe, Sweep
+from ..rows cimport address, rows_of
+from .bounds cimport Block, Bound, bar, lower_bound, reach
+from .codes cimport Codes, Screen
+from .seeker cimport Seeker, block_bound, fine_gap, gap_to_box, gap_to_shell, make_probe
+from .visit cimport Visitor, new_visitor, start_seekers
+
+import numpy as np
+
+REPORT = np.dtype([(name, np.float64) for name in "reach drift block code fine kept".split()])
+
+
+cdef struct Report:
+    double reach  # If the k-th distance were this row's own.
+    double drift  # The query's, which the reach includes.
+    double block  # The lower bounds of the three stages.
+    double code
+    double fine
+    double kept  # Whether the sweep keeps the row at that reach.
+
+
+cdef Hit* sweep_for(
+    Visitor* visitor, const Block* block, int64_t row, double reach, Bound* bound
+) noexcept nogil:
+    """The row's hit, or NULL if the sweep discards it."""
+    cdef const Codes* codes = visitor.codes
+    cdef int64_t i, n_hits = 0
+    cdef Probe probe = Probe(visitor.seekers.probe, 0, 0)
+    bar(bound, codes.map.manhattan, block, reach, &probe)
+    cdef Sweep sweep = Sweep(
+        &codes.map.shape, codes.panels + block.first * codes.map.shape.stored,
+        codes.ranks + block.first, block.count, &probe, 1, visitor.hits, &n_hits,
+    )
+    codes.map.kernels.sweep(&sweep)
+    for i in range(n_hits):
+        if visitor.hits[i].row == row:
+            return &visitor.hits[i]
+    return NULL
+
+
+cdef void audit_row(Visitor* visitor, int64_t number, int64_t row, Report* report) noexcept nogil:
+    cdef const Codes* codes = visitor.codes
+    cdef const Block* block = &codes.blocks[number]
+    cdef Seeker* seeker = visitor.seekers
+    cdef int64_t slot = block.first + row, lifted = codes.map.lifted_padded
+    report.drift = seeker.drift
+    report.block = max(gap_to_box(seeker, codes, number), gap_to_shell(seeker, codes, block))
+    make_probe(seeker, codes, block, visitor.rounded)
+    seeker.reach = report.reach
+    cdef Bound bound = block_bound(seeker, codes.map, block)
+    report.kept = sweep_for(visitor, block, row, report.reach, &bound) != NULL
+    cdef Hit* hit = sweep_for(visitor, block, row, INFINITY, &bound)
+    report.code = lower_bound(&bound, codes.map.manhattan, codes.squares[slot], hit.score)
+    report.fine = -INFINITY
+    if codes.fine:
+        codes.map.table.fine.dots(
+            seeker.fine_codes, codes.fine + block.first * lifted, lifted, hit, 1
+        )
+        report.fine = fine_gap(seeker, &codes.fine_rows[slot], hit.score)
+
+
+def audit(Screen screen, query, keys):
+    """A Report for each row, given one float64 query of shape (1, width) and each row's key."""
+    reports = np.empty(len(keys), REPORT)
+    cdef Report* out = <Report*>address(reports)
+    cdef const Codes* codes = &screen.codes
+    cdef Collector unused = new_collector(NULL, 1, -1)
+    cdef Batch batch
+    batch.queries = rows_of(query)
+    batch.collectors = &unused
+    cdef Arena arena = new_arena()
+    cdef Visitor visitor = new_visitor(codes, 1, 1, &arena)
+    cdef int64_t number, row, position
+    try:
+        if arena.failed:
+            raise MemoryError()
+        start_seekers(&visitor, &batch)
+        for number in range(codes.n_blocks):
+            for row in range(codes.blocks[number].count):
+                position = codes.positions[codes.blocks[number].first + row]
+                out[position].reach = reach(
+                    codes.map, keys[position], visitor.seekers.length, visitor.seekers.drift
+                )
+                audit_row(&visitor, number, row, &out[position])
+    finally:
+        release(&arena)
+    return reports

@@ -1,0 +1,239 @@
+"""Builds a screen: cuts the ordered rows into blocks, and rounds each block to its grid."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport uintptr_t
+from libc.string cimport memcpy, memset
+
+from ..arena cimport Arena, new_arena, release, take, take_doubles
+from ..csrc cimport Extent, Rounding, Rows, Worker
+from ..ordering cimport Entry
+from ..rows cimport address, part, picked, rows_of
+from ..sizes cimport clamp, pieces, round_up
+from ..team cimport run, stopped, team_size
+from .bounds cimport rank
+from .regions cimport centre_of
+from .space cimport HEMISPHERE, Placer, Space, new_placer, piece_rows, place, placing_work
+
+import numpy as np
+
+from .arrange import arrange
+
+cdef enum:
+    BLOCK_BYTES = 1 << 18  # Stays in the level 2 cache while a batch of queries passes.
+    PROJECTED_BOX_WIDTH = 32  # Later principal components rule out no block.
+    MOST_JUMPS = 3
+
+# A block ends early before rows this many times farther out, which would coarsen its grid.
+cdef double JUMP = 3
+
+
+cdef struct Workspace:
+    Placer placer
+    double* points
+    int8_t* codes
+
+
+cdef struct Coding:
+    Codes* codes
+    Rows rows
+    const Entry* entries
+    const int64_t* first_entries  # Of each block.
+    Workspace* workspaces
+
+
+cdef list cut_region(const Entry* entries, int64_t first, int64_t end, int64_t most, int64_t panel):
+    """The (first, end) of each block of a region whose entries are sorted by radius."""
+    cdef list blocks = []
+    cdef int64_t stop, jumps = 0, middle = (first + end) // 2
+    cdef double limit
+    while first < end:
+        stop = min(first + round_up(pieces(end - first, pieces(end - first, most)), panel), end)
+        limit = JUMP * entries[max(first, middle)].key
+        if jumps < MOST_JUMPS and entries[stop - 1].key > limit:
+            jumps += 1
+            while entries[stop - 1].key > limit:
+                stop -= 1
+        blocks.append((first, stop))
+        first = stop
+    return blocks
+
+
+cdef void place_block(Coding* job, Block* block, Workspace* space, Worker* worker) noexcept nogil:
+    cdef Codes* codes = job.codes
+    cdef const Map* map = codes.map
+    cdef Rows piece, rows = picked(&job.rows, codes.positions + block.first, block.count)
+    cdef Coded coded
+    cdef int64_t i, slot, first = 0
+    block.drift = 0
+    while first < block.count and not stopped(worker):
+        piece = part(&rows, first, piece_rows(map))
+        place(&space.placer, &piece, False, space.points + first * map.shape.padded)
+        for i in range(piece.count):
+            block.drift = max(block.drift, space.placer.drifts[i])
+            if codes.fine:
+                slot = block.first + first + i
+                coded = round_fine(
+                    map, space.placer.lifted + i * map.lifted_padded,
+                    codes.fine + slot * map.lifted_padded,
+                )
+                codes.fine_rows[slot] = fine_row(&coded)
+        first += piece.count
+
+
+cdef void measure_block(Codes* codes, int64_t number, const double* points) noexcept nogil:
+    cdef const Map* map = codes.map
+    cdef Block* block = &codes.blocks[number]
+    cdef double* low = codes.boxes + 2 * number * codes.box_width
+    cdef double* high = low + codes.box_width
+    cdef Extent extent
+    memcpy(low, points, codes.box_width * sizeof(double))
+    memcpy(high, points, codes.box_width * sizeof(double))
+    block.nearest = INFINITY
+    block.farthest = block.step = 0
+    for _ in range(block.count):
+        map.kernels.extent(&map.shape, points, centre_of(codes.tree, block.region), &extent)
+        map.table.grow_box(points, low, high, codes.box_width)
+        block.nearest = min(block.nearest, extent.length)
+        block.farthest = max(block.farthest, extent.length)
+        block.step = max(block.step, extent.step)
+        points += map.shape.padded
+
+
+cdef void round_block(Codes* codes, Block* block, Workspace* space) noexcept nogil:
+    cdef const Map* map = codes.map
+    cdef uint8_t* panels = codes.panels + block.first * map.shape.stored
+    cdef int64_t i, slots = round_up(block.count, map.kernels.panel_rows)
+    cdef Rounding rounding
+    cdef double residual = 0
+    memset(panels, 0, slots * map.shape.stored)
+    block.least_squares = INFINITY
+    block.most_squares = 0
+    for i in range(block.count):
+        map.kernels.round(
+            &map.shape, space.points + i * map.shape.padded, centre_of(codes.tree, block.region),
+            block.step, space.codes, &rounding,
+        )
+        map.kernels.store_row(&map.shape, space.codes, i, panels)
+        codes.squares[block.first + i] = <int32_t>rounding.squares
+        residual = max(residual, rounding.residual + rounding.outside)
+        block.least_squares = min(block.least_squares, rounding.squares)
+        block.most_squares = max(block.most_squares, rounding.squares)
+    block.residual = safe_residual(residual, block.farthest)
+    for i in range(slots):
+        codes.ranks[block.first + i] = (
+            rank(block, codes.squares[block.first + i]) if i < block.count else 0
+        )
+
+
+cdef void code_task(void* context, int64_t number, Worker* worker) noexcept nogil:
+    cdef Coding* job = <Coding*>context
+    cdef Workspace* space = &job.workspaces[worker.index]
+    cdef Block* block = &job.codes.blocks[number]
+    cdef int64_t i
+    for i in range(block.count):
+        job.codes.positions[block.first + i] = job.entries[job.first_entries[number] + i].id
+    place_block(job, block, space, worker)
+    if not stopped(worker):
+        measure_block(job.codes, number, space.points)
+        round_block(job.codes, block, space)
+
+
+cdef object lay_out_blocks(Screen screen, entries, region_ends, int64_t block_rows):
+    """Sets the blocks' places. Returns the first entry of each."""
+    cdef Codes* codes = &screen.codes
+    cdef int64_t number, first, end, slot = 0, start = 0, panel = codes.map.kernels.panel_rows
+    block_rows = round_up(clamp(BLOCK_BYTES // codes.map.shape.stored, 1, block_rows), panel)
+    cuts, block_ends = [], []
+    for region, end in enumerate(region_ends.tolist()):
+        shells = cut_region(<const Entry*>address(entries), start, end, block_rows, panel)
+        # Likely neighbours go first: central rows, or long ones where products count.
+        if codes.map.lift == HEMISPHERE:
+            shells.reverse()
+        cuts += [(region, *shell) for shell in shells]
+        block_ends.append(len(cuts))
+        start = end
+    screen.arrays.append(np.array(block_ends, np.int64))
+    codes.block_ends = <const int64_t*>address(screen.arrays[len(screen.arrays) - 1])
+    codes.n_blocks = len(cuts)
+    codes.blocks = <Block*>screen.own(codes.n_blocks * sizeof(Block))
+    for number, (region, first, end) in enumerate(cuts):
+        codes.blocks[number].region = region
+        codes.blocks[number].first = slot
+        codes.blocks[number].count = end - first
+        codes.largest_block = max(codes.largest_block, end - first)
+        slot += round_up(end - first, panel)
+    return np.array([cut[1] for cut in cuts], np.int64)
+
+
+cdef int allocate_slots(Screen screen, bint fine) except -1:
+    cdef Codes* codes = &screen.codes
+    cdef const Map* map = codes.map
+    cdef Block* last = &codes.blocks[codes.n_blocks - 1]
+    cdef int64_t slots = last.first + round_up(last.count, map.kernels.panel_rows)
+    if codes.tree.splits_space:
+        codes.box_width = map.shape.padded
+        if map.axes.count:
+            codes.box_width = min(codes.box_width, <int64_t>PROJECTED_BOX_WIDTH)
+    codes.boxes = <double*>screen.own(2 * codes.n_blocks * codes.box_width * sizeof(double))
+    codes.positions = <int64_t*>screen.own(slots * sizeof(int64_t))
+    codes.panels = <uint8_t*>screen.own(slots * map.shape.stored)
+    codes.ranks = <uint16_t*>screen.own(slots * sizeof(uint16_t))
+    codes.squares = <int32_t*>screen.own(slots * sizeof(int32_t))
+    if fine and map.axes.count:
+        codes.fine = <int8_t*>screen.own(slots * map.lifted_padded)
+        codes.fine_rows = <FineRow*>screen.own(slots * sizeof(FineRow))
+    return 0
+
+
+cdef class Screen:
+    """The codes of a matrix's rows. `fine` adds a second, full-width stage behind a projection."""
+
+    def __init__(
+        self, Space space, matrix, *, bint fine=False, threads=None, report=None,
+        int64_t region_rows=640, int64_t block_rows=1024,
+    ):
+        self.arrays = []
+        self.regions = Regions(space, matrix, region_rows)
+        self.codes.tree = &self.regions.tree
+        self.codes.map = &space.map
+        entries, region_ends = arrange(
+            self.regions, matrix, None, False, threads, report and (lambda share: report(share / 2))
+        )
+        first_entries = lay_out_blocks(self, entries, region_ends, block_rows)
+        allocate_slots(self, fine)
+
+        cdef const Map* map = &space.map
+        cdef Coding job = Coding(
+            &self.codes, rows_of(matrix), <const Entry*>address(entries),
+            <const int64_t*>address(first_entries), NULL,
+        )
+        cdef int64_t n_blocks = self.codes.n_blocks, largest = self.codes.largest_block
+        cdef int i, team = team_size(threads, 2 * job.rows.count * placing_work(map), n_blocks)
+        cdef Arena arena = new_arena()
+        try:
+            job.workspaces = <Workspace*>take(&arena, team * sizeof(Workspace))
+            for i in range(0 if arena.failed else team):
+                job.workspaces[i] = Workspace(
+                    new_placer(map, largest, &arena),
+                    take_doubles(&arena, largest * map.shape.padded),
+                    <int8_t*>take(&arena, map.shape.padded),
+                )
+            if arena.failed:
+                raise MemoryError()
+            run(code_task, &job, n_blocks, team, report and (lambda share: report(0.5 + share / 2)))
+        finally:
+            release(&arena)
+
+    cdef void* own(self, int64_t size) except NULL:
+        """Memory that starts on a cache line. NumPy asks the system for huge pages."""
+        array = np.empty(size + 64, np.uint8)
+        self.arrays.append(array)
+        return <void*>round_up(<uintptr_t>address(array), 64)
+
+    @property
+    def n_axes(self):
+        return self.codes.map.axes.count
+
+    @property
+    def n_blocks(self):
+        return self.codes.n_blocks

@@ -1,0 +1,52 @@
+from libc.stdint cimport int64_t
+
+from .space cimport Map, Space
+
+cdef enum:
+    LEAF = -1
+    BALL = -2
+
+
+cdef struct Node:
+    int64_t axis  # Or LEAF, or BALL to test the distance from the node's centre.
+    double cut
+    int64_t above  # The node for points beyond the cut; the next node takes the others.
+
+
+# Regions are numbered as the nodes are, so neighbours in space have similar numbers.
+cdef struct Tree:
+    const Map* map
+    Node* nodes
+    double* centres
+    int64_t n_nodes
+    bint splits_space  # False if the only regions are the bulk of the points and their outliers.
+
+
+cdef class Regions:
+    cdef Tree tree
+    cdef Space space
+    cdef object nodes
+    cdef object centres
+
+    cdef int hold(self, nodes, centres) except -1
+
+
+cdef inline const double* centre_of(const Tree* tree, int64_t node) noexcept nogil:
+    return tree.centres + node * tree.map.shape.padded
+
+
+cdef inline double distance_to(const Tree* tree, const double* point, int64_t node) noexcept nogil:
+    cdef const double* centre = centre_of(tree, node)
+    return tree.map.kernels.box_gap(point, centre, centre, tree.map.shape.padded)
+
+
+cdef inline bint is_above(const Tree* tree, const double* point, int64_t node) noexcept nogil:
+    cdef int64_t axis = tree.nodes[node].axis
+    return (distance_to(tree, point, node) if axis == BALL else point[axis]) > tree.nodes[node].cut
+
+
+cdef inline int64_t region_of(const Tree* tree, const double* point) noexcept nogil:
+    cdef int64_t node = 0
+    while tree.nodes[node].axis != LEAF:
+        node = tree.nodes[node].above if is_above(tree, point, node) else node + 1
+    return node

@@ -1,0 +1,225 @@
+"""Divides space into regions, each with a centre of its own, by a tree grown on a sample.
+
+Any division gives the same answer. A good one keeps outliers and far clusters from coarsening the
+grid of other rows, and lets a query skip most regions.
+"""
+
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from ..arena cimport Arena, new_arena, release, take, take_doubles
+from ..csrc cimport Worker
+from ..ordering cimport Entry, select_first
+from ..rows cimport address
+from ..sizes cimport clamp, scattered
+from ..team cimport run, stopped
+
+import numpy as np
+
+cdef enum:
+    ROWS_PER_SAMPLE = 16
+    FEWEST_SAMPLES_TO_SPLIT = 8
+    DEEPEST = 48
+    PROBES = 15
+
+# Points this many times farther out than the median are outliers.
+cdef double STRAY = 4
+# A cut pays if the points spread along its axis by this share of the gap between neighbours.
+cdef double WORTH_CUTTING = 0.25
+
+
+cdef struct Growth:
+    Tree* tree
+    const double* points
+    int64_t n_points
+    int64_t most_nodes
+    double leaf_points  # A node with no more sample points stays whole.
+    double spacing
+    Entry* entries  # Ids are the sample points, grouped by node.
+    double* spreads
+    Worker* worker
+
+
+def sample_positions(int64_t n_rows, int64_t size):
+    """One position from each of `size` equal stretches."""
+    positions = np.empty(size, np.int64)
+    cdef int64_t* out = <int64_t*>address(positions)
+    cdef int64_t i, stretch = n_rows // size, longer = n_rows % size
+    for i in range(size):
+        out[i] = i * stretch + min(i, longer) + scattered(i, stretch + (i < longer))
+    return positions
+
+
+cdef inline const double* point_of(const Growth* growth, int64_t i) noexcept nogil:
+    return growth.points + i * growth.tree.map.shape.padded
+
+
+cdef double typical_spacing(const Growth* growth) noexcept nogil:
+    """The median gap from a few sample points to their nearest other one."""
+    cdef const Map* map = growth.tree.map
+    cdef Entry[PROBES] nearest
+    cdef const double* other
+    cdef int64_t i, probe
+    for probe in range(PROBES):
+        nearest[probe] = Entry(1e300, probe * growth.n_points // PROBES)
+    for i in range(growth.n_points):
+        other = point_of(growth, i)
+        for probe in range(PROBES):
+            if i != nearest[probe].id:
+                nearest[probe].key = min(nearest[probe].key, map.kernels.box_gap(
+                    point_of(growth, nearest[probe].id), other, other, map.shape.padded
+                ))
+    select_first(nearest, PROBES, PROBES // 2 + 1)
+    return nearest[PROBES // 2].key
+
+
+cdef void find_centre(
+    const Growth* growth, const Entry* members, int64_t count, double* centre
+) noexcept nogil:
+    cdef int64_t i, j, padded = growth.tree.map.shape.padded
+    cdef const double* point
+    memset(centre, 0, padded * sizeof(double))
+    for i in range(count):
+        point = point_of(growth, members[i].id)
+        for j in range(padded):
+            centre[j] += point[j]
+    for j in range(padded):
+        centre[j] /= count
+
+
+cdef int64_t widest_axis(
+    Growth* growth, const Entry* members, int64_t count, const double* centre
+) noexcept nogil:
+    """Leaves the sum of squared offsets along each axis in `spreads`."""
+    cdef int64_t i, j, widest = 0, padded = growth.tree.map.shape.padded
+    cdef const double* point
+    cdef double* spreads = growth.spreads
+    memset(spreads, 0, padded * sizeof(double))
+    for i in range(count):
+        point = point_of(growth, members[i].id)
+        for j in range(padded):
+            spreads[j] += (point[j] - centre[j]) * (point[j] - centre[j])
+    for j in range(padded):
+        if spreads[j] > spreads[widest]:
+            widest = j
+    return widest
+
+
+cdef double cut_between_means(const Entry* members, int64_t count, double cut) noexcept nogil:
+    """Two-means on the keys, which moves a cut out of a cluster and into a gap."""
+    cdef double above, below
+    cdef int64_t i, n_above
+    for _ in range(3):
+        above = below = n_above = 0
+        for i in range(count):
+            n_above += members[i].key > cut
+            above += max(members[i].key - cut, 0)
+            below += min(members[i].key - cut, 0)
+        if 0 < n_above < count:
+            cut += (above / n_above + below / (count - n_above)) / 2
+    return cut
+
+
+cdef int64_t move_above_last(Entry* members, int64_t count, double cut) noexcept nogil:
+    cdef int64_t i, below = 0
+    for i in range(count):
+        if members[i].key <= cut:
+            members[i], members[below] = members[below], members[i]
+            below += 1
+    return below
+
+
+cdef int64_t choose_split(
+    Growth* growth, int64_t node, Entry* members, int64_t count, bint fenced
+) noexcept nogil:
+    """Sets the node's test, and returns how many members stay below it; 0 for a leaf."""
+    cdef Node* split = &growth.tree.nodes[node]
+    cdef const double* centre = centre_of(growth.tree, node)
+    cdef int64_t i, below
+    for i in range(count):
+        members[i].key = distance_to(growth.tree, point_of(growth, members[i].id), node)
+    select_first(members, count, count // 2 + 1)
+    split.axis = BALL
+    split.cut = STRAY * members[count // 2].key
+    below = move_above_last(members, count, split.cut)
+    # One ball round all the points is a fence against outliers too rare to be in the sample.
+    if below < count or not fenced:
+        return below
+
+    split.axis = widest_axis(growth, members, count, centre)
+    if sqrt(growth.spreads[split.axis] / count) <= WORTH_CUTTING * growth.spacing:
+        return 0
+    for i in range(count):
+        members[i].key = point_of(growth, members[i].id)[split.axis]
+    split.cut = cut_between_means(members, count, centre[split.axis])
+    below = move_above_last(members, count, split.cut)
+    growth.tree.splits_space |= 0 < below < count
+    return below if below < count else 0
+
+
+cdef void grow(
+    Growth* growth, Entry* members, int64_t count, int depth, bint fenced
+) noexcept nogil:
+    cdef Tree* tree = growth.tree
+    cdef int64_t below = 0, node = tree.n_nodes
+    tree.n_nodes += 1
+    find_centre(growth, members, count, <double*>centre_of(tree, node))
+    # Each node on the way here may yet need a second child.
+    cdef bint has_room = depth < DEEPEST and tree.n_nodes + depth + 2 <= growth.most_nodes
+    if has_room and count > growth.leaf_points and not stopped(growth.worker):
+        below = choose_split(growth, node, members, count, fenced)
+    if below == 0:
+        tree.nodes[node].axis = LEAF
+        return
+    grow(growth, members, below, depth + 1, fenced or below == count)
+    tree.nodes[node].above = tree.n_nodes
+    if below < count:
+        grow(growth, members + below, count - below, depth + 1, True)
+    else:
+        grow(growth, members, count, DEEPEST, True)
+
+
+cdef void grow_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Growth* growth = <Growth*>context
+    cdef int64_t i
+    growth.worker = worker
+    growth.spacing = typical_spacing(growth)
+    for i in range(growth.n_points):
+        growth.entries[i].id = i
+    grow(growth, growth.entries, growth.n_points, 0, False)
+
+
+cdef class Regions:
+    def __init__(self, Space space, matrix, int64_t region_rows):
+        """Regions of up to about `region_rows` rows, where the data rewards making them."""
+        cdef int64_t n_rows = len(matrix), padded = space.map.shape.padded
+        cdef Growth growth
+        growth.n_points = min(n_rows, clamp(n_rows // ROWS_PER_SAMPLE, 256, (1 << 22) // padded))
+        points, _ = space.points(matrix, sample_positions(n_rows, growth.n_points))
+        growth.points = <const double*>address(points)
+        growth.leaf_points = max(
+            <double>region_rows * growth.n_points / n_rows, FEWEST_SAMPLES_TO_SPLIT - 1
+        )
+        growth.most_nodes = <int64_t>(8 * growth.n_points / growth.leaf_points) + 16
+        self.space = space
+        self.hold(np.empty((growth.most_nodes, sizeof(Node)), np.uint8),
+                  np.empty((growth.most_nodes, padded)))
+        growth.tree = &self.tree
+        cdef Arena arena = new_arena()
+        try:
+            growth.entries = <Entry*>take(&arena, growth.n_points * sizeof(Entry))
+            growth.spreads = take_doubles(&arena, padded)
+            if arena.failed:
+                raise MemoryError()
+            run(grow_task, &growth, 1, 1, None)
+        finally:
+            release(&arena)
+        self.hold(self.nodes[:self.tree.n_nodes].copy(), self.centres[:self.tree.n_nodes].copy())
+
+    cdef int hold(self, nodes, centres) except -1:
+        self.nodes = nodes
+        self.centres = centres
+        self.tree.map = &self.space.map
+        self.tree.nodes = <Node*>address(nodes)
+        self.tree.centres = <double*>address(centres)
+        return 0

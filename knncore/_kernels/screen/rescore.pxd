@@ -1,0 +1,18 @@
+from libc.stdint cimport int64_t
+
+from ..batch cimport Batch
+from ..csrc cimport Hit
+from .bounds cimport Bound
+from .codes cimport Codes
+from .seeker cimport Seeker
+
+
+cdef inline int64_t pending_capacity(int64_t k) noexcept nogil:
+    return min(256 + 12 * k, 1 << 16)
+
+
+cdef void take_hits(
+    Batch* batch, const Codes* codes, Seeker* seeker, const Bound* bound, int64_t first_slot,
+    Hit* hits, int64_t n_hits,
+) noexcept nogil
+cdef void settle(Batch* batch, const Codes* codes, Seeker* seeker, bint wholly) noexcept nogil

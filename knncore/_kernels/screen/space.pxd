@@ -1,0 +1,54 @@
+from libc.stdint cimport int64_t
+
+from ..arena cimport Arena
+from ..csrc cimport CodeKernels, CodeShape, KernelTable, Rows
+from ..measure cimport Distance
+from ..scan cimport Scanner
+
+cdef enum:
+    PIECE = 96  # The most rows that `place` takes at once.
+
+
+cdef enum Lift:
+    AS_GIVEN
+    UNIT_SPHERE  # Cosine.
+    HEMISPHERE  # Inner product.
+
+
+cdef struct Map:
+    const KernelTable* table
+    const CodeKernels* kernels
+    CodeShape shape  # Of the points.
+    Lift lift
+    bint manhattan  # Whether gaps between points are Manhattan rather than Euclidean.
+    bint squared  # Whether the measure is the square of a gap.
+    double stretch  # No gap exceeds the measure times this.
+    double longest  # For HEMISPHERE: no row is longer.
+    double gamma  # The relative rounding error of any one sum; see bounds.pxd.
+    int64_t width
+    int64_t lifted_padded
+    const double* origin  # Subtracted from lifted rows.
+    Rows axes  # None if lifted rows are the points.
+    Distance dot
+    double drift_rate
+
+
+# One thread's scratch for `place`, which leaves its results here.
+cdef struct Placer:
+    const Map* map
+    double* lifted
+    double* lengths  # Of the rows, for HEMISPHERE.
+    double* drifts  # How far rounding may have moved each point.
+    Scanner scanner
+
+
+cdef class Space:
+    cdef Map map
+    cdef object origin
+    cdef object axes
+
+
+cdef int64_t piece_rows(const Map* map) noexcept nogil
+cdef double placing_work(const Map* map) noexcept nogil
+cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept nogil
+cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* points) noexcept nogil

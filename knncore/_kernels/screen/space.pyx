@@ -1,0 +1,183 @@
+"""Maps rows to points, such that the gap between two points bounds the measure from below.
+
+A row is first lifted, which turns its measure into a plain distance. The cascade then projects it:
+the point is its coordinates along some axes, followed by the length of what those leave out.
+bounds.pxd proves both steps.
+"""
+
+from libc.math cimport fabs, frexp, ldexp, sqrt
+from libc.string cimport memset
+
+from ..arena cimport new_arena, release, take_doubles
+from ..csrc cimport Worker
+from ..isa cimport current_table
+from ..matrix cimport Matrix, store_distances
+from ..measure cimport Measure
+from ..rows cimport address, doubles, new_doubles, part, rows_of
+from ..scan cimport new_scanner, scan
+from ..sizes cimport clamp, round_up
+from ..team cimport run, stopped
+from .bounds cimport FARTHEST, drift_rate, rounding_of_sums
+
+import numpy as np
+
+from ..matrix import fill_pairwise
+
+cdef Measure DOT = Measure("inner_product")
+LIFTS = {"as given": AS_GIVEN, "unit sphere": UNIT_SPHERE, "hemisphere": HEMISPHERE}
+
+
+cdef class Space:
+    """`origin` and `axes` are as wide as the result of `points` is without them."""
+
+    def __init__(self, geometry, int64_t width, double longest=1, origin=None, axes=None):
+        cdef Map* map = &self.map
+        map.table = current_table()
+        map.lift = LIFTS[geometry.lift]
+        map.manhattan = geometry.manhattan
+        map.squared = geometry.squared
+        map.stretch = geometry.stretch
+        map.kernels = map.table.manhattan_codes if map.manhattan else map.table.euclidean_codes
+        map.width = width
+        cdef int64_t lifted = width + (map.lift == HEMISPHERE)
+        map.lifted_padded = round_up(lifted, 8)
+        map.gamma = rounding_of_sums(lifted)
+        map.longest = longest * (1 + map.gamma)
+        map.kernels.shape(lifted if axes is None else len(axes) + 1, &map.shape)
+        self.origin = np.zeros(map.lifted_padded) if origin is None else origin
+        map.origin = <const double*>address(self.origin)
+        if axes is not None:
+            self.axes = axes
+            map.axes = rows_of(axes)
+            map.dot = DOT.values()
+            products = np.empty((len(axes), len(axes)))
+            fill_pairwise(DOT, axes, axes, products, 1, None)
+            skew = sqrt(np.square(products - np.eye(len(axes))).sum())
+            map.drift_rate = drift_rate(skew, len(axes), map.gamma)
+
+    @property
+    def n_axes(self):
+        return self.map.axes.count
+
+    def points(self, matrix, picks=None, bint as_queries=False):
+        """The points of some rows, and how far rounding may have moved each."""
+        cdef Placing job
+        job.rows = rows_of(matrix, picks)
+        job.as_queries = as_queries
+        points = new_doubles(job.rows.count, self.map.shape.padded)
+        drifts = np.empty(job.rows.count)
+        job.points = <double*>address(points)
+        job.drifts = <double*>address(drifts)
+        cdef Arena arena = new_arena()
+        try:
+            job.placer = new_placer(&self.map, job.rows.count, &arena)
+            if arena.failed:
+                raise MemoryError()
+            run(place_all, &job, 1, 1, None)
+        finally:
+            release(&arena)
+        return points, drifts
+
+
+cdef struct Placing:
+    Placer placer
+    Rows rows
+    bint as_queries
+    double* points
+    double* drifts
+
+
+cdef void place_all(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Placing* job = <Placing*>context
+    cdef const Map* map = job.placer.map
+    cdef Rows piece
+    cdef int64_t i, first = 0
+    while first < job.rows.count and not stopped(worker):
+        piece = part(&job.rows, first, piece_rows(map))
+        place(&job.placer, &piece, job.as_queries, job.points + first * map.shape.padded)
+        for i in range(piece.count):
+            job.drifts[first + i] = job.placer.drifts[i]
+        first += piece.count
+
+
+cdef int64_t piece_rows(const Map* map) noexcept nogil:
+    """How many rows to give `place` at once."""
+    return clamp((1 << (17 if map.axes.count else 12)) // map.lifted_padded, 8, PIECE)
+
+
+cdef double placing_work(const Map* map) noexcept nogil:
+    """For one row, in terms of the one distance."""
+    return (8.0 + map.axes.count) * map.lifted_padded + 200
+
+
+cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept nogil:
+    cdef Placer placer
+    most_rows = min(most_rows, piece_rows(map))
+    placer.map = map
+    placer.lengths = take_doubles(arena, 2 * most_rows)
+    placer.drifts = placer.lengths + most_rows
+    if map.axes.count:
+        placer.lifted = take_doubles(arena, most_rows * map.lifted_padded)
+        placer.scanner = new_scanner(map.dot, map.lifted_padded, most_rows, arena)
+    return placer
+
+
+cdef double inverse_length(const Map* map, double* row) noexcept nogil:
+    """0 for a zero row. Scales the row by a power of two if its squares would not fit."""
+    cdef double peak = 0, scale, squares = map.table.sum_squares(row, map.lifted_padded)
+    cdef int64_t j
+    cdef int exponent
+    if not 1e-200 < squares < 1e200:
+        for j in range(map.width):
+            peak = max(peak, fabs(row[j]))
+        if peak == 0:
+            return 0
+        frexp(peak, &exponent)
+        scale = ldexp(1, -max(exponent, -1000))
+        for j in range(map.width):
+            row[j] *= scale
+        squares = map.table.sum_squares(row, map.lifted_padded)
+    return 1 / sqrt(squares)
+
+
+cdef double lift(const Map* map, double* row, bint as_query) noexcept nogil:
+    """Lifts a widened row in place, and returns its length where the bound needs it."""
+    cdef double factor = 1, length = 0
+    if map.lift == UNIT_SPHERE:
+        factor = inverse_length(map, row)
+    elif map.lift == HEMISPHERE:
+        length = sqrt(map.table.sum_squares(row, map.lifted_padded))
+        if as_query:
+            factor = 1 / length if length > 0 else 0
+        else:
+            row[map.width] = sqrt(max((map.longest - length) * (map.longest + length), 0))
+            factor = 1 / map.longest
+    map.table.rescale(row, map.lifted_padded, factor, FARTHEST, map.origin)
+    return length
+
+
+cdef void project(Placer* placer, int64_t count, double* points) noexcept nogil:
+    cdef const Map* map = placer.map
+    cdef int64_t i, padded = map.shape.padded
+    cdef Rows lifted = doubles(placer.lifted, count, map.lifted_padded)
+    cdef Matrix out = Matrix(points, padded)
+    cdef double whole, along_axes
+    memset(points, 0, count * padded * sizeof(double))
+    scan(&placer.scanner, &lifted, &map.axes, store_distances, &out, NULL)
+    for i in range(count):
+        whole = map.table.sum_squares(placer.lifted + i * lifted.width, lifted.width)
+        along_axes = map.table.sum_squares(points + i * padded, padded)
+        points[i * padded + map.axes.count] = sqrt(max(whole - along_axes, 0))
+        placer.drifts[i] = map.drift_rate * sqrt(whole)
+
+
+cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* points) noexcept nogil:
+    cdef const Map* map = placer.map
+    cdef double* lifted = placer.lifted if map.axes.count else points
+    cdef int64_t i
+    map.table.widen(rows, lifted, map.lifted_padded)
+    for i in range(rows.count):
+        placer.lengths[i] = lift(map, lifted + i * map.lifted_padded, as_queries)
+        placer.drifts[i] = 0
+    if map.axes.count:
+        project(placer, rows.count, points)

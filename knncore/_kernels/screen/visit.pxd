@@ -1,0 +1,33 @@
+from libc.stdint cimport int8_t, int64_t
+
+from ..arena cimport Arena
+from ..batch cimport Batch
+from ..csrc cimport Hit
+from ..ordering cimport Entry
+from .codes cimport Codes
+from .seeker cimport Seeker
+from .space cimport Placer
+
+
+# One thread's scratch for taking batches of queries through a screen.
+cdef struct Visitor:
+    const Codes* codes
+    Placer placer
+    Seeker* seekers
+    double* points
+    char* probes
+    int8_t* fine_codes
+    Entry* pending
+    int8_t* rounded
+    Hit* hits
+    Seeker** sweeping
+    int64_t* scanning
+    Entry* route
+
+
+cdef int64_t bytes_per_seeker(const Codes* codes, int64_t k) noexcept nogil
+cdef Visitor new_visitor(
+    const Codes* codes, int64_t most_queries, int64_t k, Arena* arena
+) noexcept nogil
+cdef void start_seekers(Visitor* visitor, Batch* batch) noexcept nogil
+cdef void visit(Visitor* visitor, Batch* batch, int64_t share, int64_t n_shares) noexcept nogil

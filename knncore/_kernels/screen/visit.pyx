@@ -1,0 +1,225 @@
+"""Takes a batch of queries through a screen: each to its own region first, then all to the rest."""
+
+from ..arena cimport take, take_doubles, take_integers
+from ..batch cimport scan_for
+from ..collector cimport tighten
+from ..csrc cimport Probe, Rows, Sweep
+from ..ordering cimport sort_entries
+from ..rows cimport part, picked
+from ..sizes cimport round_up
+from ..team cimport stopped
+from .bounds cimport Block, Bound, bar
+from .codes cimport round_fine
+from .regions cimport distance_to, region_of
+from .rescore cimport pending_capacity, settle, take_hits
+from .seeker cimport block_bound, gap_to_box, gap_to_shell, make_probe, update_reach
+from .space cimport Map, new_placer, piece_rows, place
+
+cdef enum:
+    MOST_PROBES = 8
+    LONGEST_PAUSE = 32  # Blocks.
+
+
+cdef int64_t bytes_per_seeker(const Codes* codes, int64_t k) noexcept nogil:
+    cdef const Map* map = codes.map
+    return (
+        sizeof(Seeker) + map.shape.padded * sizeof(double) + map.shape.probe_bytes
+        + map.lifted_padded + pending_capacity(k) * sizeof(Entry)
+    )
+
+
+cdef Visitor new_visitor(
+    const Codes* codes, int64_t most_queries, int64_t k, Arena* arena
+) noexcept nogil:
+    cdef const Map* map = codes.map
+    cdef Visitor visitor
+    visitor.codes = codes
+    visitor.placer = new_placer(map, most_queries, arena)
+    visitor.seekers = <Seeker*>take(arena, most_queries * sizeof(Seeker))
+    visitor.points = take_doubles(arena, most_queries * map.shape.padded)
+    visitor.probes = <char*>take(arena, most_queries * map.shape.probe_bytes)
+    visitor.fine_codes = <int8_t*>take(arena, most_queries * map.lifted_padded if codes.fine else 0)
+    visitor.pending = <Entry*>take(arena, most_queries * pending_capacity(k) * sizeof(Entry))
+    visitor.rounded = <int8_t*>take(arena, map.shape.padded)
+    visitor.hits = <Hit*>take(arena, map.kernels.max_probes * codes.largest_block * sizeof(Hit))
+    visitor.sweeping = <Seeker**>take(arena, most_queries * sizeof(Seeker*))
+    visitor.scanning = take_integers(arena, most_queries)
+    visitor.route = <Entry*>take(arena, codes.tree.n_nodes * sizeof(Entry))
+    return visitor
+
+
+cdef void start_seekers(Visitor* visitor, Batch* batch) noexcept nogil:
+    cdef const Codes* codes = visitor.codes
+    cdef const Map* map = codes.map
+    cdef Seeker* seeker
+    cdef Rows piece
+    cdef int64_t query, i
+    for query in range(batch.queries.count):
+        i = query % piece_rows(map)
+        if i == 0:
+            piece = part(&batch.queries, query, piece_rows(map))
+            place(&visitor.placer, &piece, True, visitor.points + query * map.shape.padded)
+        seeker = &visitor.seekers[query]
+        seeker.query = query
+        seeker.best = &batch.collectors[query]
+        seeker.point = visitor.points + query * map.shape.padded
+        seeker.probe = visitor.probes + query * map.shape.probe_bytes
+        seeker.pending = visitor.pending + query * pending_capacity(seeker.best.k)
+        seeker.length = visitor.placer.lengths[i]
+        seeker.drift = visitor.placer.drifts[i]
+        seeker.home = region_of(codes.tree, seeker.point)
+        seeker.region = -1
+        seeker.seen = seeker.n_pending = seeker.n_promising = seeker.blocks_to_scan = 0
+        seeker.next_pause = seeker.slack = 0
+        if codes.fine:
+            seeker.fine_codes = visitor.fine_codes + query * map.lifted_padded
+            seeker.fine = round_fine(
+                map, visitor.placer.lifted + i * map.lifted_padded, seeker.fine_codes
+            )
+        update_reach(seeker, map)
+
+
+cdef int64_t sweep_block(
+    Visitor* visitor, Batch* batch, const Block* block, Seeker** seekers, int n_seekers,
+    int64_t n_scanning,
+) noexcept nogil:
+    """Lists for a scan those seekers that keep too many rows, and returns the new length."""
+    cdef const Codes* codes = visitor.codes
+    cdef const Map* map = codes.map
+    cdef Probe[MOST_PROBES] probes
+    cdef Bound[MOST_PROBES] bounds
+    cdef int64_t[MOST_PROBES] n_hits
+    cdef Sweep sweep = Sweep(
+        &map.shape, NULL, NULL, 0, &probes[0], n_seekers, visitor.hits, &n_hits[0]
+    )
+    cdef Seeker* seeker
+    cdef int64_t i, slot = block.first, end = block.first + block.count
+    while slot < end:
+        sweep.count = end - slot
+        for i in range(n_seekers):
+            seeker = seekers[i]
+            bounds[i] = block_bound(seeker, map, block)
+            bar(&bounds[i], map.manhattan, block, seeker.reach, &probes[i])
+            probes[i].codes = seeker.probe
+            # A reach that rests on few rows is loose, so it is not used for many more.
+            if seeker.seen < sweep.count:
+                sweep.count = min(sweep.count, round_up(
+                    max(3 * seeker.seen, 64 + 4 * seeker.best.k), map.kernels.panel_rows
+                ))
+        sweep.codes = codes.panels + slot * map.shape.stored
+        sweep.ranks = codes.ranks + slot
+        map.kernels.sweep(&sweep)
+        for i in range(n_seekers):
+            seeker = seekers[i]
+            if sweep.count == block.count and keeps_too_many(codes, seeker, n_hits[i], block.count):
+                seeker.blocks_to_scan = seeker.next_pause
+                seeker.next_pause = min(2 * seeker.next_pause + 1, <int>LONGEST_PAUSE)
+                visitor.scanning[n_scanning] = seeker.query
+                n_scanning += 1
+                continue
+            seeker.next_pause = 0
+            seeker.seen += sweep.count
+            if n_hits[i]:
+                take_hits(
+                    batch, codes, seeker, &bounds[i], slot, visitor.hits + i * sweep.count,
+                    n_hits[i],
+                )
+        slot += sweep.count
+    return n_scanning
+
+
+cdef inline bint keeps_too_many(
+    const Codes* codes, const Seeker* seeker, int64_t n_hits, int64_t n_rows
+) noexcept nogil:
+    """Whether a scan would be quicker, and more rows seen are unlikely to change that."""
+    cdef int64_t tenths = 9 if codes.fine else 4
+    return 10 * n_hits > tenths * n_rows and seeker.seen > 16 * seeker.best.k
+
+
+cdef void visit_block(
+    Visitor* visitor, Batch* batch, int64_t number, Seeker* seekers, int64_t n_seekers, bint at_home
+) noexcept nogil:
+    cdef const Codes* codes = visitor.codes
+    cdef const Block* block = &codes.blocks[number]
+    cdef Seeker* seeker
+    cdef int64_t i, n_sweeping = 0, n_scanning = 0
+    for i in range(n_seekers):
+        seeker = &seekers[i]
+        if (seeker.home == block.region) != at_home:
+            continue
+        if codes.box_width and gap_to_box(seeker, codes, number) > seeker.reach:
+            continue
+        if gap_to_shell(seeker, codes, block) > seeker.reach:
+            continue
+        if seeker.blocks_to_scan:
+            seeker.blocks_to_scan -= 1
+            visitor.scanning[n_scanning] = seeker.query
+            n_scanning += 1
+        else:
+            make_probe(seeker, codes, block, visitor.rounded)
+            visitor.sweeping[n_sweeping] = seeker
+            n_sweeping += 1
+
+    cdef int group = codes.map.kernels.max_probes
+    i = 0
+    while i < n_sweeping:
+        n_scanning = sweep_block(
+            visitor, batch, block, visitor.sweeping + i, min(group, n_sweeping - i), n_scanning
+        )
+        i += group
+        if i % (8 * group) == 0 and stopped(batch.worker):
+            return
+
+    cdef Rows rows = picked(&batch.rows, codes.positions + block.first, block.count)
+    if n_scanning:
+        scan_for(batch, visitor.scanning, n_scanning, &rows)
+    for i in range(n_scanning):
+        seeker = &visitor.seekers[visitor.scanning[i]]
+        if seeker.blocks_to_scan == 0:
+            tighten(seeker.best)
+            update_reach(seeker, codes.map)
+
+
+cdef void visit_region(
+    Visitor* visitor, Batch* batch, int64_t region, Seeker* seekers, int64_t n_seekers,
+    bint at_home, int64_t share, int64_t n_shares,
+) noexcept nogil:
+    cdef const int64_t* ends = visitor.codes.block_ends
+    cdef int64_t number
+    for number in range(ends[region - 1] if region else 0, ends[region]):
+        if number % n_shares == share:
+            if stopped(batch.worker):
+                return
+            visit_block(visitor, batch, number, seekers, n_seekers, at_home)
+
+
+cdef int64_t plan_route(Visitor* visitor, const Seeker* typical) noexcept nogil:
+    """Lists the regions that have rows, nearest first."""
+    cdef const Codes* codes = visitor.codes
+    cdef int64_t region, count = 0
+    for region in range(codes.tree.n_nodes):
+        if codes.block_ends[region] > (codes.block_ends[region - 1] if region else 0):
+            visitor.route[count] = Entry(distance_to(codes.tree, typical.point, region), region)
+            count += 1
+    sort_entries(visitor.route, count, NULL)
+    return count
+
+
+cdef void visit(Visitor* visitor, Batch* batch, int64_t share, int64_t n_shares) noexcept nogil:
+    """Offers the batch every row that can matter, of every `n_shares`-th block."""
+    cdef Seeker* seekers = visitor.seekers
+    cdef int64_t i, first = 0, count = batch.queries.count
+    start_seekers(visitor, batch)
+    for i in range(1, count + 1):
+        if i == count or seekers[i].home != seekers[first].home:
+            visit_region(
+                visitor, batch, seekers[first].home, seekers + first, i - first, True, share,
+                n_shares,
+            )
+            first = i
+    for i in range(plan_route(visitor, &seekers[count // 2])):
+        visit_region(visitor, batch, visitor.route[i].id, seekers, count, False, share, n_shares)
+    for i in range(count):
+        if i % 8 == 7 and stopped(batch.worker):
+            return
+        settle(batch, visitor.codes, &seekers[i], True)

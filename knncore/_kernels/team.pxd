@@ -1,0 +1,8 @@
+from libc.stdint cimport int64_t
+
+from .csrc cimport Task, Worker
+
+
+cdef int team_size(object threads, double work, int64_t n_tasks) except -1
+cdef int run(Task task, void* job, int64_t n_tasks, int threads, object report) except -1
+cdef bint stopped(Worker* worker) noexcept nogil

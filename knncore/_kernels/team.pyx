@@ -1,0 +1,55 @@
+"""Runs tasks on threads without the GIL, while watching for Ctrl-C and reporting progress."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libcpp cimport bool as cbool
+
+from .csrc cimport run_tasks, should_stop
+
+from .cpus import default_threads
+
+# Work is counted in terms of the one distance. This many take about as long as starting a thread.
+cdef double WORK_PER_THREAD = 1e6
+
+
+cdef int team_size(object threads, double work, int64_t n_tasks) except -1:
+    cdef double useful = min(work / WORK_PER_THREAD, n_tasks, 1024)
+    if useful < 2:
+        return 1
+    return min(default_threads() if threads is None else threads, <int>useful)
+
+
+cdef class Watch:
+    cdef object report
+    cdef int64_t n_tasks
+    cdef object error
+
+
+cdef cbool poll(void* host, int64_t tasks_done) noexcept with gil:
+    cdef Watch watch = <Watch>host
+    try:
+        PyErr_CheckSignals()
+        if watch.report is not None:
+            watch.report(<double>tasks_done / watch.n_tasks)
+    except BaseException as error:
+        watch.error = error
+        return True
+    return False
+
+
+cdef int run(Task task, void* job, int64_t n_tasks, int threads, object report) except -1:
+    """`report`, unless None, is given the share of tasks that are done."""
+    cdef Watch watch = Watch.__new__(Watch)
+    watch.report = report
+    watch.n_tasks = n_tasks
+    with nogil:
+        run_tasks(task, job, n_tasks, threads, poll, <void*>watch)
+    try:
+        if watch.error is not None:
+            raise watch.error
+    finally:
+        watch.error = None
+    return PyErr_CheckSignals()
+
+
+cdef bint stopped(Worker* worker) noexcept nogil:
+    return worker != NULL and should_stop(worker)

@@ -1,0 +1,122 @@
+"""Turns arrays of any real type into the three that the kernels read, changing no value."""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arguments import require_memory
+from ._kernels.rows import is_stored_form
+from ._types import Stored
+
+_EXACT_INTEGERS = 2**53
+_VALUES_PER_COPY = 1 << 22
+
+
+def as_numbers(name: str, values: Any) -> NDArray[Any]:
+    """Return an array of real numbers that float64 can hold, copying only what is not an array."""
+    if np.ma.is_masked(values):
+        first = place_of(int(values.mask.argmax()), values.shape)
+        raise ValueError(f"{name} has a masked value {first}. Fill it in, or drop that row.")
+    if hasattr(values, "tocsr"):
+        raise TypeError(f"{name} is a sparse matrix, but must be dense. Pass {name}.toarray().")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged: all of its rows must be equally long.") from error
+    if isinstance(values, list | tuple) and array.dtype.kind == "f" and array.size:
+        # NumPy rounds integers that stand beside floats, and drops the masks of rows.
+        if any(map(np.ma.is_masked, values)):
+            return as_numbers(name, np.ma.array(values))
+        if max(float(array.max()), -float(array.min())) >= _EXACT_INTEGERS:
+            array = np.array(values, dtype=object)
+    if array.dtype == object:
+        return _from_objects(name, array)
+    if array.dtype.kind == "c":
+        raise TypeError(
+            f"{name} is complex, but must be real. Give the two parts columns of their own."
+        )
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"{name} has dtype {array.dtype}, but must hold numbers. Encode it first.")
+    if array.dtype.kind in "iu" and array.itemsize == 8 and array.size:
+        _require_exact_integers(name, array)
+    return array
+
+
+def storage_type(dtype: np.dtype[Any]) -> type[np.generic]:
+    """Return the narrowest stored type that holds every value of `dtype`."""
+    return next((t for t in (np.uint8, np.float32) if np.can_cast(dtype, t)), np.float64)
+
+
+def to_stored(name: str, array: NDArray[Any], *, copy: bool = False) -> Stored:
+    """Return `array` in a form that the kernels read: itself, if it has one and may be shared."""
+    if is_stored_form(array) and not copy:
+        return array
+    dtype = np.dtype(storage_type(array.dtype))
+    require_memory(
+        f"A copy of {name}",
+        array.size * dtype.itemsize,
+        "C-contiguous float64, float32 and uint8 arrays can be read where they are (copy=False).",
+    )
+    stored = np.empty(array.shape, dtype)
+    with np.errstate(over="ignore"):  # From long doubles. The infinity is reported with its place.
+        for rows in stretches(array):
+            stored[rows] = array[rows]
+    return stored
+
+
+def stretches(array: NDArray[Any]) -> Iterator[slice]:
+    """Cut the first axis so that temporaries stay small, and Ctrl-C is seen soon."""
+    step = max(_VALUES_PER_COPY // max(math.prod(array.shape[1:]), 1), 1)
+    return (slice(first, first + step) for first in range(0, len(array), step))
+
+
+def place_of(flat: int, shape: tuple[int, ...]) -> str:
+    """Describe a flat position for an error message."""
+    index = tuple(int(i) for i in np.unravel_index(flat, shape or (1,)))
+    if len(index) == 2:
+        return f"in row {index[0]}, column {index[1]}"
+    return f"at position {index[0] if len(index) == 1 else index}"
+
+
+def _inexact_integer(name: str, value: int, place: str) -> ValueError:
+    shown = str(value) if value.bit_length() < 200 else "an integer"
+    return ValueError(
+        f"{name} has {shown} {place}, which float64 cannot hold exactly. "
+        "Subtract an offset, or round on purpose with .astype(float)."
+    )
+
+
+def _require_exact_integers(name: str, array: NDArray[Any]) -> None:
+    array = np.atleast_1d(array)
+    for rows in stretches(array):
+        some = array[rows]
+        if max(int(some.max()), -int(some.min())) > _EXACT_INTEGERS:
+            # The largest integers round up to a float that is out of their own range.
+            highest = np.nextafter(float(np.iinfo(array.dtype).max), 0)
+            inexact = np.minimum(some.astype(np.float64), highest).astype(array.dtype) != some
+            if inexact.any():
+                flat = int(inexact.argmax())
+                place = place_of(rows.start * array[0].size + flat, array.shape)
+                raise _inexact_integer(name, int(some.flat[flat]), place)
+
+
+def _from_objects(name: str, array: NDArray[Any]) -> NDArray[Any]:
+    for flat, value in enumerate(array.flat):
+        if isinstance(value, float):
+            continue
+        if isinstance(value, Integral):
+            whole = int(value)
+            if whole.bit_length() > 1023 or float(whole) != whole:
+                raise _inexact_integer(name, whole, place_of(flat, array.shape))
+        elif value is None or type(value).__name__ == "NAType":
+            place = place_of(flat, array.shape)
+            raise ValueError(f"{name} has a missing value {place}. Fill it in, or drop that row.")
+        elif not isinstance(value, Real | Decimal | np.bool_):
+            place = f" {place_of(flat, array.shape)}" if array.ndim else ""
+            raise TypeError(f"{name} has {value!r:.80}{place}, but must hold real numbers.")
+    return array.astype(np.float64)

@@ -1,0 +1,80 @@
+"""Reads what a predictor learns to predict: labels of any type, or numbers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._numbers import as_numbers
+from ._types import Floats, Ids
+
+
+def as_labels(y: Any, n_rows: int) -> NDArray[Any]:
+    """Return one label for each row, each of the type that it was given in."""
+    if np.ma.is_masked(y):
+        raise ValueError(f"y has a masked value in row {y.mask.argmax()}. Drop that row.")
+    labels = _one_for_each_row(
+        _from_list(y) if isinstance(y, list | tuple) else np.asarray(y), n_rows
+    )
+    if labels.dtype == object:
+        missing = np.fromiter(map(_is_missing, labels), bool, len(labels))
+    else:
+        missing = labels != labels
+    if missing.any():
+        row = int(missing.argmax())
+        raise ValueError(f"y has {labels[row]} in row {row}, but needs a label. Drop that row.")
+    return labels
+
+
+def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ids]:
+    """Return the classes, sorted if they can be, and each label's place among them."""
+    if labels.dtype != object:
+        classes, codes = np.unique(labels, return_inverse=True)
+        return classes, codes.astype(np.int64)
+    try:
+        distinct = list(dict.fromkeys(labels))
+    except TypeError as error:
+        raise TypeError(f"y must hold hashable labels, but has an {error}.") from error
+    try:
+        distinct = sorted(distinct)
+    except TypeError:
+        distinct.sort(key=lambda label: (type(label).__name__, repr(label)))
+    places = {label: place for place, label in enumerate(distinct)}
+    codes = np.fromiter((places[label] for label in labels), np.int64, len(labels))
+    return np.fromiter(distinct, object, len(distinct)), codes
+
+
+def as_values(y: Any, n_rows: int) -> Floats:
+    """Return one finite number for each row, in a new array."""
+    values = _one_for_each_row(as_numbers("y", y), n_rows).astype(np.float64)
+    # The limit keeps a weighted sum finite.
+    if not (usable := np.abs(values) <= 1e290).all():
+        row = int(usable.argmin())
+        raise ValueError(f"y has {values[row]} in row {row}, but must be finite and below 1e290.")
+    return values
+
+
+def _from_list(labels: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
+    """Use a plain dtype only if it changes nothing: 1 beside "a" would become "1"."""
+    types = set(map(type, labels))
+    if types <= {list, np.ndarray}:
+        return np.asarray(labels)
+    if all(
+        issubclass(kind, np.generic) or kind in (bool, int, float, str, bytes) for kind in types
+    ):
+        plain = np.asarray(labels)
+        if plain.tolist() == list(labels):
+            return plain
+    return np.fromiter(labels, object, len(labels))
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType" or np.any(label != label).item()
+
+
+def _one_for_each_row(y: NDArray[Any], n_rows: int) -> NDArray[Any]:
+    if y.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"y has shape {y.shape}, but must hold one value for each of {n_rows} rows."
+        )
+    return y.reshape(n_rows)

@@ -1,0 +1,63 @@
+"""Naive versions of what the library computes. They share no code with it."""
+
+import numpy as np
+from numpy.testing import assert_array_equal
+
+import knncore
+from knncore import Metric
+
+METRICS = [
+    *map(Metric, ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine", "inner_product"]),
+    Metric("minkowski", p=3),
+    Metric("minkowski", p=1.5),
+    Metric("minkowski", p=0.5),
+]
+ALGORITHMS = ["scan", "screen", "auto"]
+
+
+def ordered_sum(terms):
+    """Column j goes to partial sum j mod 8; the eight are added by halves."""
+    s = np.zeros((8, *terms.shape[:-1]))
+    for j in range(terms.shape[-1]):
+        s[j % 8] += terms[..., j]
+    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]))
+
+
+def one_distance(name, a, b):
+    u, v = np.broadcast_arrays(np.asarray(a, float)[:, None], np.asarray(b, float)[None])
+    if name == "euclidean":
+        return np.sqrt(ordered_sum((u - v) * (u - v)))
+    if name == "sqeuclidean":
+        return ordered_sum((u - v) * (u - v))
+    if name == "manhattan":
+        return ordered_sum(np.abs(u - v))
+    if name == "chebyshev":
+        return np.abs(u - v).max(axis=-1)
+    if name == "inner_product":
+        return ordered_sum(u * v)
+    assert name == "cosine"
+    uu, vv = ordered_sum(u * u), ordered_sum(v * v)
+    with np.errstate(invalid="ignore"):
+        distances = np.clip(1 - ordered_sum(u * v) / np.sqrt(uu * vv), 0, 2)
+    return np.where((uu == 0) | (vv == 0), uu != vv, distances)
+
+
+def sorted_pairwise(data, queries, k, metric="euclidean", ids=None):
+    """The contract: the stable argsort of `pairwise`, with rows taken in the order of their ids."""
+    metric = Metric(metric) if isinstance(metric, str) else metric
+    ids = np.arange(len(data)) if ids is None else np.asarray(ids)
+    by_id = np.argsort(ids)
+    distances = knncore.pairwise(queries, np.asarray(data)[by_id], metric=metric)
+    order = np.argsort(-distances if metric.larger_is_nearer else distances, kind="stable")[:, :k]
+    return np.take_along_axis(distances, order, axis=1), ids[by_id][order]
+
+
+def assert_same_bits(found, expected):
+    assert found.dtype == expected.dtype == np.float64
+    assert_array_equal(found, expected, strict=True)
+    assert_array_equal(np.signbit(found), np.signbit(expected))
+
+
+def assert_same_neighbors(found, expected):
+    assert_array_equal(found.ids, expected[1], strict=True)
+    assert_same_bits(found.distances, expected[0])

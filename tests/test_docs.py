@@ -1,0 +1,43 @@
+"""Every example in a docstring or a page runs as it is printed."""
+
+import doctest
+import inspect
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import knncore
+
+ROOT = Path(__file__).parents[1]
+
+
+def run_examples(text, name):
+    test = doctest.DocTestParser().get_doctest(text, {"knncore": knncore, "np": np}, name, None, 0)
+    outcome = doctest.DocTestRunner().run(test)
+    assert outcome.failed == 0
+    return outcome.attempted
+
+
+@pytest.mark.parametrize("name", knncore.__all__)
+def test_public_names_have_examples_that_run(name):
+    public = getattr(knncore, name)
+    assert run_examples(inspect.getdoc(public), name) > 0
+    for member_name, member in vars(public).items():
+        if not member_name.startswith("_"):
+            run_examples(inspect.getdoc(member), member_name)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_pages(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples(page.read_text().replace("```", ""), page.name)
+
+
+def test_quick_start(capsys):
+    names = runpy.run_path(str(ROOT / "docs/examples/quick_start.py"))
+    assert f"unseen digits: {names['accuracy']:.1%}" in capsys.readouterr().out
+    assert names["accuracy"] > 0.96

@@ -1,0 +1,104 @@
+"""Faults that users of other libraries have met, each for every algorithm."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from knncore import Index, KNNRegressor, search
+from reference import ALGORITHMS
+
+pytestmark = pytest.mark.parametrize("algorithm", ALGORITHMS)
+
+
+def column(values, dtype=float):
+    return np.array(values, dtype).reshape(-1, 1)
+
+
+def expect(found, ids, distances):
+    assert found.ids.tolist() == ids
+    assert found.distances.tolist() == distances
+
+
+def test_timestamps_stay_apart(isa, algorithm):
+    expect(search(1.7e9 + column(range(6)), [1.7e9 + 5], 2, algorithm=algorithm), [5, 4], [0, 1])
+
+
+@pytest.mark.parametrize("batch", [1, 1000])
+def test_batch_size_changes_nothing(isa, algorithm, batch):
+    rows = np.full((3, 128), 4096, np.float32)
+    rows[:, 0] += [2, 1, 0]
+    found = search(rows, rows[[2] * batch], 2, algorithm=algorithm)
+    expect(found, [[2, 1]] * batch, [[0, 1]] * batch)
+
+
+@pytest.mark.parametrize("values", [[3e200, 1e200], [3e-200, 1e-200]])
+def test_squares_out_of_range(isa, algorithm, values):
+    expect(search(column(values), [0], 2, algorithm=algorithm), [1, 0], values[::-1])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_bytes_do_not_wrap(isa, algorithm, metric):
+    rows, query = column([250], np.uint8), np.array([3], np.uint8)
+    expect(search(rows, query, 1, metric=metric, algorithm=algorithm), [0], [247])
+
+
+def test_integers_are_not_rounded_in_silence(algorithm):
+    with pytest.raises(ValueError, match="row 1"):
+        search(column([2**53, 2**53 + 1], np.int64), [2**53 + 1], 1, algorithm=algorithm)
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 50])
+def test_ties_go_to_the_lower_id(isa, algorithm, k):
+    expect(search(column([1, -1] * 40), [0], k, algorithm=algorithm), list(range(k)), [1] * k)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_threads_do_not_change_a_prediction(algorithm, threads):
+    model = KNNRegressor(2, algorithm=algorithm, threads=threads)
+    assert model.fit(column([1] * 599 + [0]), range(600)).predict([0]) == 299.5
+
+
+def test_a_duplicate_is_not_its_own_neighbour(algorithm):
+    found = Index(column([7, 7, 7, 7, 9]), algorithm=algorithm).query_self(2)
+    assert found.ids.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1]]
+
+
+@pytest.mark.parametrize("weights", ["distance", "inverse_square"])
+def test_exact_matches_share_all_the_weight(algorithm, weights):
+    model = KNNRegressor(3, weights=weights, algorithm=algorithm)
+    assert model.fit(column([1e8, 1e8, 1e8 + 1]), [2, 4, 90]).predict([1e8]) == 3
+
+
+def test_cosine_of_zero_vectors(isa, algorithm):
+    found = search([[0, 0], [1, 2]], [0, 0], 2, metric="cosine", algorithm=algorithm)
+    expect(found, [0, 1], [0, 1])
+
+
+def test_k_above_the_number_of_rows(algorithm):
+    with pytest.raises(ValueError, match="k is 3"):
+        search(column([0, 1]), [0], 3, algorithm=algorithm)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_values_without_order_are_named(algorithm, bad):
+    with pytest.raises(ValueError, match=r"data has .* row 1"):
+        search(column([0, bad, 2]), [0], 3, algorithm=algorithm)
+    with pytest.raises(ValueError, match=r"queries has .* row 0"):
+        search(column([0, 1, 2]), [bad], 3, algorithm=algorithm)
+
+
+def test_the_caller_may_change_its_array(algorithm):
+    rows = column([0, 10])
+    index = Index(rows, algorithm=algorithm)
+    rows[0] = 99
+    expect(index.query([1], 1), [0], [1])
+
+
+def test_long_runs_of_one_value(algorithm):
+    rows = column([1] * 150_000 + [2] * 150_000)
+    expect(search(rows, [2], 2, algorithm=algorithm), [150_000, 150_001], [0, 0])
+
+
+def test_large_ids_come_back_unchanged(algorithm):
+    ids = [2**31, 2**40, 2**63 - 1]
+    assert_array_equal(search(column([0, 1, 2]), [0], 3, ids=ids, algorithm=algorithm).ids, ids)
