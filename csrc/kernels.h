@@ -105,12 +105,14 @@ struct CodeKernels {
   void (*sweep)(const Sweep*);
 };
 
-// Full-width codes, one row after another, for the rows that survive a sweep.
+// Full-width codes for the rows that survive a sweep, padded with zeros to a multiple of kFineUnit.
+constexpr int kFineUnit = 32;
+
 struct FineKernels {
   // Rounds to at most 127 steps either side of zero, and returns the step.
   double (*round)(const double* point, int64_t padded, int8_t* codes, Rounding* out);
   // Sets the score of each hit to the dot product of the query's codes with those of its row.
-  void (*dots)(const int8_t* query, const int8_t* rows, int64_t padded, Hit* hits, int64_t count);
+  void (*dots)(const int8_t* query, const int8_t* rows, int64_t stride, Hit* hits, int64_t count);
 };
 
 // ---- The table ----

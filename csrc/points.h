@@ -108,13 +108,5 @@ void round_point(const CodeShape* shape, const double* point, const double* cent
   round_offsets<typename Engine::Norm>(offset_at, shape->padded, step, Engine::kPeak, codes, out);
 }
 
-double round_fine(const double* point, int64_t padded, int8_t* codes, Rounding* out) {
-  Vec peak = {};
-  for (int64_t j = 0; j < padded; j += kLanes) peak = max(peak, abs(load(point + j)));
-  const double step = max(max_of(peak) / 127, kFinestStep);
-  round_offsets<EuclideanNorm>([=](int64_t j) { return load(point + j); }, padded, step, 127, codes, out);
-  return step;
-}
-
 }  // namespace
 }  // namespace knncore

@@ -48,8 +48,8 @@ template <class Engine>
 void shape(int64_t coordinates, CodeShape* out) {
   out->padded = round_up(coordinates, 8);
   out->stored = round_up(coordinates, max(Engine::kGroup, 4));
-  // About 128 coordinates to a chunk: with fewer, kPeak limits the codes before kChunkNorm does.
-  const int64_t chunks = Engine::kChunkNorm > 0 ? max<int64_t>((coordinates + 96) / 128, 1) : 1;
+  // Shorter chunks allow finer codes, until kPeak limits them at about 64. A single one is faster.
+  const int64_t chunks = Engine::kChunkNorm > 0 && coordinates > 160 ? coordinates / 64 : 1;
   out->chunk = round_up((coordinates + chunks - 1) / chunks, 8);
   out->probe_bytes = round_up(2 * out->padded + 4 * chunks, 64);
 }
@@ -113,18 +113,6 @@ constexpr CodeKernels code_kernels = {
     &extent<Engine>,    &round_point<Engine>, &box_gap<typename Engine::Norm>,
     &store_row<Engine>, &Engine::store_probe, &sweep<Engine>,
 };
-
-void fine_dots(const int8_t* query, const int8_t* rows, int64_t padded, Hit* hits, int64_t count) {
-  constexpr int kAhead = 3;
-  for (int64_t i = -kAhead; i < count; ++i) {
-    if (i + kAhead < count) prefetch(rows + hits[i + kAhead].row * padded, padded);
-    if (i < 0) continue;
-    const int8_t* row = rows + hits[i].row * padded;
-    int32_t dot = 0;
-    for (int64_t j = 0; j < padded; ++j) dot += int16_t(query[j]) * int16_t(row[j]);
-    hits[i].score = dot;
-  }
-}
 
 }  // namespace
 }  // namespace knncore

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "distance_tile.h"
+#include "fine.h"
 #include "sweep.h"
 
 namespace knncore {

@@ -82,6 +82,8 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         void (*store_probe)(const CodeShape*, const int8_t*, void*) noexcept nogil
         void (*sweep)(const Sweep*) noexcept nogil
 
+    const int kFineUnit
+
     ctypedef struct FineKernels:
         double (*round)(const double*, int64_t, int8_t*, Rounding*) noexcept nogil
         void (*dots)(const int8_t*, const int8_t*, int64_t, Hit*, int64_t) noexcept nogil

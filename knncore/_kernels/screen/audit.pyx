@@ -50,7 +50,7 @@ cdef void audit_row(Visitor* visitor, int64_t number, int64_t row, Report* repor
     cdef const Codes* codes = visitor.codes
     cdef const Block* block = &codes.blocks[number]
     cdef Seeker* seeker = visitor.seekers
-    cdef int64_t slot = block.first + row, lifted = codes.map.lifted_padded
+    cdef int64_t slot = block.first + row, stride = codes.fine_stride
     report.drift = seeker.drift
     report.block = max(gap_to_box(seeker, codes, number), gap_to_shell(seeker, codes, block))
     make_probe(seeker, codes, block, visitor.rounded)
@@ -62,7 +62,7 @@ cdef void audit_row(Visitor* visitor, int64_t number, int64_t row, Report* repor
     report.fine = -INFINITY
     if codes.fine:
         codes.map.table.fine.dots(
-            seeker.fine_codes, codes.fine + block.first * lifted, lifted, hit, 1
+            seeker.fine_codes, codes.fine + block.first * stride, stride, hit, 1
         )
         report.fine = fine_gap(seeker, &codes.fine_rows[slot], hit.score)
 

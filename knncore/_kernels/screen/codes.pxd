@@ -22,6 +22,7 @@ cdef struct Codes:
     uint16_t* ranks
     int32_t* squares
     int8_t* fine  # Codes of the whole lifted row, or NULL.
+    int64_t fine_stride
     FineRow* fine_rows
 
 

@@ -5,7 +5,7 @@ from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memset
 
 from ..arena cimport Arena, new_arena, release, take, take_doubles
-from ..csrc cimport Extent, Rounding, Rows, Worker
+from ..csrc cimport Extent, Rounding, Rows, Worker, kFineUnit
 from ..ordering cimport Entry
 from ..rows cimport address, part, picked, rows_of
 from ..sizes cimport clamp, pieces, round_up
@@ -74,7 +74,7 @@ cdef void place_block(Coding* job, Block* block, Workspace* space, Worker* worke
                 slot = block.first + first + i
                 coded = round_fine(
                     map, space.placer.lifted + i * map.lifted_padded,
-                    codes.fine + slot * map.lifted_padded,
+                    codes.fine + slot * codes.fine_stride,
                 )
                 codes.fine_rows[slot] = fine_row(&coded)
         first += piece.count
@@ -180,7 +180,8 @@ cdef int allocate_slots(Screen screen, bint fine) except -1:
     codes.ranks = <uint16_t*>screen.own(slots * sizeof(uint16_t))
     codes.squares = <int32_t*>screen.own(slots * sizeof(int32_t))
     if fine and map.axes.count:
-        codes.fine = <int8_t*>screen.own(slots * map.lifted_padded)
+        codes.fine_stride = round_up(map.lifted_padded, kFineUnit)
+        codes.fine = <int8_t*>screen.own(slots * codes.fine_stride)
         codes.fine_rows = <FineRow*>screen.own(slots * sizeof(FineRow))
     return 0
 

@@ -74,11 +74,11 @@ cdef void take_hits(
     Hit* hits, int64_t n_hits,
 ) noexcept nogil:
     cdef int64_t i, slot, capacity = pending_capacity(seeker.best.k)
-    cdef int64_t lifted = codes.map.lifted_padded
+    cdef int64_t stride = codes.fine_stride
     cdef double gap
     if codes.fine:
         codes.map.table.fine.dots(
-            seeker.fine_codes, codes.fine + first_slot * lifted, lifted, hits, n_hits
+            seeker.fine_codes, codes.fine + first_slot * stride, stride, hits, n_hits
         )
     else:
         seeker.slack = bound.slack

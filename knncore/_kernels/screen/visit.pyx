@@ -24,7 +24,7 @@ cdef int64_t bytes_per_seeker(const Codes* codes, int64_t k) noexcept nogil:
     cdef const Map* map = codes.map
     return (
         sizeof(Seeker) + map.shape.padded * sizeof(double) + map.shape.probe_bytes
-        + map.lifted_padded + pending_capacity(k) * sizeof(Entry)
+        + codes.fine_stride + pending_capacity(k) * sizeof(Entry)
     )
 
 
@@ -38,7 +38,7 @@ cdef Visitor new_visitor(
     visitor.seekers = <Seeker*>take(arena, most_queries * sizeof(Seeker))
     visitor.points = take_doubles(arena, most_queries * map.shape.padded)
     visitor.probes = <char*>take(arena, most_queries * map.shape.probe_bytes)
-    visitor.fine_codes = <int8_t*>take(arena, most_queries * map.lifted_padded if codes.fine else 0)
+    visitor.fine_codes = <int8_t*>take(arena, most_queries * codes.fine_stride)
     visitor.pending = <Entry*>take(arena, most_queries * pending_capacity(k) * sizeof(Entry))
     visitor.rounded = <int8_t*>take(arena, map.shape.padded)
     visitor.hits = <Hit*>take(arena, map.kernels.max_probes * codes.largest_block * sizeof(Hit))
@@ -72,7 +72,7 @@ cdef void start_seekers(Visitor* visitor, Batch* batch) noexcept nogil:
         seeker.seen = seeker.n_pending = seeker.n_promising = seeker.blocks_to_scan = 0
         seeker.next_pause = seeker.slack = 0
         if codes.fine:
-            seeker.fine_codes = visitor.fine_codes + query * map.lifted_padded
+            seeker.fine_codes = visitor.fine_codes + query * codes.fine_stride
             seeker.fine = round_fine(
                 map, visitor.placer.lifted + i * map.lifted_padded, seeker.fine_codes
             )

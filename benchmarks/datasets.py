@@ -1,0 +1,93 @@
+"""The data that the benchmarks run on. Each function returns (rows, queries)."""
+
+import gzip
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+SHARED = Path(os.environ.get("KNNCORE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+CACHE = Path(__file__).parent / ".cache"
+QUERIES = 2000
+
+
+def existing(path):
+    if not path.exists():
+        pytest.skip(f"{path} is missing; docs/performance.md says where the data comes from")
+    return path
+
+
+def split(points, queries=QUERIES, dtype=np.float32):
+    points = points.astype(dtype, copy=False)
+    return points[queries:], points[:queries]
+
+
+def normal(rows, features):
+    return np.random.default_rng(0).standard_normal((rows, features), dtype=np.float32)
+
+
+def gaussian(rows=100_000, features=128, queries=QUERIES, dtype=np.float32):
+    return split(normal(rows + queries, features), queries, dtype)
+
+
+def tight_clusters(clusters):
+    rng = np.random.default_rng(1)
+    centres = 1000 * rng.standard_normal((clusters, 128))
+    return split(normal(102_000, 128) + centres[rng.integers(clusters, size=102_000)])
+
+
+def huge_outliers():
+    points = normal(102_000, 128)
+    points[::200] *= 1e6
+    return split(points)
+
+
+def mixed_scales():
+    return split(normal(102_000, 128) * np.logspace(-6, 6, 128))
+
+
+def all_tied(features):
+    """Corners of a cube, seen from its centre: every row is equally far."""
+    return np.sign(normal(50_000, features)), np.zeros((500, features), np.float32)
+
+
+def fashion_mnist(queries=QUERIES, dtype=np.float32):
+    def images(part):
+        pixels = gzip.decompress(existing(FASHION / f"{part}-images-idx3-ubyte.gz").read_bytes())
+        return np.frombuffer(pixels, np.uint8, offset=16).reshape(-1, 784).astype(dtype)
+
+    return images("train"), images("t10k")[:queries]
+
+
+@cache
+def minilm():
+    """Unit-length sentence embeddings of 66,000 English words."""
+    stored = CACHE / "minilm.npy"
+    if not stored.exists():
+        words = gzip.decompress(existing(SHARED / "words.txt.gz").read_bytes()).decode().split()
+        CACHE.mkdir(exist_ok=True)
+        np.save(stored, embed(np.random.default_rng(0).permutation(words)[:66_000].tolist()))
+    return split(np.load(stored))
+
+
+def embed(words):
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    model = "Xenova/all-MiniLM-L6-v2"
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+    tokenizer.enable_padding()
+    network = onnxruntime.InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
+    pooled = []
+    for first in range(0, len(words), 256):
+        batch = tokenizer.encode_batch(words[first : first + 256])
+        ids = np.array([word.ids for word in batch])
+        mask = np.array([word.attention_mask for word in batch])
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        pooled.append((network.run(None, inputs)[0] * mask[..., None]).sum(axis=1))
+    vectors = np.concatenate(pooled)
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
