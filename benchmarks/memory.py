@@ -26,4 +26,8 @@ index = knncore.Index(rows)
 built = resident()
 Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
 distances, ids = index.query(queries, int(k))
-print(rows.nbytes, built - before - rows.nbytes, status("VmHWM") - built - distances.nbytes - ids.nbytes)
+print(
+    rows.nbytes,
+    built - before - rows.nbytes,
+    status("VmHWM") - built - distances.nbytes - ids.nbytes,
+)

@@ -78,7 +78,15 @@ def test_queries(name, race, report, threads):
     )
     peer = fastest_peer(best)
     right = check(results["knncore"], results[peer], rows, queries, case)
-    report(TABLE, name, best, case.target, our_build=build, its_build=built[peer][1], its_ids_right=right)
+    report(
+        TABLE,
+        name,
+        best,
+        case.target,
+        our_build=build,
+        its_build=built[peer][1],
+        its_ids_right=right,
+    )
 
 
 def test_building_included(race, report, threads):
@@ -99,7 +107,10 @@ def test_one_query(shape, repeats, target, race, report, threads):
     rows, query = gaussian(*shape, queries=1)
     index, build = timed(lambda: knncore.Index(rows))
     half_squares = np.square(rows).sum(axis=1) / 2
-    rivals = {p: partial(make(), query, 10) for p, make in peers.builders(rows, "euclidean", threads).items()}
+    rivals = {
+        p: partial(make(), query, 10)
+        for p, make in peers.builders(rows, "euclidean", threads).items()
+    }
     rivals["NumPy"] = lambda: np.argpartition(half_squares - rows @ query[0], 10)[None, :10]
     best, results = race(partial(index.query, query, 10), rivals, repeats)
     right = check(results["knncore"], results[fastest_peer(best)], rows, query, Case(None))

@@ -30,7 +30,9 @@ def memory(*arguments):
 def test_all_rows_tied(features, race, add_row):
     rows, queries = datasets.all_tied(features)
     auto, scan = (knncore.Index(rows, algorithm=name) for name in ("auto", "scan"))
-    best, results = race(partial(auto.query, queries, 10), {"scan": partial(scan.query, queries, 10)})
+    best, results = race(
+        partial(auto.query, queries, 10), {"scan": partial(scan.query, queries, 10)}
+    )
     assert_array_equal(results["knncore"].ids, results["scan"].ids)
     what = f"Time of auto / scan, all rows tied, {features} features"
     add_row(TABLE, row(what, f"{best['knncore'] / best['scan']:.2f}", "≤ 1.25"))
@@ -78,7 +80,9 @@ def test_share_of_the_peak_rate(benchmark, add_row, tmp_path):
         pytest.skip("the portable screen has no 8-bit multiply-add")
     program = tmp_path / "peak"
     compiler = ["c++", "-std=c++17", "-O3", "-mavx2", "-mbmi", *flags[isa.screen_instruction()]]
-    subprocess.run([*compiler, f"-I{HERE.parent}/csrc", HERE / "peak.cpp", "-o", program], check=True)
+    subprocess.run(
+        [*compiler, f"-I{HERE.parent}/csrc", HERE / "peak.cpp", "-o", program], check=True
+    )
     peak, sweep = map(float, benchmark.pedantic(subprocess.check_output, (program,)).split())
     add_row(TABLE, row("Peak rate of 8-bit multiply-adds, one core", f"{peak / 1e9:.0f} G/s"))
     add_row(TABLE, row("The sweep kernel's share of it, 128 features", f"{sweep / peak:.0%}"))

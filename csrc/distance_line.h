@@ -130,11 +130,10 @@ void line(const Params* given, const double* query_values, const Rows* picked, d
     query_squares = itself.sum([](Vec u, Vec, Vec) { return u * u; });
   }
   with_type(rows.values, rows.dtype, [&](auto* values) {
-    constexpr int kAhead = 8;
-    prefetch_picks(values, rows, 0, kAhead);
+    prefetch_picks(values, rows, 0, kRowsAhead);
     int64_t i = 0;
     for (; i + kLanes <= rows.count; i += kLanes) {
-      prefetch_picks(values, rows, i + kAhead, kLanes);
+      prefetch_picks(values, rows, i + kRowsAhead, kLanes);
       measure_rows<M, kLanes>(params, query, query_squares, values, rows, i, out);
     }
     for (; i < rows.count; ++i) measure_rows<M, 1>(params, query, query_squares, values, rows, i, out);

@@ -25,6 +25,8 @@ KNNCORE_INLINE void prefetch(const void* start, int64_t bytes) {
   __builtin_prefetch(first + bytes - 1);
 }
 
+constexpr int kRowsAhead = 8;
+
 // Picked rows lie anywhere, so the hardware cannot see them coming. It does follow a long row.
 template <class T>
 KNNCORE_INLINE void prefetch_picks(const T* values, const Rows& rows, int64_t first, int64_t count) {
@@ -36,8 +38,9 @@ KNNCORE_INLINE void prefetch_picks(const T* values, const Rows& rows, int64_t fi
 void widen(const Rows* picked, double* out, int64_t stride) {
   const Rows rows = *picked;
   with_type(rows.values, rows.dtype, [&](auto* values) {
+    prefetch_picks(values, rows, 0, kRowsAhead);
     for (int64_t i = 0; i < rows.count; ++i, out += stride) {
-      prefetch_picks(values, rows, i + 4, 1);
+      prefetch_picks(values, rows, i + kRowsAhead, 1);
       const auto* row = row_at(values, rows, i);
       int64_t j = 0;
       for (; j + kLanes <= rows.width; j += kLanes) write(out + j, load(row + j));

@@ -207,7 +207,7 @@ class Index:
         self._metric = as_metric(metric)
         self._asked = choice("algorithm", algorithm, ALGORITHMS)
         self._columns = columns_of(data)
-        rows = as_rows("data", data, copy=copy)
+        rows = as_rows("data", data, copy=copy, threads=threads)
         self._width: int = rows.shape[1]
         self._recipe = recipe_for(self._metric, self._width)
         if self._asked == "screen" and self._width > WIDEST_SCREEN:

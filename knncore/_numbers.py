@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import require_memory
+from ._kernels.copy import aligned_empty, copy_into
 from ._kernels.rows import is_stored_form
 from ._types import Stored
 
@@ -52,7 +53,9 @@ def storage_type(dtype: np.dtype[Any]) -> type[np.generic]:
     return next((t for t in (np.uint8, np.float32) if np.can_cast(dtype, t)), np.float64)
 
 
-def to_stored(name: str, array: NDArray[Any], *, copy: bool = False) -> Stored:
+def to_stored(
+    name: str, array: NDArray[Any], *, copy: bool = False, threads: int | None = 1
+) -> Stored:
     """Return `array` in a form that the kernels read: itself, if it has one and may be shared."""
     if is_stored_form(array) and not copy:
         return array
@@ -62,7 +65,10 @@ def to_stored(name: str, array: NDArray[Any], *, copy: bool = False) -> Stored:
         array.size * dtype.itemsize,
         "C-contiguous float64, float32 and uint8 arrays can be read where they are (copy=False).",
     )
-    stored = np.empty(array.shape, dtype)
+    stored = aligned_empty(array.shape, dtype)
+    if is_stored_form(array):
+        copy_into(stored, array, threads)
+        return stored
     with np.errstate(over="ignore"):  # From long doubles. The infinity is reported with its place.
         for rows in stretches(array):
             stored[rows] = array[rows]

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from ._catalogue import Geometry
+from ._kernels import isa
 from ._kernels.matrix import fill_paired, fill_pairwise
 from ._kernels.measure import Measure
 from ._kernels.screen.codes import Screen
@@ -20,12 +21,13 @@ WIDEST_SCREEN = 65_536
 # An index is kept for queries that we cannot count, so we suppose that there will be this many.
 QUERIES_OF_AN_INDEX = 20_000
 
-_SCAN_PER_VALUE = 0.08
-_SWEEP_PER_VALUE = 0.005
-_SAMPLE_ROWS = 2048
+_SCAN_PER_VALUE = 0.15
+_SWEEP_PER_VALUE = {"VNNI": 0.006, "maddubs": 0.01, "portable": 0.08}
 _PROBES = 48
-# One short of a multiple of 16, since the length of the rest takes a coordinate too.
-_AXIS_COUNTS = (7, 15, 31, 47, 63, 95, 127, 159, 191, 255)
+_EUCLIDEAN = Measure("euclidean")
+# One short of a multiple of 8, since the length of the rest takes a coordinate too. The second
+# group is tried only if the first leaves hope.
+_AXIS_COUNTS = ((7, 15, 23, 31, 47, 63, 79, 95, 111), (127, 159, 191, 223, 255))
 
 
 def screen_pays(geometry: Geometry, shape: tuple[int, ...], n_queries: int, k: int) -> bool:
@@ -33,11 +35,10 @@ def screen_pays(geometry: Geometry, shape: tuple[int, ...], n_queries: int, k: i
     n_rows, width = shape
     if not geometry.tight or width > WIDEST_SCREEN:
         return False
-    pair = _SCAN_PER_VALUE * (width + 8)
-    build = 300_000 + n_rows * (150 + 2 * width)
-    rescored = k * (3 + math.log(1 + n_rows / k)) * (60 + 0.2 * width)
-    query = 1500 + n_rows * _SWEEP_PER_VALUE * (width + 8) + rescored
-    return build + n_queries * query < n_queries * n_rows * pair
+    build = 300_000 + n_rows * (200 + 6 * width)
+    rescored = k * (1 + math.log(1 + n_rows / k)) * (30 + min(n_rows / 1000, 60) + 0.4 * width)
+    query = 500 + n_rows * _sweep_cost(width) + rescored
+    return build + n_queries * query < n_queries * n_rows * _SCAN_PER_VALUE * (width + 6)
 
 
 def build_screen(
@@ -64,7 +65,11 @@ def longest_row(rows: Stored, threads: int | None) -> float:
 
 def _has_fine_codes(rows: Stored) -> bool:
     # Shorter rows are as quick to fetch as their codes would be.
-    return rows.itemsize > 1 and rows.shape[1] >= 128
+    return rows.itemsize > 1 and rows.shape[1] >= 192
+
+
+def _sweep_cost(coordinates: int) -> float:
+    return _SWEEP_PER_VALUE[isa.screen_instruction()] * (coordinates + 8)
 
 
 def _projection(
@@ -74,50 +79,63 @@ def _projection(
     n_rows, width = rows.shape
     fine = _has_fine_codes(rows)
     # With both stages' codes, an index stays within half the size of float32 rows.
-    widest = min(0.7 * width, width - 64 if fine else width)
-    counts = [count for count in _AXIS_COUNTS if count < widest]
-    n_sample = min(_SAMPLE_ROWS, (1 << 22) // width, n_rows // 4)
-    counts = [count for count in counts if count <= n_sample // 2]
-    if not counts:
-        return None
-    plain = n_rows * _SWEEP_PER_VALUE * (width + 8)
-    trial = 1e6 + 8 * n_sample * width * (counts[-1] + 16) * _SCAN_PER_VALUE
-    if n_queries * plain < 4 * trial:
-        return None
+    widest = min(0.7 * width, width - 96 if fine else width)
+    survivor = 100 + 0.05 * width if fine else 100 + 0.3 * width
 
-    positions = sample_positions(n_rows, 2 * n_sample)
+    def cost(count: int, kept: float) -> float:
+        projecting = (n_rows + n_queries) * width * (count + 32) * _SCAN_PER_VALUE * 0.6
+        return projecting + n_queries * n_rows * (_sweep_cost(count + 1) + kept * survivor)
+
+    least, best = n_queries * n_rows * _sweep_cost(width), None
+    for group in _AXIS_COUNTS:
+        n_sample = min(2048, (1 << 22) // width, n_rows // 4)
+        counts = [count for count in group if count < min(widest, n_sample // 2)]
+        if not counts:
+            break
+        trial = 2e6 + 6 * n_sample * width * (counts[-1] + 32) * _SCAN_PER_VALUE
+        if least - cost(counts[0], 0) < 2 * trial:
+            break
+        origin, axes, shares, explained = _try_axes(space, rows, n_sample, counts, threads)
+        for count, kept in zip(counts, shares, strict=True):
+            if cost(count, kept) < least:
+                least, best = cost(count, kept), (origin, axes[:count].copy())
+        enough = best is not None and len(best[1]) < counts[-1]
+        hardly_better_than_random = explained < min(1.5 * counts[-1] / width, 0.8)
+        if enough or hardly_better_than_random:
+            break
+    return best
+
+
+def _try_axes(
+    space: Space, rows: Stored, n_sample: int, counts: list[int], threads: int | None
+) -> tuple[Floats, Floats, list[float], float]:
+    """Find axes on one sample, and judge them on another, since they always suit their own.
+
+    Returns the origin; the axes; for each count of them, the share of rows that they cannot tell
+    from a probe's nearest; and the share of a typical row's squared length that they all explain.
+    """
+    positions = sample_positions(len(rows), 2 * n_sample)
     origin, axes = principal_axes(space.points(rows, positions[::2].copy())[0], counts[-1], threads)
-    # Axes always suit the rows that they came from, so they are judged on others.
-    others = space.points(rows, positions[1::2].copy())[0] - origin
-    probes = space.points(rows, sample_positions(n_rows, _PROBES), as_queries=True)[0] - origin
-    survivor = 15 + 0.04 * width if fine else 40 + 0.15 * width
-    costs = {0: n_queries * plain}
-    for count, kept in zip(
-        counts, _shares_kept(probes, others, axes, counts, threads), strict=True
-    ):
-        projecting = (2 * n_rows + 2 * n_queries) * width * count * _SCAN_PER_VALUE * 0.6
-        sweeping = n_rows * (_SWEEP_PER_VALUE * (count + 9) + kept * survivor)
-        costs[count] = 1.1 * (projecting + n_queries * sweeping)
-    best = min(costs, key=costs.__getitem__)
-    return (origin, axes[:best].copy()) if best else None
+    probes = space.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)[0]
+    points = np.concatenate([probes, space.points(rows, positions[1::2].copy())[0]])
+    points -= origin
+    along, whole = dot_products(points, axes, threads), np.einsum("ij,ij->i", points, points)
 
+    def gaps(coordinates: Floats) -> Floats:
+        out = np.empty((_PROBES, n_sample))
+        fill_pairwise(_EUCLIDEAN, coordinates[:_PROBES], coordinates[_PROBES:], out, threads, None)
+        return out
 
-def _shares_kept(
-    probes: Floats, others: Floats, axes: Floats, counts: list[int], threads: int | None
-) -> list[float]:
-    """For each number of axes, the share of rows that it cannot tell from a probe's nearest."""
-    squared = Measure("sqeuclidean")
-    gaps = np.empty((len(probes), len(others)))
-    fill_pairwise(squared, probes, others, gaps, threads, None)
-    nearest = np.where(gaps > 0, gaps, np.inf).min(axis=1, keepdims=True)
-    both = np.concatenate([probes, others])
-    along, whole = dot_products(both, axes, threads), np.square(both).sum(axis=1)
-    # The allowance for rounding in `drift_rate`, which tight clusters far apart can feel.
-    reach = np.square(np.sqrt(nearest) + 1e-5 * np.sqrt(whole[: len(probes), None]))
-    shares = []
-    for count in counts:
-        rest = np.sqrt(np.maximum(whole - np.square(along[:, :count]).sum(axis=1), 0))
-        points = np.column_stack([along[:, :count], rest])
-        fill_pairwise(squared, points[: len(probes)], points[len(probes) :], gaps, threads, None)
-        shares.append(float((gaps <= reach).mean()))
-    return shares
+    true_gaps = gaps(points)
+    # The second term is the allowance for rounding, which tight clusters far apart can feel.
+    reach = np.where(true_gaps > 0, true_gaps, np.inf).min(axis=1) + 1e-5 * np.sqrt(whole[:_PROBES])
+    rests = np.maximum(whole[:, None] - np.cumsum(np.square(along), axis=1), 0)
+    shares = [
+        float(
+            np.mean(
+                gaps(np.column_stack([along[:, :n], np.sqrt(rests[:, n - 1])])) <= reach[:, None]
+            )
+        )
+        for n in counts
+    ]
+    return origin, axes, shares, 1 - float(np.median(rests[:, -1] / np.maximum(whole, 1e-300)))

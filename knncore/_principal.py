@@ -8,6 +8,7 @@ from ._kernels.screen.orthonormal import orthonormalize
 from ._types import Floats
 
 _DOT = Measure("inner_product")
+_EUCLIDEAN = Measure("euclidean")
 _ITERATIONS = 2
 
 
@@ -21,11 +22,13 @@ def dot_products(a: Floats, b: Floats, threads: int | None) -> Floats:
 def principal_axes(points: Floats, count: int, threads: int | None) -> tuple[Floats, Floats]:
     """Return the centre of the points and `count` orthonormal axes, the widest first."""
     # A few huge rows would claim the centre and the first axes.
-    radii = np.abs(points - np.median(points[:: len(points) // 32 + 1], axis=0)).max(axis=1)
-    points = points[radii <= 8 * np.median(radii)]
-    centre = points.mean(axis=0)
-    centred = points - centre
-    centred /= np.abs(centred).max() or 1
+    middle, radii = np.median(points[:: len(points) // 32 + 1], axis=0), np.empty(len(points))
+    fill_pairwise(_EUCLIDEAN, middle[None], points, radii, threads, None)
+    limit = 8 * np.median(radii)
+    centred = points[radii <= limit]
+    centre = centred.mean(axis=0)
+    centred -= centre
+    centred /= limit or 1
     columns = np.ascontiguousarray(centred.T)
     # Subspace iteration, which starts from points of the sample.
     axes = np.resize(centred[:: max(len(centred) // count, 1)], (count, centred.shape[1]))

@@ -19,7 +19,14 @@ class Limits(NamedTuple):
     largest: float = sys.float_info.max
 
 
-def as_rows(name: str, data: RowsLike, columns: Columns = None, *, copy: bool = False) -> Stored:
+def as_rows(
+    name: str,
+    data: RowsLike,
+    columns: Columns = None,
+    *,
+    copy: bool = False,
+    threads: int | None = 1,
+) -> Stored:
     """Return a matrix with one row for each item."""
     array = data if is_stored_form(data) else read_table(name, data, columns)
     if array.ndim != 2:
@@ -32,7 +39,7 @@ def as_rows(name: str, data: RowsLike, columns: Columns = None, *, copy: bool = 
         )
     if array.shape[1] == 0:
         raise ValueError(f"{name} has no columns, but needs at least one.")
-    return to_stored(name, array, copy=copy)
+    return to_stored(name, array, copy=copy, threads=threads)
 
 
 def as_queries(name: str, data: RowsLike, width: int, columns: Columns) -> tuple[Stored, bool]:

@@ -10,6 +10,9 @@ from .scan cimport Scanner, new_scanner, queries_at_once, scan
 from .sizes cimport pieces, round_up
 from .team cimport run, team_size
 
+cdef extern from * nogil:
+    void __builtin_prefetch(const void*, int, int)
+
 cdef double WORK_PER_TASK = 1 << 25
 
 
@@ -32,7 +35,12 @@ cdef void store_distances(
     void* matrix, int64_t query, const Rows* block, const double* distances
 ) noexcept nogil:
     cdef Matrix* out = <Matrix*>matrix
-    memcpy(out.values + query * out.stride + block.first, distances, block.count * sizeof(double))
+    cdef double* target = out.values + query * out.stride + block.first
+    cdef int64_t i
+    memcpy(target, distances, block.count * sizeof(double))
+    # The next tile's part of the result arrives while that tile is computed.
+    for i in range(0, block.count, 8):
+        __builtin_prefetch(target + 4 * out.stride + i, 1, 2)
 
 
 cdef void pairwise_task(void* context, int64_t task, Worker* worker) noexcept nogil:

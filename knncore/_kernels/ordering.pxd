@@ -2,6 +2,9 @@ from libc.stdint cimport int64_t
 
 from .csrc cimport Worker
 
+cdef extern from * nogil:
+    bint unlikely(bint)  # Cython defines it in every module.
+
 
 cdef struct Entry:
     double key
@@ -9,8 +12,8 @@ cdef struct Entry:
 
 
 cdef inline bint before(Entry a, Entry b) noexcept nogil:
-    """The one order. Written without short cuts, so that it compiles without branches."""
-    return (a.key < b.key) | ((a.key == b.key) & (a.id < b.id))
+    """The one order. Equal keys are rare or the rule, so only that test is a branch."""
+    return a.id < b.id if unlikely(a.key == b.key) else a.key < b.key
 
 
 cdef inline void insert_sorted(Entry* entries, int64_t count, Entry entry) noexcept nogil:

@@ -1,5 +1,8 @@
 """Selection and sorting by (key, id). Ids are distinct, so ties cannot slow a partition."""
 
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memmove
+
 from .sizes cimport scattered
 from .team cimport stopped
 
@@ -25,14 +28,23 @@ cdef int64_t partition(Entry* entries, int64_t count) noexcept nogil:
         else a
     )
     cdef Entry entry, pivot = entries[middle]
-    cdef int64_t i, front = 0
+    cdef int64_t i, end, first = 0, front = 0
+    cdef uint64_t goes_in_front
     entries[middle] = entries[count - 1]
-    # Always swapping costs less than a branch that goes either way half the time.
-    for i in range(count - 1):
-        entry = entries[i]
-        entries[i] = entries[front]
-        entries[front] = entry
-        front += before(entry, pivot)
+    # Comparing a stretch first, then always swapping, leaves no branch to mispredict and no store
+    # whose address waits for a comparison.
+    while first < count - 1:
+        end = min(first + 64, count - 1)
+        goes_in_front = 0
+        for i in range(end - 1, first - 1, -1):
+            goes_in_front = 2 * goes_in_front + before(entries[i], pivot)
+        for i in range(first, end):
+            memcpy(&entry, &entries[i], sizeof(Entry))
+            memmove(&entries[i], &entries[front], sizeof(Entry))
+            memcpy(&entries[front], &entry, sizeof(Entry))
+            front += goes_in_front & 1
+            goes_in_front >>= 1
+        first = end
     entries[count - 1] = entries[front]
     entries[front] = pivot
     return front

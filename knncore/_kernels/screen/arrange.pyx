@@ -9,7 +9,7 @@ from ..rows cimport address, part, rows_of
 from ..sizes cimport pieces
 from ..team cimport run, team_size
 from .regions cimport Regions, Tree, distance_to, region_of
-from .space cimport Placer, new_placer, piece_rows, place, placing_work
+from .space cimport Placer, new_placer, piece_rows, place_roughly, placing_work
 
 import numpy as np
 
@@ -38,7 +38,7 @@ cdef void locate_task(void* context, int64_t task, Worker* worker) noexcept nogi
     cdef int64_t i, first = task * piece_rows(job.tree.map)
     cdef Rows piece = part(&job.rows, first, piece_rows(job.tree.map))
     cdef const double* point = space.points
-    place(&space.placer, &piece, job.as_queries, space.points)
+    place_roughly(&space.placer, &piece, job.as_queries, space.points)
     for i in range(first, first + piece.count):
         job.regions[i] = region_of(job.tree, point)
         job.radii[i] = distance_to(job.tree, point, job.regions[i])

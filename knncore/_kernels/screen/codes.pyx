@@ -1,7 +1,6 @@
 """Builds a screen: cuts the ordered rows into blocks, and rounds each block to its grid."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memset
 
 from ..arena cimport Arena, new_arena, release, take, take_doubles
@@ -16,10 +15,11 @@ from .space cimport HEMISPHERE, Placer, Space, new_placer, piece_rows, place, pl
 
 import numpy as np
 
+from ..copy import aligned_empty
 from .arrange import arrange
 
 cdef enum:
-    BLOCK_BYTES = 1 << 18  # Stays in the level 2 cache while a batch of queries passes.
+    BLOCK_BYTES = 1 << 17  # Stays in the level 2 cache while a batch of queries passes.
     PROJECTED_BOX_WIDTH = 32  # Later principal components rule out no block.
     MOST_JUMPS = 3
 
@@ -191,7 +191,7 @@ cdef class Screen:
 
     def __init__(
         self, Space space, matrix, *, bint fine=False, threads=None, report=None,
-        int64_t region_rows=640, int64_t block_rows=1024,
+        int64_t region_rows=640, int64_t block_rows=4096,
     ):
         self.arrays = []
         self.regions = Regions(space, matrix, region_rows)
@@ -226,10 +226,10 @@ cdef class Screen:
             release(&arena)
 
     cdef void* own(self, int64_t size) except NULL:
-        """Memory that starts on a cache line. NumPy asks the system for huge pages."""
-        array = np.empty(size + 64, np.uint8)
+        """Memory from NumPy, which asks the system for huge pages."""
+        array = aligned_empty((size,), np.uint8)
         self.arrays.append(array)
-        return <void*>round_up(<uintptr_t>address(array), 64)
+        return address(array)
 
     @property
     def n_axes(self):

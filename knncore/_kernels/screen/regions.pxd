@@ -37,7 +37,7 @@ cdef inline const double* centre_of(const Tree* tree, int64_t node) noexcept nog
 
 cdef inline double distance_to(const Tree* tree, const double* point, int64_t node) noexcept nogil:
     cdef const double* centre = centre_of(tree, node)
-    return tree.map.kernels.box_gap(point, centre, centre, tree.map.shape.padded)
+    return tree.map.kernels.box_gap(point, centre, centre, tree.map.leading)
 
 
 cdef inline bint is_above(const Tree* tree, const double* point, int64_t node) noexcept nogil:

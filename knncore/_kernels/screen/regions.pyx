@@ -24,7 +24,7 @@ cdef enum:
 
 # Points this many times farther out than the median are outliers.
 cdef double STRAY = 4
-# A cut pays if the points spread along its axis by this share of the gap between neighbours.
+# No cut pays where points spread along its axis by less than this share of the gap between neighbours.
 cdef double WORTH_CUTTING = 0.25
 
 
@@ -91,15 +91,15 @@ cdef int64_t widest_axis(
     Growth* growth, const Entry* members, int64_t count, const double* centre
 ) noexcept nogil:
     """Leaves the sum of squared offsets along each axis in `spreads`."""
-    cdef int64_t i, j, widest = 0, padded = growth.tree.map.shape.padded
+    cdef int64_t i, j, widest = 0, leading = growth.tree.map.leading
     cdef const double* point
     cdef double* spreads = growth.spreads
-    memset(spreads, 0, padded * sizeof(double))
+    memset(spreads, 0, leading * sizeof(double))
     for i in range(count):
         point = point_of(growth, members[i].id)
-        for j in range(padded):
+        for j in range(leading):
             spreads[j] += (point[j] - centre[j]) * (point[j] - centre[j])
-    for j in range(padded):
+    for j in range(leading):
         if spreads[j] > spreads[widest]:
             widest = j
     return widest
@@ -129,6 +129,19 @@ cdef int64_t move_above_last(Entry* members, int64_t count, double cut) noexcept
     return below
 
 
+cdef bint cut_pays(const Growth* growth, int64_t count, double spread) noexcept nogil:
+    """Whether queries would skip enough rows to pay for meeting one more region.
+
+    They skip more where points spread far beyond the gap between neighbours, and wide rows are
+    worth more.
+    """
+    if spread <= WORTH_CUTTING * growth.spacing:
+        return False
+    cdef double crowding = growth.spacing / spread
+    cdef double narrowness = min(32.0 / growth.tree.map.shape.stored, 1.5)
+    return count > growth.leaf_points * crowding * crowding * narrowness
+
+
 cdef int64_t choose_split(
     Growth* growth, int64_t node, Entry* members, int64_t count, bint fenced
 ) noexcept nogil:
@@ -147,7 +160,7 @@ cdef int64_t choose_split(
         return below
 
     split.axis = widest_axis(growth, members, count, centre)
-    if sqrt(growth.spreads[split.axis] / count) <= WORTH_CUTTING * growth.spacing:
+    if not cut_pays(growth, count, sqrt(growth.spreads[split.axis] / count)):
         return 0
     for i in range(count):
         members[i].key = point_of(growth, members[i].id)[split.axis]

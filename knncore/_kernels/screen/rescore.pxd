@@ -7,12 +7,13 @@ from .codes cimport Codes
 from .seeker cimport Seeker
 
 
-cdef inline int64_t pending_capacity(int64_t k) noexcept nogil:
-    return min(256 + 12 * k, 1 << 16)
+cdef inline int64_t list_capacity(int64_t k) noexcept nogil:
+    """Of each of a seeker's two lists of survivors."""
+    return min(256 + 8 * k, 1 << 15)
 
 
 cdef void take_hits(
     Batch* batch, const Codes* codes, Seeker* seeker, const Bound* bound, int64_t first_slot,
     Hit* hits, int64_t n_hits,
 ) noexcept nogil
-cdef void settle(Batch* batch, const Codes* codes, Seeker* seeker, bint wholly) noexcept nogil
+cdef void settle_all(Batch* batch, const Codes* codes, Seeker* seeker) noexcept nogil

@@ -4,6 +4,8 @@ A survivor is promising if its estimated gap, and not just its lower bound, is w
 are rescored soon, since they tighten the reach. The others wait, and most are never needed.
 """
 
+from libc.stdint cimport int32_t
+
 from ..batch cimport offer_row
 from ..collector cimport tighten
 from ..csrc cimport Rows
@@ -17,7 +19,9 @@ cdef enum:
     AT_ONCE = 256
 
 
-cdef void rescore(Batch* batch, Seeker* seeker, const Entry* survivors, int64_t count) noexcept nogil:
+cdef void rescore(
+    Batch* batch, const Codes* codes, Seeker* seeker, const Entry* survivors, int64_t count
+) noexcept nogil:
     cdef const double* query = <const double*>row_start(&batch.queries, seeker.query)
     cdef int64_t[AT_ONCE] positions
     cdef double[AT_ONCE] keys
@@ -33,67 +37,99 @@ cdef void rescore(Batch* batch, Seeker* seeker, const Entry* survivors, int64_t 
         survivors += rows.count
         count -= rows.count
         if count > 0 and stopped(batch.worker):
-            return
-
-
-cdef int64_t sift(Seeker* seeker, int64_t done, double cut) noexcept nogil:
-    """Drops the first `done` and all that are out of reach. Moves those up to `cut` to the front."""
-    cdef Entry* pending = seeker.pending
-    cdef Entry entry
-    cdef double reach = seeker.reach
-    cdef int64_t i, kept = 0, front = 0
-    for i in range(done, seeker.n_pending):
-        entry = pending[i]
-        pending[kept] = pending[front]
-        pending[front if entry.key <= cut else kept] = entry
-        front += entry.key <= cut
-        kept += entry.key <= reach
-    seeker.n_pending = kept
-    return front
-
-
-cdef void settle(Batch* batch, const Codes* codes, Seeker* seeker, bint wholly) noexcept nogil:
-    """Rescores the promising survivors or, if `wholly`, all within reach: lowest bounds first."""
-    cdef int64_t due, done = 0, at_once = max(seeker.best.k, 4)
-    while True:
-        due = sift(seeker, done, seeker.reach - (0 if wholly else seeker.slack))
-        if due == 0:
             break
-        done = min(due, at_once)
-        if done < due:
-            select_first(seeker.pending, due, done)
-        rescore(batch, seeker, seeker.pending, done)
-        tighten(seeker.best)
-        update_reach(seeker, codes.map)
+    tighten(seeker.best)
+    update_reach(seeker, codes.map)
+
+
+cdef int64_t keep_up_to(double cut, const Entry* entries, int64_t count, Entry* out) noexcept nogil:
+    cdef int64_t i, kept = 0
+    for i in range(count):
+        out[kept] = entries[i]
+        kept += entries[i].key <= cut
+    return kept
+
+
+cdef void make_room(Batch* batch, const Codes* codes, Seeker* seeker, int64_t room) noexcept nogil:
+    """In the waiting list, for at most its whole capacity."""
+    cdef int64_t capacity = list_capacity(seeker.best.k)
+    if seeker.n_waiting + room > capacity:
+        seeker.n_waiting = keep_up_to(seeker.reach, seeker.waiting, seeker.n_waiting, seeker.waiting)
+        if seeker.n_waiting + max(room, capacity // 8) > capacity:
+            rescore(batch, codes, seeker, seeker.waiting, seeker.n_waiting)
+            seeker.n_waiting = 0
+
+
+cdef void sort_out(
+    Batch* batch, const Codes* codes, Seeker* seeker, const Entry* entries, int64_t count
+) noexcept nogil:
+    """Adds each survivor to the list where it belongs, if any. The promising list has room."""
+    make_room(batch, codes, seeker, count)
+    cdef Entry* promising = seeker.promising + seeker.n_promising
+    cdef Entry* waiting = seeker.waiting + seeker.n_waiting
+    cdef double reach = seeker.reach, promise = reach - seeker.slack
+    cdef Entry entry
+    cdef int64_t i
+    for i in range(count):
+        entry = entries[i]
+        promising[0] = waiting[0] = entry
+        promising += entry.key <= promise
+        waiting += (entry.key <= reach) - (entry.key <= promise)
+    seeker.n_promising = promising - seeker.promising
+    seeker.n_waiting = waiting - seeker.waiting
+
+
+cdef void settle(Batch* batch, const Codes* codes, Seeker* seeker) noexcept nogil:
+    """Empties the promising list. After its best are rescored, most others stop promising."""
+    cdef int64_t count, done, at_once = max(seeker.best.k, 4)
+    while seeker.n_promising:
+        count, seeker.n_promising = seeker.n_promising, 0
+        done = min(count, at_once)
+        if done < count:
+            select_first(seeker.promising, count, done)
+        rescore(batch, codes, seeker, seeker.promising, done)
+        sort_out(batch, codes, seeker, seeker.promising + done, count - done)
         at_once *= 2
-    seeker.n_promising = 0
+
+
+cdef void settle_all(Batch* batch, const Codes* codes, Seeker* seeker) noexcept nogil:
+    """With no more rows to come, all within reach are due, and count as promising."""
+    settle(batch, codes, seeker)
+    seeker.n_promising = keep_up_to(seeker.reach, seeker.waiting, seeker.n_waiting, seeker.promising)
+    seeker.n_waiting = seeker.slack = 0
+    settle(batch, codes, seeker)
 
 
 cdef void take_hits(
     Batch* batch, const Codes* codes, Seeker* seeker, const Bound* bound, int64_t first_slot,
     Hit* hits, int64_t n_hits,
 ) noexcept nogil:
-    cdef int64_t i, slot, capacity = pending_capacity(seeker.best.k)
-    cdef int64_t stride = codes.fine_stride
-    cdef double gap
-    if codes.fine:
-        codes.map.table.fine.dots(
-            seeker.fine_codes, codes.fine + first_slot * stride, stride, hits, n_hits
-        )
-    else:
-        seeker.slack = bound.slack
-    for i in range(n_hits):
-        slot = first_slot + hits[i].row
+    cdef Entry[AT_ONCE] entries
+    cdef int64_t i, count, stride = codes.fine_stride, k = seeker.best.k
+    cdef const int64_t* positions = codes.positions + first_slot
+    cdef const int32_t* squares = codes.squares + first_slot
+    cdef Bound coarse = bound[0]
+    cdef bint manhattan = codes.map.manhattan
+    while n_hits > 0:
+        count = min(n_hits, <int64_t>AT_ONCE)
+        if seeker.n_promising + count > list_capacity(k):
+            settle(batch, codes, seeker)
         if codes.fine:
-            gap = fine_gap(seeker, &codes.fine_rows[slot], hits[i].score)
+            codes.map.table.fine.dots(
+                seeker.fine_codes, codes.fine + first_slot * stride, stride, hits, count
+            )
+            for i in range(count):
+                entries[i].key = fine_gap(
+                    seeker, &codes.fine_rows[first_slot + hits[i].row], hits[i].score
+                )
         else:
-            gap = lower_bound(bound, codes.map.manhattan, codes.squares[slot], hits[i].score)
-        seeker.pending[seeker.n_pending] = Entry(gap, codes.positions[slot])
-        seeker.n_pending += gap <= seeker.reach
-        seeker.n_promising += gap + seeker.slack <= seeker.reach
-        if seeker.n_pending == capacity:
-            settle(batch, codes, seeker, False)
-            if 4 * seeker.n_pending > 3 * capacity:
-                settle(batch, codes, seeker, True)
-    if seeker.n_promising >= max(seeker.best.k // 2, 4):
-        settle(batch, codes, seeker, False)
+            seeker.slack = coarse.slack
+            for i in range(count):
+                entries[i].key = lower_bound(&coarse, manhattan, squares[hits[i].row], hits[i].score)
+        for i in range(count):
+            entries[i].id = positions[hits[i].row]
+        sort_out(batch, codes, seeker, entries, count)
+        hits += count
+        n_hits -= count
+    if seeker.n_promising >= max(k // 2, 4):
+        settle(batch, codes, seeker)

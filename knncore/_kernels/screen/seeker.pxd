@@ -25,9 +25,10 @@ cdef struct Seeker:
     int32_t blocks_to_scan  # While the bound keeps too many rows, it is tried ever more rarely.
     int32_t next_pause
 
-    Entry* pending  # Survivors as (lower bound, position).
-    int64_t n_pending
+    Entry* promising  # Survivors as (lower bound, position); see rescore.pyx.
     int64_t n_promising
+    Entry* waiting
+    int64_t n_waiting
     double slack  # How far the latest lower bounds lie below the gaps that they estimate.
 
     Collector* best

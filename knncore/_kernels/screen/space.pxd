@@ -27,6 +27,7 @@ cdef struct Map:
     double gamma  # The relative rounding error of any one sum; see bounds.pxd.
     int64_t width
     int64_t lifted_padded
+    int64_t leading  # The coordinates that decide a point's region.
     const double* origin  # Subtracted from lifted rows.
     Rows axes  # None if lifted rows are the points.
     Distance dot
@@ -52,3 +53,6 @@ cdef int64_t piece_rows(const Map* map) noexcept nogil
 cdef double placing_work(const Map* map) noexcept nogil
 cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept nogil
 cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* points) noexcept nogil
+cdef void place_roughly(
+    Placer* placer, const Rows* rows, bint as_queries, double* points
+) noexcept nogil

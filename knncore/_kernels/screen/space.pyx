@@ -23,6 +23,7 @@ import numpy as np
 
 from ..matrix import fill_pairwise
 
+cdef int64_t LEADING_AXES = 16
 cdef Measure DOT = Measure("inner_product")
 LIFTS = {"as given": AS_GIVEN, "unit sphere": UNIT_SPHERE, "hemisphere": HEMISPHERE}
 
@@ -44,6 +45,7 @@ cdef class Space:
         map.gamma = rounding_of_sums(lifted)
         map.longest = longest * (1 + map.gamma)
         map.kernels.shape(lifted if axes is None else len(axes) + 1, &map.shape)
+        map.leading = map.shape.padded if axes is None else min(map.shape.padded, LEADING_AXES)
         self.origin = np.zeros(map.lifted_padded) if origin is None else origin
         map.origin = <const double*>address(self.origin)
         if axes is not None:
@@ -156,28 +158,46 @@ cdef double lift(const Map* map, double* row, bint as_query) noexcept nogil:
     return length
 
 
-cdef void project(Placer* placer, int64_t count, double* points) noexcept nogil:
+cdef void lift_rows(Placer* placer, const Rows* rows, bint as_queries, double* out) noexcept nogil:
     cdef const Map* map = placer.map
-    cdef int64_t i, padded = map.shape.padded
+    cdef int64_t i
+    map.table.widen(rows, out, map.lifted_padded)
+    for i in range(rows.count):
+        placer.lengths[i] = lift(map, out + i * map.lifted_padded, as_queries)
+        placer.drifts[i] = 0
+
+
+cdef void project(Placer* placer, int64_t count, int64_t n_axes, double* points) noexcept nogil:
+    cdef const Map* map = placer.map
+    cdef Rows axes = part(&map.axes, 0, n_axes)
     cdef Rows lifted = doubles(placer.lifted, count, map.lifted_padded)
-    cdef Matrix out = Matrix(points, padded)
+    cdef Matrix out = Matrix(points, map.shape.padded)
+    memset(points, 0, count * map.shape.padded * sizeof(double))
+    scan(&placer.scanner, &lifted, &axes, store_distances, &out, NULL)
+
+
+cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* points) noexcept nogil:
+    cdef const Map* map = placer.map
+    if map.axes.count == 0:
+        lift_rows(placer, rows, as_queries, points)
+        return
+    lift_rows(placer, rows, as_queries, placer.lifted)
+    project(placer, rows.count, map.axes.count, points)
+    cdef int64_t i, padded = map.shape.padded
     cdef double whole, along_axes
-    memset(points, 0, count * padded * sizeof(double))
-    scan(&placer.scanner, &lifted, &map.axes, store_distances, &out, NULL)
-    for i in range(count):
-        whole = map.table.sum_squares(placer.lifted + i * lifted.width, lifted.width)
+    for i in range(rows.count):
+        whole = map.table.sum_squares(placer.lifted + i * map.lifted_padded, map.lifted_padded)
         along_axes = map.table.sum_squares(points + i * padded, padded)
         points[i * padded + map.axes.count] = sqrt(max(whole - along_axes, 0))
         placer.drifts[i] = map.drift_rate * sqrt(whole)
 
 
-cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* points) noexcept nogil:
-    cdef const Map* map = placer.map
-    cdef double* lifted = placer.lifted if map.axes.count else points
-    cdef int64_t i
-    map.table.widen(rows, lifted, map.lifted_padded)
-    for i in range(rows.count):
-        placer.lengths[i] = lift(map, lifted + i * map.lifted_padded, as_queries)
-        placer.drifts[i] = 0
-    if map.axes.count:
-        project(placer, rows.count, points)
+cdef void place_roughly(
+    Placer* placer, const Rows* rows, bint as_queries, double* points
+) noexcept nogil:
+    """Like `place`, but gives only the leading coordinates."""
+    if placer.map.axes.count < placer.map.leading:
+        place(placer, rows, as_queries, points)
+    else:
+        lift_rows(placer, rows, as_queries, placer.lifted)
+        project(placer, rows.count, placer.map.leading, points)

@@ -17,7 +17,7 @@ cdef struct Visitor:
     double* points
     char* probes
     int8_t* fine_codes
-    Entry* pending
+    Entry* lists
     int8_t* rounded
     Hit* hits
     Seeker** sweeping

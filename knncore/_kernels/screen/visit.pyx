@@ -11,7 +11,7 @@ from ..team cimport stopped
 from .bounds cimport Block, Bound, bar
 from .codes cimport round_fine
 from .regions cimport distance_to, region_of
-from .rescore cimport pending_capacity, settle, take_hits
+from .rescore cimport list_capacity, settle_all, take_hits
 from .seeker cimport block_bound, gap_to_box, gap_to_shell, make_probe, update_reach
 from .space cimport Map, new_placer, piece_rows, place
 
@@ -24,7 +24,7 @@ cdef int64_t bytes_per_seeker(const Codes* codes, int64_t k) noexcept nogil:
     cdef const Map* map = codes.map
     return (
         sizeof(Seeker) + map.shape.padded * sizeof(double) + map.shape.probe_bytes
-        + codes.fine_stride + pending_capacity(k) * sizeof(Entry)
+        + codes.fine_stride + 2 * list_capacity(k) * sizeof(Entry)
     )
 
 
@@ -39,7 +39,7 @@ cdef Visitor new_visitor(
     visitor.points = take_doubles(arena, most_queries * map.shape.padded)
     visitor.probes = <char*>take(arena, most_queries * map.shape.probe_bytes)
     visitor.fine_codes = <int8_t*>take(arena, most_queries * codes.fine_stride)
-    visitor.pending = <Entry*>take(arena, most_queries * pending_capacity(k) * sizeof(Entry))
+    visitor.lists = <Entry*>take(arena, most_queries * 2 * list_capacity(k) * sizeof(Entry))
     visitor.rounded = <int8_t*>take(arena, map.shape.padded)
     visitor.hits = <Hit*>take(arena, map.kernels.max_probes * codes.largest_block * sizeof(Hit))
     visitor.sweeping = <Seeker**>take(arena, most_queries * sizeof(Seeker*))
@@ -64,12 +64,13 @@ cdef void start_seekers(Visitor* visitor, Batch* batch) noexcept nogil:
         seeker.best = &batch.collectors[query]
         seeker.point = visitor.points + query * map.shape.padded
         seeker.probe = visitor.probes + query * map.shape.probe_bytes
-        seeker.pending = visitor.pending + query * pending_capacity(seeker.best.k)
+        seeker.promising = visitor.lists + query * 2 * list_capacity(seeker.best.k)
+        seeker.waiting = seeker.promising + list_capacity(seeker.best.k)
         seeker.length = visitor.placer.lengths[i]
         seeker.drift = visitor.placer.drifts[i]
         seeker.home = region_of(codes.tree, seeker.point)
         seeker.region = -1
-        seeker.seen = seeker.n_pending = seeker.n_promising = seeker.blocks_to_scan = 0
+        seeker.seen = seeker.n_waiting = seeker.n_promising = seeker.blocks_to_scan = 0
         seeker.next_pause = seeker.slack = 0
         if codes.fine:
             seeker.fine_codes = visitor.fine_codes + query * codes.fine_stride
@@ -77,6 +78,20 @@ cdef void start_seekers(Visitor* visitor, Batch* batch) noexcept nogil:
                 map, visitor.placer.lifted + i * map.lifted_padded, seeker.fine_codes
             )
         update_reach(seeker, map)
+
+
+cdef void scan_slots(
+    const Codes* codes, Batch* batch, const int64_t* queries, int64_t n_queries, int64_t first,
+    int64_t count,
+) noexcept nogil:
+    cdef Rows rows = picked(&batch.rows, codes.positions + first, count)
+    scan_for(batch, queries, n_queries, &rows)
+
+
+cdef void after_scan(const Codes* codes, Seeker* seeker) noexcept nogil:
+    if seeker.blocks_to_scan == 0:
+        tighten(seeker.best)
+        update_reach(seeker, codes.map)
 
 
 cdef int64_t sweep_block(
@@ -102,28 +117,31 @@ cdef int64_t sweep_block(
             bar(&bounds[i], map.manhattan, block, seeker.reach, &probes[i])
             probes[i].codes = seeker.probe
             # A reach that rests on few rows is loose, so it is not used for many more.
-            if seeker.seen < sweep.count:
+            if 3 * seeker.seen < 2 * sweep.count:
                 sweep.count = min(sweep.count, round_up(
-                    max(3 * seeker.seen, 64 + 4 * seeker.best.k), map.kernels.panel_rows
+                    max(seeker.seen, 64 + 2 * seeker.best.k), map.kernels.panel_rows
                 ))
         sweep.codes = codes.panels + slot * map.shape.stored
         sweep.ranks = codes.ranks + slot
         map.kernels.sweep(&sweep)
         for i in range(n_seekers):
             seeker = seekers[i]
-            if sweep.count == block.count and keeps_too_many(codes, seeker, n_hits[i], block.count):
+            if not keeps_too_many(codes, seeker, n_hits[i], sweep.count):
+                seeker.next_pause = 0
+                if n_hits[i]:
+                    take_hits(
+                        batch, codes, seeker, &bounds[i], slot, visitor.hits + i * sweep.count,
+                        n_hits[i],
+                    )
+            elif sweep.count == block.count:
                 seeker.blocks_to_scan = seeker.next_pause
                 seeker.next_pause = min(2 * seeker.next_pause + 1, <int>LONGEST_PAUSE)
                 visitor.scanning[n_scanning] = seeker.query
                 n_scanning += 1
-                continue
-            seeker.next_pause = 0
+            else:
+                scan_slots(codes, batch, &seeker.query, 1, slot, sweep.count)
+                after_scan(codes, seeker)
             seeker.seen += sweep.count
-            if n_hits[i]:
-                take_hits(
-                    batch, codes, seeker, &bounds[i], slot, visitor.hits + i * sweep.count,
-                    n_hits[i],
-                )
         slot += sweep.count
     return n_scanning
 
@@ -133,7 +151,7 @@ cdef inline bint keeps_too_many(
 ) noexcept nogil:
     """Whether a scan would be quicker, and more rows seen are unlikely to change that."""
     cdef int64_t tenths = 9 if codes.fine else 4
-    return 10 * n_hits > tenths * n_rows and seeker.seen > 16 * seeker.best.k
+    return 10 * n_hits > tenths * n_rows and seeker.seen > 24 * seeker.best.k
 
 
 cdef void visit_block(
@@ -170,14 +188,10 @@ cdef void visit_block(
         if i % (8 * group) == 0 and stopped(batch.worker):
             return
 
-    cdef Rows rows = picked(&batch.rows, codes.positions + block.first, block.count)
     if n_scanning:
-        scan_for(batch, visitor.scanning, n_scanning, &rows)
+        scan_slots(codes, batch, visitor.scanning, n_scanning, block.first, block.count)
     for i in range(n_scanning):
-        seeker = &visitor.seekers[visitor.scanning[i]]
-        if seeker.blocks_to_scan == 0:
-            tighten(seeker.best)
-            update_reach(seeker, codes.map)
+        after_scan(codes, &visitor.seekers[visitor.scanning[i]])
 
 
 cdef void visit_region(
@@ -222,4 +236,4 @@ cdef void visit(Visitor* visitor, Batch* batch, int64_t share, int64_t n_shares)
     for i in range(count):
         if i % 8 == 7 and stopped(batch.worker):
             return
-        settle(batch, visitor.codes, &seekers[i], True)
+        settle_all(batch, visitor.codes, &seekers[i])
