@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from chart import draw_ratios
 from knncore._kernels import isa
+from timing import fastest_peer, shown
 
 # OpenMP and BLAS threads spin for a while after a call, and would slow whoever runs next.
 SETTLE_SECONDS = 0.15
@@ -29,12 +30,6 @@ def threads(request):
     with threadpool_limits(count), pytest.MonkeyPatch.context() as patch:
         patch.setenv("KNNCORE_NUM_THREADS", str(count))
         yield count
-
-
-def shown(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size or unit == "µs":
-            return f"{seconds / size:.3g} {unit}".replace("1e+03", "1000")
 
 
 @pytest.fixture
@@ -80,7 +75,7 @@ def report(add_row):
     def add(table, case, best, target=None, **cells):
         if isinstance(target, tuple):
             target = target[isa.screen_instruction() != "VNNI"]
-        peer = min((name for name in best if name != "knncore"), key=best.get)
+        peer = fastest_peer(best)
         ratio = best[peer] / best["knncore"]
         RATIOS[case] = (ratio, target)
         missed = " (missed)" if target and ratio < target else ""

@@ -33,6 +33,22 @@ def gaussian(rows=100_000, features=128, queries=QUERIES, dtype=np.float32):
     return split(normal(rows + queries, features), queries, dtype)
 
 
+def uniform(rows, features, queries, dtype=np.float32):
+    return split(np.random.default_rng(0).random((rows + queries, features)), queries, dtype)
+
+
+def bunny():
+    rows = np.load(existing(SHARED / "bunny.npz"))["x"]
+    return rows, np.random.default_rng(0).permutation(rows) + 1e-3 * normal(*rows.shape)
+
+
+def cities():
+    """Latitude and longitude in radians."""
+    data = np.load(existing(SHARED / "cities.npz"))
+    places = np.radians(np.column_stack([data["latitude"], data["longitude"]]))
+    return split(np.random.default_rng(0).permutation(places), 20_000, np.float64)
+
+
 def tight_clusters(clusters):
     rng = np.random.default_rng(1)
     centres = 1000 * rng.standard_normal((clusters, 128))

@@ -1,6 +1,5 @@
 """Search against FAISS, scikit-learn-intelex and scikit-learn."""
 
-import time
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import datasets
 import knncore
 import peers
 from datasets import fashion_mnist, gaussian, tight_clusters
+from timing import fastest_peer, timed
 
 TABLE = "Brute-force search"
 
@@ -54,15 +54,6 @@ def check(found, peer_ids, rows, queries, case):
     share = np.mean([np.isin(*pair).mean() for pair in zip(found.ids, peer_ids, strict=True)])
     assert share > 0.99 or not case.peers_agree
     return f"{share:.2%}"
-
-
-def timed(call):
-    start = time.perf_counter()
-    return call(), time.perf_counter() - start
-
-
-def fastest_peer(best):
-    return min((name for name in best if name != "knncore"), key=best.get)
 
 
 @pytest.mark.parametrize("name", CASES)

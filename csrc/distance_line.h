@@ -16,34 +16,47 @@ constexpr int kPartialVecs = kPartials / kLanes;
 // A query, with its last incomplete group of columns padded with zeros.
 struct Query {
   const double* values;
-  const double* weights;
+  const Params* params;
   int64_t whole;  // Columns in complete groups.
   int tail;
   Vec tail_values[kPartialVecs];
   Mask tail_mask[kPartialVecs];
 
-  Query(const double* query, const double* column_weights, int64_t width)
-      : values(query), weights(column_weights), whole(width - width % kPartials), tail(width % kPartials) {
-    for (int j = 0; j < kPartials; ++j) {
-      tail_values[j / kLanes][j % kLanes] = j < tail ? query[whole + j] : 0;
-      tail_mask[j / kLanes][j % kLanes] = j < tail ? -1 : 0;
+  Query(const double* query, const Params* of_measure, int64_t width)
+      : values(query), params(of_measure), whole(width - width % kPartials), tail(width % kPartials) {
+    // Built in registers: a vector that is loaded from narrow stores has to wait for them.
+    KNNCORE_UNROLL
+    for (int v = 0; v < kPartialVecs; ++v) {
+      Vec some = {};
+      Mask lanes = {};
+      KNNCORE_UNROLL
+      for (int i = 0; i < kLanes; ++i) {
+        lanes[i] = v * kLanes + i;
+        some[i] = query[min<int64_t>(whole + v * kLanes + i, width - 1)];
+      }
+      tail_mask[v] = lanes < tail;
+      tail_values[v] = Vec(Mask(some) & tail_mask[v]);
     }
   }
 };
 
 // Lane i of the result combines the terms of the query and rows[i].
-template <int Count, bool Weighted, class T, class Term, class Combine>
+template <int Count, class M, class T, class Term, class Combine>
 KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const void* end, Term term,
                                 Combine combine) {
-  const auto weights_at = [&](int64_t j) { return Weighted ? load(query.weights + j) : Vec{}; };
+  const auto column_at = [&](int64_t j) {
+    return Column{M::uses_weights ? load(query.params->weights + j) : Vec{},
+                  M::uses_periods ? load(query.params->periods + j) : Vec{}};
+  };
   Vec partial[kPartialVecs][Count] = {};
   for (int64_t j = 0; j < query.whole; j += kPartials) {
     KNNCORE_UNROLL
     for (int v = 0; v < kPartialVecs; ++v) {
       const int64_t at = j + v * kLanes;
-      const Vec u = load(query.values + at), w = weights_at(at);
+      const Vec u = load(query.values + at);
+      const Column column = column_at(at);
       KNNCORE_UNROLL
-      for (int i = 0; i < Count; ++i) partial[v][i] = combine(partial[v][i], term(u, load(rows[i] + at), w));
+      for (int i = 0; i < Count; ++i) partial[v][i] = combine(partial[v][i], term(u, load(rows[i] + at), column));
     }
   }
   if (query.tail) {
@@ -59,7 +72,7 @@ KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const 
       for (int v = 0; v < kPartialVecs; ++v) {
         const Vec x = Vec(Mask(load(tail + v * kLanes)) & query.tail_mask[v]);
         partial[v][i] =
-            combine(partial[v][i], term(query.tail_values[v], x, weights_at(query.whole + v * kLanes)));
+            combine(partial[v][i], term(query.tail_values[v], x, column_at(query.whole + v * kLanes)));
       }
     }
   }
@@ -77,7 +90,7 @@ KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const 
 constexpr auto kAdd = [](Vec a, Vec b) { return a + b; };
 
 // What a measure's `rescue` sees of one query and one row.
-template <class T, bool Weighted>
+template <class T, class M>
 struct Pair {
   const Query& query;
   const T* row;
@@ -85,17 +98,17 @@ struct Pair {
 
   template <class Term>
   double sum(Term term) const {
-    return fold_columns<1, Weighted>(query, &row, end, term, kAdd)[0];
+    return fold_columns<1, M>(query, &row, end, term, kAdd)[0];
   }
   template <class Term>
   double largest(Term term) const {
-    return fold_columns<1, Weighted>(query, &row, end, term, [](Vec a, Vec b) { return max(a, b); })[0];
+    return fold_columns<1, M>(query, &row, end, term, [](Vec a, Vec b) { return max(a, b); })[0];
   }
 };
 
 template <class M, class T>
 __attribute__((noinline)) double rescue(const Params& params, const Query& query, const T* row, const void* end) {
-  return M::rescue(Pair<T, M::uses_weights>{query, row, end}, params);
+  return M::rescue(Pair<T, M>{query, row, end}, params);
 }
 
 template <class M, int Count, class T>
@@ -104,12 +117,12 @@ KNNCORE_INLINE void measure_rows(const Params& params, const Query& query, doubl
   const T* row[Count];
   KNNCORE_UNROLL
   for (int i = 0; i < Count; ++i) row[i] = row_at(values, rows, first + i);
-  const Vec sum = fold_columns<Count, M::uses_weights>(
-      query, row, rows.end, [&](Vec u, Vec v, Vec w) { return M::term(u, v, w, params); },
+  const Vec sum = fold_columns<Count, M>(
+      query, row, rows.end, [&](Vec u, Vec v, Column column) { return M::term(u, v, column, params); },
       [](Vec a, Vec b) { return M::combine(a, b); });
   Vec squares = {};
   if constexpr (M::uses_squares)
-    squares = fold_columns<Count, false>(query, row, rows.end, [](Vec, Vec v, Vec) { return v * v; }, kAdd);
+    squares = fold_columns<Count, Sum>(query, row, rows.end, [](Vec, Vec v, Column) { return v * v; }, kAdd);
   const Vec result = M::finish(sum, splat(query_squares), squares, params) * params.sign;
   memcpy(out + first, &result, Count * sizeof(double));
   if constexpr (M::has_rescue) {
@@ -123,11 +136,11 @@ template <class M>
 void line(const Params* given, const double* query_values, const Rows* picked, double* out) {
   const Params params = *given;
   const Rows rows = *picked;
-  const Query query(query_values, params.weights, rows.width);
+  const Query query(query_values, &params, rows.width);
   double query_squares = 0;
   if constexpr (M::uses_squares) {
-    const Pair<double, false> itself{query, query_values, query_values + rows.width};
-    query_squares = itself.sum([](Vec u, Vec, Vec) { return u * u; });
+    const Pair<double, Sum> itself{query, query_values, query_values + rows.width};
+    query_squares = itself.sum([](Vec u, Vec, Column) { return u * u; });
   }
   with_type(rows.values, rows.dtype, [&](auto* values) {
     prefetch_picks(values, rows, 0, kRowsAhead);
@@ -137,6 +150,15 @@ void line(const Params* given, const double* query_values, const Rows* picked, d
       measure_rows<M, kLanes>(params, query, query_squares, values, rows, i, out);
     }
     for (; i < rows.count; ++i) measure_rows<M, 1>(params, query, query_squares, values, rows, i, out);
+  });
+}
+
+template <class M>
+void line_of_formula(const Params* given, const double* query, const Rows* picked, double* __restrict out) {
+  const Params params = *given;
+  const Rows rows = *picked;
+  with_type(rows.values, rows.dtype, [&](auto* values) {
+    for (int64_t i = 0; i < rows.count; ++i) out[i] = M::of(query, row_at(values, rows, i), params) * params.sign;
   });
 }
 

@@ -45,7 +45,7 @@ void pack(const Rows* picked, int panel, Packed* out) {
       for (int64_t i = 0; i < round_up(rows.count, panel); ++i) {
         const auto* row = row_at(values, rows, min(i, rows.count - 1));
         out->squares[i] =
-            fold_columns<1, false>(unused, &row, rows.end, [](Vec, Vec v, Vec) { return v * v; }, kAdd)[0];
+            fold_columns<1, Sum>(unused, &row, rows.end, [](Vec, Vec v, Column) { return v * v; }, kAdd)[0];
       }
     }
   });
@@ -60,12 +60,13 @@ KNNCORE_INLINE void sum_panels(const Params& params, const double* queries, cons
   for (int partial = 0; partial < kPartials; ++partial) {
     Sums sums = {};
     for (int64_t j = partial; j < width; j += kPartials, queries += kQueryPanel, rows += kRowPanel) {
-      const Vec w = M::uses_weights ? splat(params.weights[j]) : Vec{};
+      const Column column{M::uses_weights ? splat(params.weights[j]) : Vec{},
+                          M::uses_periods ? splat(params.periods[j]) : Vec{}};
       KNNCORE_UNROLL
       for (int q = 0; q < kQueryPanel; ++q) {
         KNNCORE_UNROLL
         for (int v = 0; v < kRowVecs; ++v)
-          sums[q][v] = M::combine(sums[q][v], M::term(splat(queries[q]), load(rows + v * kLanes), w, params));
+          sums[q][v] = M::combine(sums[q][v], M::term(splat(queries[q]), load(rows + v * kLanes), column, params));
       }
     }
     KNNCORE_UNROLL

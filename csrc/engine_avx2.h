@@ -37,7 +37,7 @@ struct MaddubsEngine {
         shift = 32 - __builtin_clz(chunks - 1);
         dropped = chunks * ((1 << shift) - 1);
       }
-      const int bar = (int(__builtin_floor(probe.floor)) - dropped) >> shift;
+      const int bar = (whole_below(probe.floor) - dropped) >> shift;
       const bool open = bar < INT16_MIN;
       floor = twice(open ? INT16_MIN : min(bar, int(INT16_MAX)));
       rise = twice(open ? 0 : min(int(min(probe.rise, 0x1p30)) >> shift, int(INT16_MAX)));

@@ -19,7 +19,7 @@ struct SadEngine : PlainEngine {
     const uint8_t* codes;
     int32_t most;
     void set(const Probe& probe, const CodeShape&) {
-      *this = {static_cast<const uint8_t*>(probe.codes), int32_t(-__builtin_floor(probe.floor))};
+      *this = {static_cast<const uint8_t*>(probe.codes), -whole_below(probe.floor)};
     }
   };
 

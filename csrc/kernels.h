@@ -25,6 +25,9 @@ struct Rows {
 struct Params {
   double p;
   const double* weights;  // Followed by 7 zeros.
+  const double* periods;  // Infinite for an open axis; followed by 7 more.
+  double radius;          // Of a sphere.
+  double to_radians;
   double sign;            // Multiplies every result, so that collectors can always minimise.
 };
 
@@ -39,6 +42,7 @@ struct Packed {
 
 struct MeasureKernels {
   const char* name;
+  // `pack` and `tile` are null for a measure that is no sum over columns.
   void (*pack)(const Rows* rows, int panel, Packed* out);
   // Writes all pairs. Returns true if it left NaN for some, which `line` must then supply.
   bool (*tile)(const Params*, const Packed* queries, const Packed* rows, double* out, int64_t stride);
@@ -115,6 +119,27 @@ struct FineKernels {
   void (*dots)(const int8_t* query, const int8_t* rows, int64_t stride, Hit* hits, int64_t count);
 };
 
+// ---- The k-d tree ----
+
+enum Norm { MANHATTAN, EUCLIDEAN, CHEBYSHEV };
+constexpr int kLeafRows = 32;
+constexpr int kMostTracked = 32;
+
+// A point, and the periods of its axes if the space has any. Both are padded like a box.
+struct Target {
+  const double* point;
+  const double* periods;
+  int64_t coordinates;
+};
+
+// Gaps are powered: Euclidean ones are left squared.
+struct TreeKernels {
+  // A leaf holds kLeafRows values of each coordinate in turn. Sets a bit for each gap up to `limit`.
+  uint32_t (*leaf_gaps)(const Target*, const void* leaf, double limit, double* gaps);
+  // A box holds its least coordinates, then its greatest, each padded with zeros to whole vectors.
+  double (*box_gap)(const Target*, const void* box);
+};
+
 // ---- The table ----
 
 struct KernelTable {
@@ -138,6 +163,11 @@ struct KernelTable {
   const CodeKernels* euclidean_codes;
   const CodeKernels* manhattan_codes;
   FineKernels fine;
+
+  int lanes;
+  TreeKernels (*tree_kernels)(Norm, bool periodic, Dtype);
+  // `smallest` holds kMostTracked values, ascending as far as the k-th. Merges `gaps` into it.
+  void (*track)(double* smallest, int64_t k, const double* gaps, int64_t count);
 };
 
 // The tables that this CPU can run, slowest first; null past the last.

@@ -21,13 +21,17 @@ KNNCORE_INLINE double sum_over(int64_t first, int64_t end, Term term) {
   return sum_of(sums[0] + sums[1]);
 }
 
-struct EuclideanNorm {
+struct AddedTerms {
+  static Vec combine(Vec a, Vec b) { return a + b; }
+};
+
+struct EuclideanNorm : AddedTerms {
   static constexpr bool clips = false;
   static Vec term(Vec x) { return x * x; }
   static double finish(double sum) { return __builtin_sqrt(sum); }
 };
 
-struct ManhattanNorm {
+struct ManhattanNorm : AddedTerms {
   static constexpr bool clips = true;  // A query is put on its rows' grid, however far out it lies.
   static Vec term(Vec x) { return abs(x); }
   static double finish(double sum) { return sum; }

@@ -98,14 +98,20 @@ KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
 
 KNNCORE_INLINE bool any_nan(Vec x) { return not_above(x, splat(-__builtin_inf())) != 0; }
 
+// Picks lanes from those of a followed by b.
+template <size_t... Pick>
+KNNCORE_INLINE Vec shuffle(Vec a, Vec b) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, Pick...);
+#else
+  return __builtin_shuffle(a, b, Mask{Pick...});
+#endif
+}
+
 // Of the lanes of a followed by b, in runs of `Run`: the even runs, or the odd ones.
 template <int Run, int Odd, size_t... Lane>
 KNNCORE_INLINE Vec alternate_runs(Vec a, Vec b, std::index_sequence<Lane...>) {
-#ifdef __clang__
-  return __builtin_shufflevector(a, b, ((Lane / Run * 2 + Odd) * Run + Lane % Run)...);
-#else
-  return __builtin_shuffle(a, b, Mask{((Lane / Run * 2 + Odd) * Run + Lane % Run)...});
-#endif
+  return shuffle<((Lane / Run * 2 + Odd) * Run + Lane % Run)...>(a, b);
 }
 
 // Lane i of the result combines all lanes of v[i], by halves: lane j with lane j + kLanes / 2 first.

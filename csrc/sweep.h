@@ -32,6 +32,9 @@ struct alignas(KNNCORE_VECTOR_BYTES) Record {
   }
 };
 
+// For |x| below 2^31. The builtin would be a call to libm.
+KNNCORE_INLINE int32_t whole_below(double x) { return int32_t(x) - (int32_t(x) > x); }
+
 // What most engines share.
 struct PlainEngine {
   static constexpr int kChunkNorm = 0;

@@ -3,13 +3,22 @@
 
 #include "distance_tile.h"
 #include "fine.h"
+#include "leaves.h"
 #include "sweep.h"
 
 namespace knncore {
 namespace {
 
+template <class M>
+constexpr MeasureKernels kernels_of() {
+  if constexpr (std::is_base_of_v<Sum, M>)
+    return {M::name, &pack<M::uses_squares>, &tile<M>, &line<M>};
+  else
+    return {M::name, nullptr, nullptr, &line_of_formula<M>};
+}
+
 template <class... M>
-constexpr MeasureKernels measure_kernels[] = {{M::name, &pack<M::uses_squares>, &tile<M>, &line<M>}...};
+constexpr MeasureKernels measure_kernels[] = {kernels_of<M>()...};
 
 // Tables are constants, because no code of a set may run before the CPU has been checked.
 template <class EuclideanEngine, class ManhattanEngine, class... M>
@@ -27,7 +36,10 @@ constexpr KernelTable make_table(const char* isa, List<M...>) {
           &grow_box,
           &code_kernels<EuclideanEngine>,
           &code_kernels<ManhattanEngine>,
-          {&round_fine, &fine_dots}};
+          {&round_fine, &fine_dots},
+          kLanes,
+          &tree_kernels,
+          &track};
 }
 
 }  // namespace

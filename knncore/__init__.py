@@ -6,12 +6,13 @@ __path__ = _built_path(list(__path__))
 
 from ._config import show_config
 from ._distances import paired, pairwise
-from ._index import Index, search
+from ._index import Index
 from ._metric import Metric, list_metrics
 from ._predictors import KNNClassifier, KNNRegressor
 from ._scaling import RangeScaler
+from ._search import search
 from ._top_k import top_k
-from ._types import Neighbors
+from ._types import Neighbors, Pairs, RadiusNeighbors
 from ._version import __version__ as __version__
 
 __all__ = [
@@ -20,6 +21,8 @@ __all__ = [
     "KNNRegressor",
     "Metric",
     "Neighbors",
+    "Pairs",
+    "RadiusNeighbors",
     "RangeScaler",
     "list_metrics",
     "paired",

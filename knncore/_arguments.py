@@ -2,12 +2,12 @@
 
 import difflib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Set, ValuesView
 from typing import Any
 
 import numpy as np
 
-from ._types import Ids
+from ._types import Floats, Ids
 
 
 def positive_integer(name: str, value: Any) -> int:
@@ -56,7 +56,9 @@ def as_ids(name: str, ids: Any) -> Ids:
     """Return a new one-dimensional array of ids."""
     if np.ma.is_masked(ids):
         raise ValueError(f"{name} has masked values, but must be integers.")
-    given = np.atleast_1d(list(ids) if isinstance(ids, set | frozenset) else ids)
+    given = np.atleast_1d(list(ids) if isinstance(ids, Set | Iterator | ValuesView) else ids)
+    if given.dtype == object:
+        given = np.array(given.tolist())
     if given.ndim != 1:
         raise ValueError(f"{name} has shape {given.shape}, but must be a flat sequence of ids.")
     if given.size == 0:
@@ -73,6 +75,21 @@ def as_ids(name: str, ids: Any) -> Ids:
             f"{name} has {given[place]} at position {place}, but ids run from 0 to 2**63 - 1."
         )
     return converted
+
+
+def checked_limits(name: str, limits: Any, n_queries: int) -> float | Floats:
+    """Return one limit on the distance, or one for each query."""
+    given = np.asarray(limits)
+    if given.dtype.kind not in "fiu":
+        raise TypeError(f"{name} is {limits!r:.80}, but must be a number, or one for each query.")
+    if given.shape not in ((), (n_queries,), (n_queries, 1)):
+        raise ValueError(
+            f"{name} has shape {given.shape}, but must be one number, or one for each of "
+            f"{n_queries} queries."
+        )
+    if np.isnan(given).any() or np.ma.is_masked(limits):
+        raise ValueError(f"{name} has a missing value, but must be a number. No limit is np.inf.")
+    return given.astype(np.float64).ravel() if given.ndim else float(given)
 
 
 def require_memory(what: str, size: int, way_out: str) -> None:

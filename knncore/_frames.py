@@ -12,12 +12,20 @@ from ._types import Columns
 
 def is_frame(data: Any) -> bool:
     """Return whether `data` is a table with named columns."""
+    if hasattr(type(data), "collect"):
+        raise TypeError(f"A {type(data).__name__} has no values yet. Call .collect() on it.")
     return hasattr(data, "columns") and hasattr(data, "dtypes")
 
 
 def columns_of(data: Any) -> Columns:
     """Return the names of a frame's columns, or None for anything else."""
     return tuple(data.columns) if is_frame(data) else None
+
+
+def row_labels(row: Any) -> Columns:
+    """Return the names in one row of a pandas frame. Numbers there are no more than positions."""
+    named = hasattr(row, "iloc") and row.ndim == 1 and row.index.dtype.kind not in "iu"
+    return tuple(row.index) if named else None
 
 
 def read_table(name: str, data: Any, columns: Columns) -> NDArray[Any]:
@@ -27,14 +35,17 @@ def read_table(name: str, data: Any, columns: Columns) -> NDArray[Any]:
         if order is not None:
             data = data.iloc[:, order] if hasattr(data, "iloc") else data[:, order]
         return _frame_numbers(name, data)
-    if hasattr(data, "iloc"):  # One row of a frame.
-        order = _order(name, tuple(data.index), columns)
+    if labels := row_labels(data):
+        order = _order(name, labels, columns)
         data = data if order is None else data.iloc[order]
+    elif isinstance(data, list | tuple) and data and (labels := row_labels(data[0])):
+        data = [read_table(name, row, columns or labels) for row in data]
     return as_numbers(name, data)
 
 
 def _frame_numbers(name: str, frame: Any) -> NDArray[Any]:
-    if len(set(frame.dtypes)) <= 1:
+    dtypes = set(frame.dtypes)
+    if len(dtypes) <= 1 and all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return as_numbers(name, frame)
     # A common type would round large integers, or box every value.
     series = [column for _, column in frame.items()] if hasattr(frame, "items") else frame
@@ -48,7 +59,7 @@ def _order(name: str, found: tuple[Hashable, ...], wanted: Columns) -> list[int]
         return None
     # Columns that are merely numbered say no more than an array's do.
     numbered = tuple(range(len(wanted)))
-    if numbered in (found, wanted) and set(found) != set(wanted):
+    if numbered in (found, wanted) and set(found).isdisjoint(wanted):
         return None
     exact: dict[Hashable, list[int]] = {}
     caseless: dict[Hashable, list[int]] = {}

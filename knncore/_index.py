@@ -1,35 +1,43 @@
-"""Exact search: an index that is kept, and a search that is made once."""
+"""An index that is kept: its public face, which checks arguments and hands the work on."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import as_ids, checked_k, checked_threads, choice, require_memory
+from . import _file, _queries
+from ._arguments import as_ids, checked_k, checked_limits, checked_threads
+from ._filters import as_filter, filtered_sources
 from ._frames import columns_of
-from ._kernels.matrix import fill_paired
-from ._kernels.search import nearest
-from ._metric import Metric, as_metric, recipe_for
+from ._kernels.search import find
+from ._kernels.source import Source
+from ._metric import Metric, as_metric
+from ._numbers import narrowed
 from ._pickling import require_readable, stamped
-from ._plan import QUERIES_OF_AN_INDEX, WIDEST_SCREEN, build_screen, screen_pays
+from ._plan import USUAL_K, Planner, algorithm_of
 from ._progress import with_progress
 from ._rows import as_queries, as_rows, require_within
-from ._segment import Segment, checked_ids
-from ._types import Ids, Neighbors, Progress, Report, RowsLike, Stored
-
-ALGORITHMS = ("auto", "scan", "screen")
+from ._segment import IdTable, Segment, checked_ids, merged
+from ._snapshot import Snapshot
+from ._store import Store
+from ._types import Floats, Ids, Neighbors, Pairs, Progress, RadiusNeighbors, RowsLike, Stored
 
 
 class Index:
-    """Rows made ready for exact nearest-neighbour queries.
+    """Rows made ready for exact nearest-neighbour queries, updates and storage.
+
+    Any number of threads may use it at once. A query sees all of an update, or none of it.
 
     Parameters
     ----------
     data : array-like of shape (n_rows, n_features)
+        May have no rows, as ``np.empty((0, n_features))``.
     metric : str or Metric, default "euclidean"
-    algorithm : {"auto", "scan", "screen"}, default "auto"
-        Changes the speed and never the answer. "scan" measures every pair; "screen" first rules
-        out most rows by proven bounds.
+    algorithm : {"auto", "scan", "screen", "kdtree"}, default "auto"
+        Changes the speed and never the answer. "scan" measures every pair; "screen" rules out
+        most rows from 8-bit codes; "kdtree" suits rows of few dimensions.
     ids : array-like of int, shape (n_rows,), default 0, 1, 2...
         Distinct and not negative.
     copy : bool, default True
@@ -59,36 +67,43 @@ class Index:
         progress: Progress = False,
     ) -> None:
         threads = checked_threads(threads)
-        self._read(data, metric, algorithm, ids, copy, threads)
-        with_progress(
-            progress,
-            len(self),
-            "row",
-            lambda report: self._build(QUERIES_OF_AN_INDEX, 10, threads, report),
-        )
+        rows = as_rows("data", data, copy=copy, threads=threads)
+        planner = Planner(as_metric(metric), algorithm, rows.shape[1])
+        require_within("data", rows, planner.recipe.limits, threads)
+        table = IdTable(None, len(rows)) if ids is None else checked_ids(ids, len(rows))
+        next_id = len(rows) if table.ids is None else int(table.ids.max(initial=-1)) + 1
+        store = Store(planner, Segment(rows, table, borrowed=not copy), next_id)
+        with_progress(progress, len(rows), "row", lambda report: store.build(threads, report))
+        self._store = store
+        self._columns = columns_of(data)
 
     @property
     def metric(self) -> Metric:
         """The measure that orders the neighbours."""
-        return self._metric
+        return self._store.planner.metric
 
     @property
     def algorithm(self) -> str:
-        """The algorithm in use: what "auto" chose, if it was asked to."""
-        return "scan" if self._segment.screen is None and self._asked != "screen" else "screen"
+        """The algorithm that was asked for, or what "auto" chooses for the rows as they are now."""
+        planner = self._store.planner
+        if planner.asked != "auto":
+            return planner.asked
+        self._store.build(None)
+        segments = self._store.latest.segments
+        return algorithm_of(segments[0].finder if segments else None)
 
     @property
     def ids(self) -> Ids:
         """The ids of all rows, ascending."""
-        return self._segment.by_id[0].copy()
+        return self._store.read().ids()
 
     def __len__(self) -> int:
-        return len(self._segment.rows)
+        return self._store.latest.size
 
     def __repr__(self) -> str:
         return (
-            f"<knncore.Index of {len(self):,} rows x {self._width}, metric={self._metric!r}, "
-            f"algorithm={self.algorithm!r}>"
+            f"<knncore.Index of {len(self):,} rows x {self._store.planner.width}, "
+            f"metric={self.metric!r}, algorithm={self._store.planner.asked!r}>"
         )
 
     def rows(self, ids: ArrayLike) -> Stored:
@@ -99,11 +114,18 @@ class Index:
         >>> knncore.Index([[1.0, 2.0], [3.0, 4.0]], ids=[7, 5]).rows([5])
         array([[3., 4.]])
         """
-        rows = self._segment.rows[self._segment.positions_of("ids", as_ids("ids", ids))]
+        rows = self._store.read().rows(as_ids("ids", ids))
         return rows[0] if isinstance(ids, int | np.integer) else rows
 
     def query(
-        self, queries: RowsLike, k: int, *, threads: int | None = None, progress: Progress = False
+        self,
+        queries: RowsLike,
+        k: int,
+        *,
+        max_distance: ArrayLike | None = None,
+        allow: Any = None,
+        threads: int | None = None,
+        progress: Progress = False,
     ) -> Neighbors:
         """Find the `k` nearest rows to each query, nearest first; ties go to the lower id.
 
@@ -112,6 +134,10 @@ class Index:
         queries : array-like of shape (n_queries, n_features), or (n_features,) for one query
         k : int
             From 1 to the number of rows.
+        max_distance : float, or one for each query, optional
+            Leave out rows that are farther; where larger is nearer, rows with a lower value.
+        allow : collection of ids, or a sequence with one collection for each query, optional
+            Leave out all other rows. Ids that the index does not have are ignored.
         threads : int, optional
             By default, as many as the environment allows.
         progress : bool or callable, default False
@@ -120,18 +146,34 @@ class Index:
         Returns
         -------
         Neighbors
-            Arrays of shape (n_queries, k), or (k,) for one query.
+            Arrays of shape (n_queries, k), or (k,) for one query. Places that no row is left for
+            hold the id -1 and an infinite distance (minus infinity where larger is nearer).
 
         Examples
         --------
-        >>> knncore.Index([[0], [10], [20]]).query([[4], [19]], k=1).distances
-        array([[4.],
-               [1.]])
+        >>> index = knncore.Index([[0], [10], [20]])
+        >>> index.query([[4], [19]], k=1).ids.ravel()
+        array([0, 2])
+        >>> index.query([4], k=2, allow=[1, 2], max_distance=10)
+        Neighbors(distances=array([ 6., inf]), ids=array([ 1, -1]))
         """
         threads = checked_threads(threads)
-        rows, single = self._read_queries(queries, threads)
-        found = self._nearest(rows, None, None, checked_k(k, len(self)), threads, progress)
-        return Neighbors(found[0][0], found[1][0]) if single else found
+        rows, single = self._read("queries", queries, threads)
+        limit = (
+            None if max_distance is None else self._limits("max_distance", max_distance, len(rows))
+        )
+        snapshot = self._store.read_for(len(rows), threads)
+        k = checked_k(k, snapshot.size)
+        _queries.require_room_for_nearest(len(rows), k)
+        sources = self._sources(snapshot, allow, len(rows), k, threads)
+        kernel = self._store.planner.recipe.kernel
+        distances, ids, _ = with_progress(
+            progress,
+            len(rows),
+            "query",
+            lambda report: find(kernel, sources, rows, None, k, limit, threads, report),
+        )
+        return Neighbors(distances[0], ids[0]) if single else Neighbors(distances, ids)
 
     def query_self(
         self,
@@ -165,132 +207,268 @@ class Index:
         array([1, 0, 0, 0])
         """
         threads = checked_threads(threads)
-        segment = self._segment
+        asked = None if of is None else as_ids("of", of)
+        snapshot = self._store.read_for(len(self) if asked is None else len(asked), threads)
         if include_self:
-            others = checked_k(k, len(self)) - 1
+            k = checked_k(k, snapshot.size)
         else:
-            others = checked_k(k, max(len(self) - 1, 0), "other rows")
-        ids = segment.by_id[0] if of is None else as_ids("of", of)
-        positions = segment.positions_of("of", ids)
-        found = self._nearest(segment.rows, positions, ids, others, threads, progress)
-        if include_self:
-            own = np.empty(len(ids))
-            kernel = self._recipe.kernel
-            fill_paired(kernel, segment.rows, segment.rows, own, threads, None, positions)
-            found = Neighbors(np.column_stack([own, found[0]]), np.column_stack([ids, found[1]]))
+            k = checked_k(k, max(snapshot.size - 1, 0), "other rows")
+        ids, planner = snapshot.ids() if asked is None else asked, self._store.planner
+        found = with_progress(
+            progress,
+            len(ids),
+            "query",
+            lambda report: _queries.nearest_to_own(
+                snapshot, planner, ids, k, bool(include_self), threads, report
+            ),
+        )
         return Neighbors(found[0][0], found[1][0]) if isinstance(of, int | np.integer) else found
 
+    def query_radius(
+        self,
+        queries: RowsLike,
+        radius: ArrayLike,
+        *,
+        allow: Any = None,
+        threads: int | None = None,
+        progress: Progress = False,
+    ) -> RadiusNeighbors:
+        """Find all rows within `radius` of each query, nearest first; ties go to the lower id.
+
+        Parameters
+        ----------
+        queries : array-like of shape (n_queries, n_features), or (n_features,) for one query
+        radius : float, or one for each query
+            Inclusive. Where larger is nearer, the least value to return.
+        allow, threads, progress
+            As for `query`.
+
+        Returns
+        -------
+        RadiusNeighbors
+            Flat arrays, and where each query's part starts.
+
+        Examples
+        --------
+        >>> knncore.Index([[0], [1], [5]]).query_radius([[1], [9]], 1)
+        RadiusNeighbors(distances=array([0., 1.]), ids=array([1, 0]), offsets=array([0, 2, 2]))
+        """
+        threads = checked_threads(threads)
+        rows, _ = self._read("queries", queries, threads)
+        limit = self._limits("radius", radius, len(rows))
+        snapshot = self._store.read_for(len(rows), threads)
+        sources = self._sources(snapshot, allow, len(rows), USUAL_K, threads)
+        kernel = self._store.planner.recipe.kernel
+        return with_progress(
+            progress,
+            len(rows),
+            "query",
+            lambda report: _queries.within(kernel, sources, rows, limit, threads, report),
+        )
+
+    def count_radius(
+        self,
+        queries: RowsLike,
+        radius: ArrayLike,
+        *,
+        allow: Any = None,
+        threads: int | None = None,
+        progress: Progress = False,
+    ) -> Any:
+        """Count the rows that `query_radius` would find, without holding them.
+
+        Returns
+        -------
+        ndarray of int64, shape (n_queries,), or one integer for one query
+
+        Examples
+        --------
+        >>> knncore.Index([[0], [1], [5]]).count_radius([[1], [9]], [1, 4])
+        array([2, 1])
+        """
+        threads = checked_threads(threads)
+        rows, single = self._read("queries", queries, threads)
+        limit = self._limits("radius", radius, len(rows))
+        snapshot = self._store.read_for(len(rows), threads)
+        sources = self._sources(snapshot, allow, len(rows), USUAL_K, threads)
+        kernel = self._store.planner.recipe.kernel
+        _, _, offsets = with_progress(
+            progress,
+            len(rows),
+            "query",
+            lambda report: find(
+                kernel, sources, rows, None, 0, limit, threads, report, counts_only=True
+            ),
+        )
+        return offsets[1] if single else np.diff(offsets)
+
+    def query_pairs(
+        self, radius: float, *, threads: int | None = None, progress: Progress = False
+    ) -> Pairs:
+        """Find each pair of ids i < j whose rows lie within `radius` of one another.
+
+        Parameters
+        ----------
+        radius : float
+            Inclusive, so 0 finds duplicates. Where larger is nearer, the least value to return.
+        threads, progress
+            As for `query`.
+
+        Examples
+        --------
+        >>> knncore.Index([[7], [1], [7], [7]]).query_pairs(0).ids.tolist()
+        [[0, 2], [0, 3], [2, 3]]
+        """
+        threads = checked_threads(threads)
+        if np.ndim(radius):
+            raise ValueError(f"radius has shape {np.shape(radius)}, but must be one number.")
+        limit = float(self._limits("radius", radius, 1))
+        snapshot = self._store.read_for(len(self), threads)
+        kernel = self._store.planner.recipe.kernel
+        return with_progress(
+            progress,
+            snapshot.size,
+            "row",
+            lambda report: _queries.pairs_within(snapshot, kernel, limit, threads, report),
+        )
+
+    def add(
+        self, rows: RowsLike, ids: ArrayLike | None = None, *, threads: int | None = None
+    ) -> Ids:
+        """Add a copy of `rows`. If the call fails, nothing has changed.
+
+        Parameters
+        ----------
+        rows : array-like of shape (n_rows, n_features), or (n_features,) for one row
+            Of any real type; storage widens if their values need it.
+        ids : array-like of int, shape (n_rows,), optional
+            Ids that the index does not have now. By default they count up from above the highest
+            that it has ever had.
+        threads : int, optional
+            As for `query`.
+
+        Returns
+        -------
+        ndarray of int64, shape (n_rows,)
+            The new rows' ids.
+
+        Examples
+        --------
+        >>> index = knncore.Index(np.empty((0, 2)))
+        >>> index.add([[0, 0], [3, 4]])
+        array([0, 1])
+        """
+        threads = checked_threads(threads)
+        given, _ = self._read("rows", rows, threads)
+        table = None if ids is None else checked_ids(ids, len(given))
+        segments = self._store.latest.segments
+        own = narrowed(given, segments[0].rows.dtype if segments else given.dtype)
+        return self._store.add(own, table, threads)
+
+    def remove(self, ids: ArrayLike, *, threads: int | None = None) -> None:
+        """Remove the rows that have these ids. The others keep theirs.
+
+        An id that is unknown or given twice is an error, and then nothing has changed.
+
+        Examples
+        --------
+        >>> index = knncore.Index([[0], [10], [20]])
+        >>> index.remove([0])
+        >>> index.query([20], k=1).ids
+        array([2])
+        """
+        doomed = as_ids("ids", ids)
+        checked_ids(doomed, len(doomed))
+        self._store.remove(doomed, checked_threads(threads))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the index to one file, which any later release opens on any machine.
+
+        An existing file is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     knncore.Index([[0], [10]]).save(f"{folder}/tens.knn")
+        ...     knncore.Index.load(f"{folder}/tens.knn").query([9], k=1).ids
+        array([1])
+        """
+        _file.save(Path(os.fsdecode(path)), self._store, self._columns)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        mmap: bool = False,
+        verify: bool | None = None,
+        threads: int | None = None,
+    ) -> "Index":
+        """Open a file that `save` wrote. A damaged or newer one raises ValueError.
+
+        Parameters
+        ----------
+        path : str or path-like
+        mmap : bool, default False
+            Open at once, and read the rows from pages that processes share. A screen or a tree is
+            built once queries have made it worth while. Updates never touch the file.
+        verify : bool, default True unless `mmap`
+            Whether to compute the checksum of the ids and rows. The header's is always checked.
+        threads : int, optional
+            For building.
+        """
+        threads, file = checked_threads(threads), Path(os.fsdecode(path))
+        index = cls.__new__(cls)
+        index._store, index._columns = _file.load(
+            file, mmap, not mmap if verify is None else verify
+        )
+        if not mmap:
+            index._store.build(threads)
+        return index
+
     def __getstate__(self) -> dict[str, Any]:
+        snapshot, planner = self._store.read(), self._store.planner
+        rows, ids = np.empty((0, planner.width)), None
+        if snapshot.segments:
+            whole = merged(snapshot.segments)
+            rows, ids = whole.rows, whole.table.ids
         return stamped(
-            rows=self._segment.rows,
-            ids=self._segment.ids,
-            metric=self._metric,
-            algorithm=self._asked,
+            rows=rows,
+            ids=ids,
+            next_id=snapshot.next_id,
+            metric=planner.metric,
+            algorithm=planner.asked,
             columns=self._columns,
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_readable(state)
-        self._read(state["rows"], state["metric"], state["algorithm"], state["ids"], False, None)
+        rows = as_rows("data", state["rows"])
+        ids = None if state["ids"] is None else as_ids("ids", state["ids"])
+        planner = Planner(state["metric"], state["algorithm"], rows.shape[1])
+        self._store = Store(planner, Segment(rows, IdTable(ids, len(rows))), state["next_id"])
         self._columns = state["columns"]
-        self._build(QUERIES_OF_AN_INDEX, 10, None, None)
+        self._store.build(None)
 
-    def _read(
-        self,
-        data: RowsLike,
-        metric: str | Metric,
-        algorithm: str,
-        ids: ArrayLike | None,
-        copy: bool,
-        threads: int | None,
-    ) -> None:
-        self._metric = as_metric(metric)
-        self._asked = choice("algorithm", algorithm, ALGORITHMS)
-        self._columns = columns_of(data)
-        rows = as_rows("data", data, copy=copy, threads=threads)
-        self._width: int = rows.shape[1]
-        self._recipe = recipe_for(self._metric, self._width)
-        if self._asked == "screen" and self._width > WIDEST_SCREEN:
-            raise ValueError(
-                f"data has {self._width:,} columns, but the screen takes at most "
-                f"{WIDEST_SCREEN:,}. Use algorithm='scan'."
-            )
-        require_within("data", rows, self._recipe.limits, threads)
-        self._segment = Segment(rows, checked_ids(ids, len(rows)), None)
-
-    def _build(self, n_queries: int, k: int, threads: int | None, report: Report) -> None:
-        rows, geometry = self._segment.rows, self._recipe.geometry
-        if self._asked == "scan" or len(rows) == 0:
-            return
-        if self._asked == "screen" or screen_pays(geometry, rows.shape, n_queries, k):
-            screen = build_screen(geometry, rows, n_queries, threads, report)
-            self._segment = Segment(rows, self._segment.ids, screen)
-
-    def _read_queries(self, queries: RowsLike, threads: int | None) -> tuple[Stored, bool]:
-        rows, single = as_queries("queries", queries, self._width, self._columns)
-        require_within("queries", rows, self._recipe.limits, threads)
+    def _read(self, name: str, given: RowsLike, threads: int | None) -> tuple[Stored, bool]:
+        planner = self._store.planner
+        rows, single = as_queries(name, given, planner.width, self._columns)
+        require_within(name, rows, planner.recipe.limits, threads)
         return rows, single
 
-    def _nearest(
-        self,
-        queries: Stored,
-        picks: Ids | None,
-        skips: Ids | None,
-        k: int,
-        threads: int | None,
-        progress: Progress,
-    ) -> Neighbors:
-        count = len(queries if picks is None else picks)
-        require_memory("The result", 16 * count * k, "Lower k, or pass the queries in batches.")
-        segment = self._segment
-        # Rescoring a large share of the rows one by one is slower than a scan.
-        screen = None if self._asked == "auto" and 32 * k > len(self) else segment.screen
-        job = (self._recipe.kernel, segment.rows, segment.ids, screen, queries, picks, skips, k)
-        if progress is False:
-            return Neighbors(*nearest(*job, threads, None))
-        return Neighbors(
-            *with_progress(progress, count, "query", lambda report: nearest(*job, threads, report))
+    def _limits(self, name: str, given: Any, n_queries: int) -> float | Floats:
+        limits = checked_limits(name, given, n_queries)
+        if not self.metric.larger_is_nearer and np.any(limits < 0):
+            raise ValueError(f"{name} is {np.min(limits)}, but no distance is negative.")
+        return limits
+
+    def _sources(
+        self, snapshot: Snapshot, allow: Any, n_queries: int, k: int, threads: int | None
+    ) -> list[Source]:
+        planner = self._store.planner
+        if allow is None:
+            return _queries.sources_for(k, snapshot, planner)
+        return filtered_sources(
+            as_filter(allow, n_queries), snapshot, planner, n_queries, k, threads
         )
-
-
-def search(
-    data: RowsLike,
-    queries: RowsLike,
-    k: int,
-    *,
-    metric: str | Metric = "euclidean",
-    algorithm: str = "auto",
-    ids: ArrayLike | None = None,
-    threads: int | None = None,
-    progress: Progress = False,
-) -> Neighbors:
-    """Find the `k` rows of `data` nearest to each query, nearest first; ties go to the lower id.
-
-    The result is the stable argsort of ``pairwise(queries, data)``, bit for bit. `data` is not
-    copied, and only as much is built as these queries repay.
-
-    Parameters
-    ----------
-    data, metric, algorithm, ids
-        As for `Index`.
-    queries, k, threads, progress
-        As for `Index.query`.
-
-    Returns
-    -------
-    Neighbors
-        Arrays of shape (n_queries, k), or (k,) for one query.
-
-    Examples
-    --------
-    >>> knncore.search([[0, 0], [3, 4], [6, 8]], [[3, 4]], k=2)
-    Neighbors(distances=array([[0., 5.]]), ids=array([[1, 0]]))
-    """
-    threads = checked_threads(threads)
-    index = Index.__new__(Index)
-    index._read(data, metric, algorithm, ids, False, threads)
-    rows, single = index._read_queries(queries, threads)
-    k = checked_k(k, len(index))
-    index._build(len(rows), k, threads, None)
-    found = index._nearest(rows, None, None, k, threads, progress)
-    return Neighbors(found[0][0], found[1][0]) if single else found

@@ -9,6 +9,7 @@ import numpy as np
 
 from ._arguments import choice
 from ._catalogue import AXIOMS, CATALOGUE, NAMES, Recipe
+from ._frames import row_labels
 from ._kernels.matrix import fill_paired
 from ._numbers import as_numbers
 from ._pickling import require_readable, stamped
@@ -25,6 +26,8 @@ class Metric:
         One of `list_metrics`, or an alias, in any letter case.
     **params
         ``minkowski`` takes ``p`` (above 0, default 2) and ``w`` (a weight for each column).
+        It and its special cases take ``period``: the side of a periodic box, or one for each
+        column, with None for an open axis. ``haversine`` takes ``degrees`` and ``radius``.
 
     Examples
     --------
@@ -40,13 +43,14 @@ class Metric:
     def __init__(self, name: str, **params: Any) -> None:
         self._name = NAMES[choice("metric", name, NAMES)]
         entry = CATALOGUE[self._name]
-        if unknown := sorted(params.keys() - entry.defaults.keys()):
+        if unknown := sorted(params.keys() - entry.parameters.keys()):
             raise TypeError(
                 f"{self._name} has no parameter {unknown[0]!r}. "
-                f"It takes {', '.join(entry.defaults) or 'none'}."
+                f"It takes {', '.join(entry.parameters) or 'none'}."
             )
         self._params = {
-            key: entry.checks[key](value) for key, value in {**entry.defaults, **params}.items()
+            key: check(params.get(key, default))
+            for key, (default, check) in entry.parameters.items()
         }
 
     @property
@@ -80,7 +84,7 @@ class Metric:
                 "long. For many rows, use pairwise or paired."
             )
         second = as_rows("b", row[None])
-        first, _ = as_queries("a", a, len(row), tuple(b.index) if hasattr(b, "iloc") else None)
+        first, _ = as_queries("a", a, len(row), row_labels(b))
         recipe = recipe_for(self, len(row))
         require_within("a", first, recipe.limits, 1)
         require_within("b", second, recipe.limits, 1)

@@ -29,13 +29,17 @@ def as_numbers(name: str, values: Any) -> NDArray[Any]:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is ragged: all of its rows must be equally long.") from error
-    if isinstance(values, list | tuple) and array.dtype.kind == "f" and array.size:
-        # NumPy rounds integers that stand beside floats, and drops the masks of rows.
-        if any(map(np.ma.is_masked, values)):
+    if isinstance(values, list | tuple) and array.size:
+        # NumPy drops the masks of rows, and rounds integers that stand beside floats.
+        if any(map(np.ma.isMaskedArray, values)):
             return as_numbers(name, np.ma.array(values))
-        if max(float(array.max()), -float(array.min())) >= _EXACT_INTEGERS:
+        if array.dtype.kind == "f" and max(array.max(), -array.min()) >= np.float64(
+            _EXACT_INTEGERS
+        ):
             array = np.array(values, dtype=object)
     if array.dtype == object:
+        if array.ndim == 1 and array.size and isinstance(array[0], list | tuple | np.ndarray):
+            return as_numbers(name, array.tolist())  # A column of vectors.
         return _from_objects(name, array)
     if array.dtype.kind == "c":
         raise TypeError(
@@ -43,8 +47,8 @@ def as_numbers(name: str, values: Any) -> NDArray[Any]:
         )
     if array.dtype.kind not in "fiub":
         raise TypeError(f"{name} has dtype {array.dtype}, but must hold numbers. Encode it first.")
-    if array.dtype.kind in "iu" and array.itemsize == 8 and array.size:
-        _require_exact_integers(name, array)
+    if array.size and array.itemsize >= (16 if array.dtype.kind == "f" else 8):
+        _require_exact(name, array)
     return array
 
 
@@ -69,10 +73,21 @@ def to_stored(
     if is_stored_form(array):
         copy_into(stored, array, threads)
         return stored
-    with np.errstate(over="ignore"):  # From long doubles. The infinity is reported with its place.
-        for rows in stretches(array):
-            stored[rows] = array[rows]
+    for rows in stretches(array):
+        stored[rows] = array[rows]
     return stored
+
+
+def narrowed(rows: Stored, dtype: np.dtype[Any]) -> Stored:
+    """Return a copy of `rows`: as `dtype` if that is narrower and changes no bit of a value."""
+    if dtype.itemsize < rows.itemsize:
+        with np.errstate(over="ignore", invalid="ignore"):
+            narrow = rows.astype(dtype)
+        if all(
+            narrow[s].astype(rows.dtype).tobytes() == rows[s].tobytes() for s in stretches(rows)
+        ):
+            return narrow
+    return to_stored("rows", rows, copy=True)
 
 
 def stretches(array: NDArray[Any]) -> Iterator[slice]:
@@ -89,26 +104,32 @@ def place_of(flat: int, shape: tuple[int, ...]) -> str:
     return f"at position {index[0] if len(index) == 1 else index}"
 
 
-def _inexact_integer(name: str, value: int, place: str) -> ValueError:
-    shown = str(value) if value.bit_length() < 200 else "an integer"
+def _inexact(name: str, value: Any, place: str) -> ValueError:
+    shown = value if abs(value) < 10**60 else "a number"
     return ValueError(
-        f"{name} has {shown} {place}, which float64 cannot hold exactly. "
+        f"{name} has {shown!s} {place}, which float64 cannot hold exactly. "
         "Subtract an offset, or round on purpose with .astype(float)."
     )
 
 
-def _require_exact_integers(name: str, array: NDArray[Any]) -> None:
+def _require_exact(name: str, array: NDArray[Any]) -> None:
+    """Check 64-bit integers and long doubles."""
     array = np.atleast_1d(array)
     for rows in stretches(array):
         some = array[rows]
-        if max(int(some.max()), -int(some.min())) > _EXACT_INTEGERS:
+        if array.dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                inexact = (some.astype(np.float64) != some) & ~np.isnan(some)
+        elif max(int(some.max()), -int(some.min())) > _EXACT_INTEGERS:
             # The largest integers round up to a float that is out of their own range.
             highest = np.nextafter(float(np.iinfo(array.dtype).max), 0)
             inexact = np.minimum(some.astype(np.float64), highest).astype(array.dtype) != some
-            if inexact.any():
-                flat = int(inexact.argmax())
-                place = place_of(rows.start * array[0].size + flat, array.shape)
-                raise _inexact_integer(name, int(some.flat[flat]), place)
+        else:
+            continue
+        if inexact.any():
+            flat = int(inexact.argmax())
+            place = place_of(rows.start * array[0].size + flat, array.shape)
+            raise _inexact(name, some.flat[flat], place)
 
 
 def _from_objects(name: str, array: NDArray[Any]) -> NDArray[Any]:
@@ -118,7 +139,7 @@ def _from_objects(name: str, array: NDArray[Any]) -> NDArray[Any]:
         if isinstance(value, Integral):
             whole = int(value)
             if whole.bit_length() > 1023 or float(whole) != whole:
-                raise _inexact_integer(name, whole, place_of(flat, array.shape))
+                raise _inexact(name, whole, place_of(flat, array.shape))
         elif value is None or type(value).__name__ == "NAType":
             place = place_of(flat, array.shape)
             raise ValueError(f"{name} has a missing value {place}. Fill it in, or drop that row.")

@@ -1,141 +1,125 @@
-"""Decides how to search, from the shapes and a sample of the data. The answer never depends on it.
+"""Decides how to search, from the shapes and a sample of the data. No answer depends on it."""
 
-Costs are in nanoseconds on one core of a recent x86 CPU; only their ratios matter.
-"""
+from typing import TypeAlias
 
-import math
-
-import numpy as np
-
-from ._catalogue import Geometry
-from ._kernels import isa
-from ._kernels.matrix import fill_paired, fill_pairwise
-from ._kernels.measure import Measure
+from ._arguments import choice
+from ._cascade import build_screen
+from ._costs import Algorithm, build_cost, query_cost
+from ._kernels.kdtree.probe import leaves_met
+from ._kernels.kdtree.tree import KdTree
 from ._kernels.screen.codes import Screen
 from ._kernels.screen.regions import sample_positions
-from ._kernels.screen.space import Space
-from ._principal import dot_products, principal_axes
-from ._types import Floats, Report, Stored
+from ._kernels.space import Space
+from ._metric import Metric, recipe_for
+from ._types import Ids, Report, Stored
 
-WIDEST_SCREEN = 65_536
-# An index is kept for queries that we cannot count, so we suppose that there will be this many.
+Finder: TypeAlias = Screen | KdTree | None
+
+# An index is kept for queries that we cannot count, so we suppose this many, of this k.
 QUERIES_OF_AN_INDEX = 20_000
+USUAL_K = 10
 
-_SCAN_PER_VALUE = 0.15
-_SWEEP_PER_VALUE = {"VNNI": 0.006, "maddubs": 0.01, "portable": 0.08}
+_ALGORITHMS = ("auto", "scan", "screen", "kdtree")
+_WIDEST = 65_536  # For the bounds' proofs.
+_WIDEST_AUTOMATIC_TREE = 160
+_SURELY_FEW = 4  # Columns.
+_WORTH_A_TRIAL = 2e7
+_MANY = 10**9  # Queries, beside which a tree that stands already costs nothing.
+_SAMPLE_ROWS = 4096
 _PROBES = 48
-_EUCLIDEAN = Measure("euclidean")
-# One short of a multiple of 8, since the length of the rest takes a coordinate too. The second
-# group is tried only if the first leaves hope.
-_AXIS_COUNTS = ((7, 15, 23, 31, 47, 63, 79, 95, 111), (127, 159, 191, 223, 255))
 
 
-def screen_pays(geometry: Geometry, shape: tuple[int, ...], n_queries: int, k: int) -> bool:
-    """Return whether building a screen and sweeping it should take less time than a scan."""
-    n_rows, width = shape
-    if not geometry.tight or width > WIDEST_SCREEN:
-        return False
-    build = 300_000 + n_rows * (200 + 6 * width)
-    rescored = k * (1 + math.log(1 + n_rows / k)) * (30 + min(n_rows / 1000, 60) + 0.4 * width)
-    query = 500 + n_rows * _sweep_cost(width) + rescored
-    return build + n_queries * query < n_queries * n_rows * _SCAN_PER_VALUE * (width + 6)
+def algorithm_of(finder: Finder) -> Algorithm:
+    """Return the name of the algorithm that uses `finder`."""
+    return "scan" if finder is None else "screen" if isinstance(finder, Screen) else "kdtree"
 
 
-def build_screen(
-    geometry: Geometry, rows: Stored, n_queries: int, threads: int | None, report: Report
-) -> Screen:
-    """Return a screen of the rows: a cascade, if a sample says that `n_queries` will repay it."""
-    width = rows.shape[1]
-    longest = longest_row(rows, threads) if geometry.lift == "hemisphere" else 1.0
-    space = Space(geometry, width, longest)
-    # Manhattan distance changes under rotation, and a loose bound would gain nothing.
-    if not geometry.manhattan and geometry.tight:
-        projection = _projection(space, rows, n_queries, threads)
-        if projection is not None:
-            space = Space(geometry, width, longest, *projection)
-    return Screen(space, rows, fine=_has_fine_codes(rows), threads=threads, report=report)
+class Planner:
+    """Knows one index's measure and width, and which algorithm was asked for."""
 
-
-def longest_row(rows: Stored, threads: int | None) -> float:
-    """Return the greatest length of a row, or 1 if all are zero."""
-    squares = np.empty(len(rows))
-    fill_paired(Measure("inner_product"), rows, rows, squares, threads, None)
-    return math.sqrt(squares.max()) or 1.0
-
-
-def _has_fine_codes(rows: Stored) -> bool:
-    # Shorter rows are as quick to fetch as their codes would be.
-    return rows.itemsize > 1 and rows.shape[1] >= 192
-
-
-def _sweep_cost(coordinates: int) -> float:
-    return _SWEEP_PER_VALUE[isa.screen_instruction()] * (coordinates + 8)
-
-
-def _projection(
-    space: Space, rows: Stored, n_queries: int, threads: int | None
-) -> tuple[Floats, Floats] | None:
-    """Return the origin and the axes of the cheapest cascade, or None if the plain screen wins."""
-    n_rows, width = rows.shape
-    fine = _has_fine_codes(rows)
-    # With both stages' codes, an index stays within half the size of float32 rows.
-    widest = min(0.7 * width, width - 96 if fine else width)
-    survivor = 100 + 0.05 * width if fine else 100 + 0.3 * width
-
-    def cost(count: int, kept: float) -> float:
-        projecting = (n_rows + n_queries) * width * (count + 32) * _SCAN_PER_VALUE * 0.6
-        return projecting + n_queries * n_rows * (_sweep_cost(count + 1) + kept * survivor)
-
-    least, best = n_queries * n_rows * _sweep_cost(width), None
-    for group in _AXIS_COUNTS:
-        n_sample = min(2048, (1 << 22) // width, n_rows // 4)
-        counts = [count for count in group if count < min(widest, n_sample // 2)]
-        if not counts:
-            break
-        trial = 2e6 + 6 * n_sample * width * (counts[-1] + 32) * _SCAN_PER_VALUE
-        if least - cost(counts[0], 0) < 2 * trial:
-            break
-        origin, axes, shares, explained = _try_axes(space, rows, n_sample, counts, threads)
-        for count, kept in zip(counts, shares, strict=True):
-            if cost(count, kept) < least:
-                least, best = cost(count, kept), (origin, axes[:count].copy())
-        enough = best is not None and len(best[1]) < counts[-1]
-        hardly_better_than_random = explained < min(1.5 * counts[-1] / width, 0.8)
-        if enough or hardly_better_than_random:
-            break
-    return best
-
-
-def _try_axes(
-    space: Space, rows: Stored, n_sample: int, counts: list[int], threads: int | None
-) -> tuple[Floats, Floats, list[float], float]:
-    """Find axes on one sample, and judge them on another, since they always suit their own.
-
-    Returns the origin; the axes; for each count of them, the share of rows that they cannot tell
-    from a probe's nearest; and the share of a typical row's squared length that they all explain.
-    """
-    positions = sample_positions(len(rows), 2 * n_sample)
-    origin, axes = principal_axes(space.points(rows, positions[::2].copy())[0], counts[-1], threads)
-    probes = space.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)[0]
-    points = np.concatenate([probes, space.points(rows, positions[1::2].copy())[0]])
-    points -= origin
-    along, whole = dot_products(points, axes, threads), np.einsum("ij,ij->i", points, points)
-
-    def gaps(coordinates: Floats) -> Floats:
-        out = np.empty((_PROBES, n_sample))
-        fill_pairwise(_EUCLIDEAN, coordinates[:_PROBES], coordinates[_PROBES:], out, threads, None)
-        return out
-
-    true_gaps = gaps(points)
-    # The second term is the allowance for rounding, which tight clusters far apart can feel.
-    reach = np.where(true_gaps > 0, true_gaps, np.inf).min(axis=1) + 1e-5 * np.sqrt(whole[:_PROBES])
-    rests = np.maximum(whole[:, None] - np.cumsum(np.square(along), axis=1), 0)
-    shares = [
-        float(
-            np.mean(
-                gaps(np.column_stack([along[:, :n], np.sqrt(rests[:, n - 1])])) <= reach[:, None]
+    def __init__(self, metric: Metric, algorithm: str, width: int) -> None:
+        self.metric = metric
+        self.asked = choice("algorithm", algorithm, _ALGORITHMS)
+        self.width = width
+        self.recipe = recipe = recipe_for(metric, width)
+        if self.asked == "kdtree" and recipe.tree is None:
+            raise ValueError(
+                f"algorithm='kdtree' cannot serve {metric.name}. Use 'screen', 'scan' or 'auto'."
             )
+        if self.asked in ("screen", "kdtree") and width > _WIDEST:
+            raise ValueError(
+                f"data has {width:,} columns, but algorithm={self.asked!r} takes at most "
+                f"{_WIDEST:,}. Use algorithm='scan'."
+            )
+        usable: dict[Algorithm, bool] = {
+            "scan": True,
+            "screen": recipe.screen.tight and width <= _WIDEST,
+            "kdtree": bool(recipe.tree and recipe.tree.tight) and width <= _WIDEST_AUTOMATIC_TREE,
+        }
+        self._options = [
+            name
+            for name, ok in usable.items()
+            if (ok if self.asked == "auto" else self.asked == name)
+        ]
+
+    def query_cost(
+        self, algorithm: Algorithm, n_rows: int, k: int = USUAL_K, leaves: float | None = None
+    ) -> float:
+        """Return the cost of one query."""
+        return query_cost(algorithm, n_rows, self.width, k, self.recipe.term_cost, leaves)
+
+    def cheapest(
+        self, n_rows: int, n_queries: int, k: int = USUAL_K, leaves: float | None = None
+    ) -> tuple[float, Algorithm]:
+        """Return the least cost of building and querying, and the algorithm that has it."""
+        return min(
+            (
+                build_cost(name, n_rows, self.width)
+                + n_queries * self.query_cost(name, n_rows, k, leaves),
+                name,
+            )
+            for name in self._options
         )
-        for n in counts
-    ]
-    return origin, axes, shares, 1 - float(np.median(rests[:, -1] / np.maximum(whole, 1e-300)))
+
+    def build(
+        self,
+        rows: Stored,
+        ids: Ids | None,
+        n_queries: int,
+        k: int = USUAL_K,
+        threads: int | None = None,
+        report: Report = None,
+    ) -> Finder:
+        """Return what `n_queries` queries should search these rows with."""
+        cost, algorithm = self.cheapest(len(rows), n_queries, k)
+        # How a tree fares depends on how many dimensions the rows fill, not on how many they have.
+        in_doubt = len(self._options) > 1 and self.width > _SURELY_FEW and cost > _WORTH_A_TRIAL
+        if in_doubt and "kdtree" in self._options and self._suits_a_tree(rows, n_queries, k):
+            tree = self._tree(rows, ids, threads, None)
+            _, algorithm = self.cheapest(len(rows), _MANY, k, self._leaves_met(tree, rows, k))
+            if algorithm == "kdtree":
+                return tree
+            del tree
+        if algorithm == "kdtree":
+            return self._tree(rows, ids, threads, report)
+        if algorithm == "screen":
+            return build_screen(self.recipe.screen, rows, n_queries, threads, report)
+        return None
+
+    def _tree(self, rows: Stored, ids: Ids | None, threads: int | None, report: Report) -> KdTree:
+        assert self.recipe.tree is not None
+        return KdTree(
+            Space(self.recipe.tree, self.width), rows, ids, threads=threads, report=report
+        )
+
+    def _leaves_met(self, tree: KdTree, rows: Stored, k: int) -> float:
+        probes = sample_positions(len(rows), min(len(rows), _PROBES))
+        return leaves_met(tree, self.recipe.kernel, rows, probes, k + 1)
+
+    def _suits_a_tree(self, rows: Stored, n_queries: int, k: int) -> bool:
+        """Return whether a tree would win if it met as few leaves as one of a sample does."""
+        sample = rows[sample_positions(len(rows), min(len(rows), _SAMPLE_ROWS))]
+        leaves = self._leaves_met(self._tree(sample, None, 1, None), sample, min(k, USUAL_K))
+        if len(sample) < len(rows) and leaves > 0.6 * len(sample) / 32:
+            return False
+        return self.cheapest(len(rows), n_queries, k, leaves)[1] == "kdtree"

@@ -1,23 +1,27 @@
 """k-nearest-neighbour classification and regression."""
 
+import math
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import checked_k, choice, require_memory
+from ._arguments import checked_k, checked_threads, choice, require_memory
 from ._frames import columns_of
 from ._index import Index
 from ._kernels.vote import vote, weighted_means, weights_of
 from ._metric import Metric, as_metric
 from ._pickling import require_readable, stamped
+from ._progress import as_progress, share_of, with_progress
 from ._rows import Limits, as_queries, as_rows, require_within
 from ._scaling import RangeScaler
 from ._targets import as_labels, as_values, encode_labels
-from ._types import Columns, Floats, Ids, Progress, RowsLike
+from ._types import Columns, Floats, Ids, Progress, Report, RowsLike
 
 _POWERS = {"uniform": 0, "distance": 1, "inverse_square": 2}
 _TIES = ("nearest", "lowest")
+_VALUES_PER_BATCH = 1 << 21
 
 Self = TypeVar("Self", bound="_Predictor")
 
@@ -67,7 +71,7 @@ class _Predictor:
         self._power(metric)
         scaler = self._new_scaler()
         rows = as_rows("x", x)
-        require_within("x", rows, Limits(), None)
+        require_within("x", rows, Limits(), checked_threads(self.threads))
         checked_k(self.k, len(rows))
         targets, classes = self._read_targets(y, len(rows))
         index = Index(
@@ -128,16 +132,38 @@ class _Predictor:
             )
         return RangeScaler(*self.normalize)
 
-    def _neighbours(self, x: RowsLike, progress: Progress) -> tuple[NDArray[Any], Floats, bool]:
-        """Return the neighbours' targets and weights, and whether `x` was a single row."""
+    def _predict(
+        self,
+        x: RowsLike,
+        progress: Progress,
+        decide: Callable[[NDArray[Any], Floats], NDArray[Any]],
+        dtype: type[np.generic],
+        shape: tuple[int, ...] = (),
+    ) -> Any:
+        """Apply `decide` to the neighbours' targets and weights; it gives `shape` for each row."""
         fitted = self._require_fitted()
-        power = self._power(fitted.index.metric)
+        power, k = self._power(fitted.index.metric), checked_k(self.k, len(fitted.index))
         rows, single = as_queries("x", x, fitted.width, fitted.columns)
-        require_within("x", rows, Limits(), None)
-        if fitted.scaler is not None:
-            rows = fitted.scaler.transform(rows)
-        found = fitted.index.query(rows, self.k, threads=self.threads, progress=progress)
-        return fitted.targets[found.ids], weights_of(found.distances, power), single
+        require_within("x", rows, Limits(), checked_threads(self.threads))
+        size = 8 * len(rows) * math.prod(shape)
+        require_memory("The result", size, "Pass the rows in batches.")
+        result = np.empty((len(rows), *shape), dtype)
+        step = max(_VALUES_PER_BATCH // max(k, fitted.width // 4, *shape), 1)
+
+        def work(report: Report) -> None:
+            for first in range(0, len(rows), step):
+                some = rows[first : first + step]
+                found = fitted.index.query(
+                    some if fitted.scaler is None else fitted.scaler.transform(some),
+                    k,
+                    threads=self.threads,
+                    progress=as_progress(share_of(report, first, len(some), len(rows))),
+                )
+                weights = weights_of(found.distances, power)
+                result[first : first + step] = decide(fitted.targets[found.ids], weights)
+
+        with_progress(progress, len(rows), "row", work)
+        return result[0] if single else result
 
 
 class KNNClassifier(_Predictor):
@@ -199,31 +225,36 @@ class KNNClassifier(_Predictor):
 
     def predict(self, x: RowsLike, *, progress: Progress = False) -> Any:
         """Return a label for each row of `x`; for a 1-D row, one label."""
-        classes, weights, single = self._neighbours(x, progress)
-        labels = self.classes_[self._vote(classes, weights, None)]
-        return labels[0] if single else labels
+        winners = self._predict(x, progress, self._vote, np.int64)
+        return self.classes_[winners]
 
     def predict_proba(self, x: RowsLike, *, progress: Progress = False) -> Floats:
         """Return each class's share of the vote, with a column for each of `classes_`."""
-        classes, weights, single = self._neighbours(x, progress)
-        size = 8 * len(classes) * len(self.classes_)
-        require_memory("The probabilities", size, "Use predict, or pass the rows in batches.")
-        shares = np.zeros((len(classes), len(self.classes_)))
-        self._vote(classes, weights, shares)
-        return shares[0] if single else shares
+        self._require_fitted()
+        shares: Floats = self._predict(x, progress, self._shares, np.float64, self.classes_.shape)
+        return shares
 
     def score(self, x: RowsLike, y: ArrayLike) -> float:
         """Return the share of the rows of `x` whose label in `y` is predicted."""
-        classes, weights, _ = self._neighbours(x, False)
-        predicted = self.classes_[self._vote(classes, weights, None)]
-        return float(np.mean(predicted == as_labels(y, _rows_to_score(classes))))
+        winners = np.atleast_1d(self._predict(x, False, self._vote, np.int64))
+        truth = as_labels(y, _rows_to_score(winners))
+        if {isinstance(label, str) for label in self.classes_} == {not isinstance(truth[0], str)}:
+            raise TypeError(
+                f"y has labels like {truth[0]!r}, but the classes are {self.classes_!r}."
+            )
+        return float(np.mean(self.classes_[winners] == truth))
 
     def _read_targets(self, y: Any, n_rows: int) -> tuple[Ids, NDArray[Any]]:
         choice("ties", self.ties, _TIES)
         classes, places = encode_labels(as_labels(y, n_rows))
         return places, classes
 
-    def _vote(self, classes: Ids, weights: Floats, shares: Floats | None) -> Ids:
+    def _shares(self, classes: Ids, weights: Floats) -> Floats:
+        shares = np.zeros((len(classes), len(self.classes_)))
+        self._vote(classes, weights, shares)
+        return shares
+
+    def _vote(self, classes: Ids, weights: Floats, shares: Floats | None = None) -> Ids:
         to_nearest = choice("ties", self.ties, _TIES) == "nearest"
         return vote(classes, weights, len(self.classes_), to_nearest, shares)
 
@@ -244,15 +275,12 @@ class KNNRegressor(_Predictor):
 
     def predict(self, x: RowsLike, *, progress: Progress = False) -> Any:
         """Return a float64 for each row of `x`; for a 1-D row, one number."""
-        targets, weights, single = self._neighbours(x, progress)
-        means = weighted_means(targets, weights)
-        return means[0] if single else means
+        return self._predict(x, progress, weighted_means, np.float64)
 
     def score(self, x: RowsLike, y: ArrayLike) -> float:
         """Return R², the share of the variance of `y` that the predictions explain."""
-        targets, weights, _ = self._neighbours(x, False)
-        truth = as_values(y, _rows_to_score(targets))
-        predicted = weighted_means(targets, weights)
+        predicted = np.atleast_1d(self.predict(x))
+        truth = as_values(y, _rows_to_score(predicted))
         if truth.min() == truth.max():
             return float(np.array_equal(predicted, truth))
         offsets = truth - truth.mean()

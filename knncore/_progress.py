@@ -12,6 +12,8 @@ def with_progress(
     progress: Progress, total: int, unit: str, work: Callable[[Report], Result]
 ) -> Result:
     """Run `work`, reporting counts that rise from 0 to `total`."""
+    if progress is False:
+        return work(None)
     if callable(progress):
         progress(0, total)
         result = work(lambda share: progress(int(share * total), total))
@@ -27,3 +29,13 @@ def with_progress(
         raise ImportError("progress=True needs tqdm. Install it, or pass a callable.") from error
     with tqdm(total=total, unit=unit) as bar:
         return with_progress(lambda done, _: bar.update(done - bar.n), total, unit, work)
+
+
+def share_of(report: Report, before: int, size: int, total: int) -> Report:
+    """Return the report for `size` items that follow `before` others, of `total` in all."""
+    return report and (lambda share: report((before + share * size) / total))
+
+
+def as_progress(report: Report) -> Progress:
+    """Return the `progress` argument that feeds `report`."""
+    return False if report is None else lambda done, total: report(done / max(total, 1))

@@ -50,10 +50,10 @@ class RangeScaler:
         rows = as_rows("x", x)
         if len(rows) == 0:
             raise ValueError("x has no rows, but a range needs at least one.")
-        require_within("x", rows, _LIMITS, None)
+        require_within("x", rows, _LIMITS, 1)
         self.minimum_, self.maximum_, self._columns = (
-            rows.min(axis=0).astype(np.float64),
-            rows.max(axis=0).astype(np.float64),
+            np.min([rows[some].min(axis=0) for some in stretches(rows)], 0).astype(np.float64),
+            np.max([rows[some].max(axis=0) for some in stretches(rows)], 0).astype(np.float64),
             columns_of(x),
         )
         return self
@@ -92,7 +92,7 @@ class RangeScaler:
 
     def _map(self, x: RowsLike, start: Any, end: Any, new_start: Any, new_end: Any) -> Floats:
         rows, single = as_queries("x", x, len(self.minimum_), self._columns)
-        require_within("x", rows, _LIMITS, None)
+        require_within("x", rows, _LIMITS, 1)
         # Dividing by infinity sends a constant feature to the new start.
         span = np.where(end > start, end - start, np.inf)
         mapped = np.empty(rows.shape)
@@ -100,6 +100,7 @@ class RangeScaler:
             with np.errstate(over="ignore", invalid="ignore"):
                 shares = (rows[some].astype(np.float64) - start) / span
                 mapped[some] = shares * (new_end - new_start) + new_start
+            np.copyto(mapped[some], new_end, where=shares == 1)  # The sum may round past it.
             if not (finite := np.isfinite(mapped[some])).all():
                 flat = some.start * rows.shape[1] + int(finite.argmin())
                 raise ValueError(

@@ -16,10 +16,9 @@ def as_labels(y: Any, n_rows: int) -> NDArray[Any]:
     labels = _one_for_each_row(
         _from_list(y) if isinstance(y, list | tuple) else np.asarray(y), n_rows
     )
-    if labels.dtype == object:
-        missing = np.fromiter(map(_is_missing, labels), bool, len(labels))
-    else:
-        missing = labels != labels
+    if labels.dtype.kind == "T":  # NumPy's variable-width strings, which may have gaps.
+        labels = labels.astype(object)
+    missing = _missing_objects(labels) if labels.dtype == object else labels != labels
     if missing.any():
         row = int(missing.argmax())
         raise ValueError(f"y has {labels[row]} in row {row}, but needs a label. Drop that row.")
@@ -31,10 +30,7 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ids]:
     if labels.dtype != object:
         classes, codes = np.unique(labels, return_inverse=True)
         return classes, codes.astype(np.int64)
-    try:
-        distinct = list(dict.fromkeys(labels))
-    except TypeError as error:
-        raise TypeError(f"y must hold hashable labels, but has an {error}.") from error
+    distinct = list(dict.fromkeys(labels))
     try:
         distinct = sorted(distinct)
     except TypeError:
@@ -68,8 +64,13 @@ def _from_list(labels: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
     return np.fromiter(labels, object, len(labels))
 
 
-def _is_missing(label: Any) -> bool:
-    return label is None or type(label).__name__ == "NAType" or np.any(label != label).item()
+def _missing_objects(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    try:
+        distinct = set(labels)
+    except TypeError as error:
+        raise TypeError(f"y must hold hashable labels, but has an {error}.") from error
+    gaps = {id(x) for x in distinct if x is None or type(x).__name__ == "NAType" or x != x}
+    return np.array([id(label) in gaps for label in labels] if gaps else [], bool)
 
 
 def _one_for_each_row(y: NDArray[Any], n_rows: int) -> NDArray[Any]:

@@ -35,3 +35,44 @@ class Neighbors(NamedTuple):
 
     distances: Floats
     ids: Ids
+
+
+class RadiusNeighbors(NamedTuple):
+    """The rows within a radius of each query, one query after another.
+
+    Those of query i lie at ``offsets[i]:offsets[i + 1]``, sorted by distance and then by id.
+
+    Attributes
+    ----------
+    distances : ndarray of float64, shape (n_found,)
+    ids : ndarray of int64, shape (n_found,)
+    offsets : ndarray of int64, shape (n_queries + 1,)
+
+    Examples
+    --------
+    >>> found = knncore.Index([[0], [1], [5]]).query_radius([[1], [9], [4]], 1)
+    >>> [ids.tolist() for ids in np.split(found.ids, found.offsets[1:-1])]
+    [[1, 0], [], [2]]
+    """
+
+    distances: Floats
+    ids: Ids
+    offsets: Ids
+
+
+class Pairs(NamedTuple):
+    """Pairs of ids i < j, sorted by i, then by distance, then by j.
+
+    Attributes
+    ----------
+    distances : ndarray of float64, shape (n_pairs,)
+    ids : ndarray of int64, shape (n_pairs, 2)
+
+    Examples
+    --------
+    >>> knncore.Index([[0], [9], [1]]).query_pairs(2)
+    Pairs(distances=array([1.]), ids=array([[0, 2]]))
+    """
+
+    distances: Floats
+    ids: Ids

@@ -12,7 +12,15 @@ METRICS = [
     Metric("minkowski", p=1.5),
     Metric("minkowski", p=0.5),
 ]
-ALGORITHMS = ["scan", "screen", "auto"]
+ALGORITHMS = ["scan", "screen", "kdtree", "auto"]
+
+
+def serves(algorithm, metric):
+    return algorithm != "kdtree" or getattr(metric, "name", metric) != "inner_product"
+
+
+def served(metrics):
+    return [(a, metric) for a in ALGORITHMS for metric in metrics if serves(a, metric)]
 
 
 def ordered_sum(terms):
@@ -50,6 +58,35 @@ def sorted_pairwise(data, queries, k, metric="euclidean", ids=None):
     distances = knncore.pairwise(queries, np.asarray(data)[by_id], metric=metric)
     order = np.argsort(-distances if metric.larger_is_nearer else distances, kind="stable")[:, :k]
     return np.take_along_axis(distances, order, axis=1), ids[by_id][order]
+
+
+def filtered(data, queries, metric="euclidean", ids=None, limit=None, allow=None):
+    """For each query, the distances and ids of all rows that a limit and a filter leave, in order."""
+    metric = Metric(metric) if isinstance(metric, str) else metric
+    distances, found = sorted_pairwise(data, queries, len(data), metric, ids)
+    keep = np.ones(found.shape, bool)
+    if limit is not None:
+        limit = np.reshape(limit, (-1, 1))
+        keep &= distances >= limit if metric.larger_is_nearer else distances <= limit
+    if allow is not None:
+        keep &= [np.isin(row, list(some)) for row, some in zip(found, allow, strict=True)]
+    return [(d[k], i[k]) for d, i, k in zip(distances, found, keep, strict=True)]
+
+
+def padded(lists, k, larger_is_nearer=False):
+    distances = np.full((len(lists), k), -np.inf if larger_is_nearer else np.inf)
+    ids = np.full((len(lists), k), -1)
+    for row, (some_distances, some_ids) in enumerate(lists):
+        distances[row, : len(some_ids)], ids[row, : len(some_ids)] = (
+            some_distances[:k],
+            some_ids[:k],
+        )
+    return distances, ids
+
+
+def assert_same_flat(found, lists):
+    assert_array_equal(found.offsets, np.cumsum([0, *(len(ids) for _, ids in lists)]), strict=True)
+    assert_same_neighbors(found, [np.concatenate(part) for part in zip(*lists, strict=True)])
 
 
 def assert_same_bits(found, expected):

@@ -8,11 +8,11 @@ from hypothesis.extra.numpy import arrays
 
 import hostile
 from knncore import Metric, pairwise
+from knncore._cascade import longest_row
 from knncore._kernels.screen.audit import audit
 from knncore._kernels.screen.codes import Screen
-from knncore._kernels.screen.space import Space
+from knncore._kernels.space import Space
 from knncore._metric import recipe_for
-from knncore._plan import longest_row
 from knncore._principal import principal_axes
 from reference import METRICS
 
@@ -20,11 +20,11 @@ STAGES = ["block", "code", "fine"]
 
 
 def build(rows, metric, n_axes=0, skew=0.0):
-    geometry, width = recipe_for(metric, rows.shape[1]).geometry, rows.shape[1]
+    geometry, width = recipe_for(metric, rows.shape[1]).screen, rows.shape[1]
     longest = longest_row(rows, None) if geometry.lift == "hemisphere" else 1
     space = Space(geometry, width, longest)
     if n_axes:
-        origin, axes = principal_axes(space.points(rows)[0], n_axes, None)
+        origin, axes = principal_axes(space.points(rows), n_axes, None)
         axes += skew * (axes + np.roll(axes, 1, axis=0))
         space = Space(geometry, width, longest, origin, axes)
     return Screen(space, rows, fine=True, region_rows=100, block_rows=64)

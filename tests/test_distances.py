@@ -60,7 +60,8 @@ def test_pairwise_agrees_with_scipy(isa, metric, kind):
         assert_allclose(found, cdist(a, b, "cosine"), rtol=0, atol=1e-13)
     else:
         name = metric.name.replace("manhattan", "cityblock")
-        assert_allclose(found, cdist(a, b, name, **metric.params), rtol=1e-13)
+        params = {key: value for key, value in metric.params.items() if value}
+        assert_allclose(found, cdist(a, b, name, **params), rtol=1e-13)
 
 
 @pytest.mark.parametrize("p", [0.5, 1, 2, 3, 4, 7.5, np.inf])

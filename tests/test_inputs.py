@@ -23,12 +23,13 @@ def unaligned(array):
 FORMS = {
     **{
         dtype: lambda x, t=dtype: x.astype(t)
-        for dtype in "f2 f4 g i1 i2 i4 i8 u1 u2 u8 >f8 >i8 O".split()
+        for dtype in ["f2", "f4", "g", "i1", "i2", "i4", "i8", "u1", "u2", "u8", ">f8", ">i8", "O"]
     },
     "list": np.ndarray.tolist,
     "tuples": lambda x: tuple(map(tuple, x)),
     "list of arrays": list,
     "fractions": lambda x: [[Fraction(v) for v in row] for row in x],
+    "column of vectors": lambda x: pd.Series(list(x)),
     "Fortran": np.asfortranarray,
     "negative strides": lambda x: x[::-1, ::-1].copy()[::-1, ::-1],
     "every other": lambda x: np.repeat(x, 2, axis=1)[:, ::2],
@@ -91,7 +92,13 @@ def test_one_query_and_none():
         (np.array([[1, -np.inf]], np.float32), ValueError, "-inf in row 0, column 1"),
         (np.ma.masked_equal(CLEAN, 5), ValueError, "masked value in row 2, column 1"),
         (list(np.ma.masked_equal(CLEAN, 5)), ValueError, "masked value in row 2, column 1"),
-        (pd.DataFrame({"a": [1, None], "b": 1}, dtype="Int64"), ValueError, "row 1, column 0"),
+        (
+            pd.DataFrame({"a": [1, None], "b": 1}, dtype="Int64"),
+            ValueError,
+            "'a' of data|row 1, column 0",
+        ),
+        (list(np.ma.masked_equal([[1, 2], [-9, 4]], -9)), ValueError, "masked value in row 1"),
+        (pl.LazyFrame({"a": [1]}), TypeError, "collect"),
         ([[0, 2**53 + 1]], ValueError, "9007199254740993 in row 0, column 1"),
         ([[0.5, 2**53 + 1]], ValueError, "9007199254740993 in row 0, column 1"),
         ([[0, 10**400]], ValueError, "float64 cannot hold"),
@@ -139,6 +146,7 @@ def test_nan_is_found_anywhere_with_no_large_temporary(isa, dtype, place):
         ({"ids": [0, 1, 2, 3, 4, 4]}, ValueError, "4 more than once"),
         ({"ids": [0, 1, 2, 3, 4, -1]}, ValueError, "-1 at position 5"),
         ({"ids": np.arange(6, dtype=np.uint64) + 2**63}, ValueError, "ids run from 0"),
+        ({"ids": {5, 4, 3, 2, 1, 9}}, TypeError, "no order"),
         ({"ids": np.arange(6) / 2}, TypeError, "ids has dtype float64"),
     ],
 )
@@ -159,12 +167,26 @@ def test_columns_are_matched_by_name(frame):
     for columns in ({"b": [9], "a": [0]}, {"B": [9], "note": ["x"], "a": [0]}):
         queries = frame(columns)
         assert index.query(queries, 1).ids == search(data, queries, 1).ids == [[0]]
-        assert pairwise(queries, data)[0, 0] == 0
         assert model.predict(queries) == [10]
     assert index.query(pd.Series({"b": 9, "a": 0}), 1).ids == [0]
+    assert index.query([pd.Series({"b": 9, "a": 0})], 1).ids == [[0]]
+    assert pairwise(frame({"b": [9], "a": [0]}), data)[0, 0] == 0
+    with pytest.raises(ValueError, match="a has 2 columns and b has 1"):
+        paired(data, frame({"b": [9.0, 0.0]}))
     assert index.query([9, 0], 1).ids == [1]
     with pytest.raises(ValueError, match="missing the column 'b'"):
         index.query(frame({"a": [0], "c": [9]}), 1)
+
+
+def test_numbered_columns_are_names_too():
+    with pytest.raises(ValueError, match="missing the column 0"):
+        Index(pd.DataFrame(CLEAN)).query(pd.DataFrame(CLEAN, columns=[1, 2]), 1)
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="long doubles are doubles here")
+def test_long_doubles_are_not_rounded_in_silence():
+    with pytest.raises(ValueError, match="position 1, which float64 cannot hold"):
+        top_k(1 + np.array([0, 2.0**-60], np.longdouble), 1)
 
 
 def test_repeated_column_names_are_fine_only_in_their_order():

@@ -40,7 +40,7 @@ def test_unknown_parameters_are_refused():
 
 
 def test_weights_must_match_the_width():
-    with pytest.raises(ValueError, match="w has 2 weights, but the rows have 3"):
+    with pytest.raises(ValueError, match="w has 2 values, but the rows have 3"):
         pairwise(np.ones((1, 3)), metric=Metric("minkowski", w=[1, 2]))
 
 

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -61,3 +62,7 @@ def test_rows_in_the_other_byte_order():
     index = object.__new__(Index)
     index.__setstate__({**state, "rows": state["rows"].astype(np.dtype(float).newbyteorder())})
     assert index.query(SWAPPED, 1).ids == [[1]]
+
+
+def test_pickles_of_the_first_format_still_open():
+    check(pickle.loads((Path(__file__).parent / "stored" / "format1.pickle").read_bytes()))

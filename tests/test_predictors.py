@@ -128,3 +128,23 @@ def test_range_scaler():
         RangeScaler().fit([[0], [1e-300]]).transform([[1e100]])
     with pytest.raises(ValueError, match="not fitted"):
         RangeScaler().transform([[1]])
+
+
+def test_the_ends_of_a_range_map_exactly():
+    assert RangeScaler(-1, 0.3).fit_transform([[3], [7]]).ravel().tolist() == [-1, 0.3]
+
+
+def test_the_mean_of_equal_targets_is_that_target():
+    assert KNNRegressor(3).fit(X, [0.1] * 400).score(X, [0.1] * 400) == 1
+
+
+def test_scoring_text_against_numbers_is_refused():
+    with pytest.raises(TypeError, match="labels like"):
+        KNNClassifier(1).fit([[0], [1]], [0, 1]).score([[0], [1]], ["0", "1"])
+
+
+def test_predictions_in_several_batches():
+    rng = np.random.default_rng(0)
+    x, y, queries = rng.random((600, 2)), rng.random(600), rng.random((5000, 2))
+    expected = KNeighborsRegressor(500).fit(x, y).predict(queries)
+    assert_allclose(KNNRegressor(500).fit(x, y).predict(queries), expected, rtol=1e-12)

@@ -26,7 +26,7 @@ def python(code, **environment):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("algorithm", ["scan", "screen"])
+@pytest.mark.parametrize("algorithm", ["scan", "screen", "kdtree"])
 @pytest.mark.parametrize("metric", ["euclidean", SLOW], ids=str)
 def test_ctrl_c_ends_a_search_and_leaves_the_index_whole(algorithm, metric, threads):
     index = Index(ROWS, metric, algorithm=algorithm)
@@ -46,6 +46,8 @@ def test_ctrl_c_ends_a_search_and_leaves_the_index_whole(algorithm, metric, thre
         (lambda progress: search(ROWS, ROWS[:1500], 1, algorithm="scan", progress=progress), 1500),
         (lambda progress: Index(ROWS, progress=progress), len(ROWS)),
         (lambda progress: Index(ROWS[:99]).query_self(1, progress=progress), 99),
+        (lambda progress: Index(ROWS[:99]).query_pairs(9, progress=progress), 99),
+        (lambda progress: Index(ROWS[:99]).count_radius(ROWS, 9, progress=progress), len(ROWS)),
         (lambda progress: pairwise(ROWS[:300], ROWS[:900], metric=SLOW, progress=progress), 300),
         (lambda progress: paired(ROWS, ROWS, progress=progress), len(ROWS)),
         (lambda progress: top_k(ROWS, 2, progress=progress), len(ROWS)),

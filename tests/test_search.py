@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,12 +10,21 @@ from sklearn.neighbors import NearestNeighbors
 
 import hostile
 from knncore import Index, Metric, pairwise, search
-from reference import ALGORITHMS, METRICS, assert_same_bits, assert_same_neighbors, sorted_pairwise
+from reference import (
+    ALGORITHMS,
+    METRICS,
+    assert_same_bits,
+    assert_same_neighbors,
+    served,
+    serves,
+    sorted_pairwise,
+)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @given(data=st.data(), n=st.integers(1, 150), d=st.integers(1, 20), metric=st.sampled_from(METRICS))
 def test_small_whole_numbers(isa, algorithm, data, n, d, metric):
+    assume(serves(algorithm, metric))
     points = data.draw(arrays(np.float64, (n + 9, d), elements=st.integers(-3, 3)))
     rows, queries, k = points[:n], points[n:], data.draw(st.integers(1, n))
     found = search(rows, queries, k, metric=metric, algorithm=algorithm)
@@ -42,6 +51,7 @@ def test_floats_of_any_magnitude(isa, algorithm, metric, data, n, d):
     seed=st.integers(0, 1000),
 )
 def test_hostile_data_of_any_shape(isa, algorithm, kind, metric, shape, k, threads, seed):
+    assume(serves(algorithm, metric))
     rows, queries = hostile.rows_and_queries(kind, *shape, seed)
     ids = 3 * np.random.default_rng(seed).permutation(len(rows))
     found = Index(rows, metric, algorithm=algorithm, ids=ids).query(queries, k, threads=threads)
@@ -53,7 +63,7 @@ def test_hostile_data_of_any_shape(isa, algorithm, kind, metric, shape, k, threa
 def test_threads_and_batches_change_nothing(isa, kind, metric):
     rows, queries = hostile.rows_and_queries(kind, 9000, 40, 130)
     expected = sorted_pairwise(rows, queries, 7, metric)
-    for algorithm in ALGORITHMS[:-1]:
+    for algorithm in (name for name in ALGORITHMS[:-1] if serves(name, metric)):
         index = Index(rows, metric, algorithm=algorithm)
         for threads, batch in [(1, 130), (3, 130), (2, 1), (4, 17)]:
             found = index.query(queries[-batch:], 7, threads=threads)
@@ -68,9 +78,8 @@ def test_few_queries_share_the_rows_among_threads(isa, algorithm, k):
     assert_same_neighbors(found, sorted_pairwise(rows, queries, k))
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize(("algorithm", "metric"), served(METRICS[:6]), ids=repr)
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
-@pytest.mark.parametrize("metric", METRICS[:6], ids=repr)
 def test_narrow_rows_give_the_bits_of_their_float64_copy(isa, algorithm, dtype, metric):
     rows, queries = hostile.rows_and_queries(hostile.decaying, 3000, 133, 20)
     rows, queries = np.abs(300 * rows).clip(0, 255).astype(dtype), np.abs(300 * queries)
@@ -113,8 +122,7 @@ def test_real_descriptors_agree_with_scikit_learn(isa, shared):
     assert_allclose(Index(rows[200:]).query(rows[:200], 10).distances, distances, rtol=1e-13)
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize("metric", ["euclidean", "inner_product"])
+@pytest.mark.parametrize(("algorithm", "metric"), served(["euclidean", "inner_product"]))
 @pytest.mark.parametrize("kind", [hostile.duplicates, hostile.decaying])
 def test_query_self_leaves_out_only_the_row_itself(algorithm, metric, kind):
     rows = kind(np.random.default_rng(0), 1500, 6)
@@ -140,3 +148,17 @@ def test_query_self_has_one_row_fewer_to_offer():
         Index([[0], [1]]).query_self(2)
     with pytest.raises(ValueError, match="of has 7, which is not an id"):
         Index([[0], [1]]).query_self(1, of=[0, 7])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
+@pytest.mark.parametrize(("width", "dtype"), [(64, np.float64), (200, np.float32)])
+def test_rows_with_structure_get_a_cascade_and_the_same_answer(isa, metric, width, dtype):
+    rows, queries = hostile.rows_and_queries(hostile.low_rank, 30_000, width, 50)
+    rows = (rows + 0.01 * hostile.gaussian(np.random.default_rng(1), *rows.shape)).astype(dtype)
+    index = Index(rows, metric, algorithm="screen")
+    if metric == "euclidean":
+        assert 0 < index._store.latest.segments[0].finder.n_axes < 32
+    index.remove(range(0, 30_000, 10))
+    for k in (1, 10, 200):
+        expected = sorted_pairwise(rows[index.ids], queries, k, metric, index.ids)
+        assert_same_neighbors(index.query(queries, k), expected)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from knncore import Index, KNNRegressor, search
+from knncore import Index, KNNRegressor, Metric, search
 from reference import ALGORITHMS
 
 pytestmark = pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -102,3 +102,38 @@ def test_long_runs_of_one_value(algorithm):
 def test_large_ids_come_back_unchanged(algorithm):
     ids = [2**31, 2**40, 2**63 - 1]
     assert_array_equal(search(column([0, 1, 2]), [0], 3, ids=ids, algorithm=algorithm).ids, ids)
+
+
+def test_a_radius_is_inclusive(isa, algorithm):
+    index = Index([[1, 1, 1]], algorithm=algorithm)
+    assert index.query_radius([0, 0, 0], index.query([0, 0, 0], 1).distances).ids == [0]
+    index = Index([[2]], algorithm=algorithm)
+    assert index.count_radius([0], 2) == 1
+    expect(index.query([0], 1, max_distance=2), [0], [2])
+
+
+def test_haversine_between_antipodes(algorithm):
+    metric = Metric("haversine", degrees=True)
+    found = search([[-3, 180]], [3, 0], 1, metric=metric, algorithm=algorithm)
+    assert found.distances[0] == pytest.approx(np.pi, abs=1e-15)
+
+
+def test_a_row_just_outside_a_periodic_box(isa, algorithm):
+    metric = Metric("euclidean", period=10)
+    expect(
+        search(column([-1e-20, 4]), [9.5], 2, metric=metric, algorithm=algorithm),
+        [0, 1],
+        [0.5, 4.5],
+    )
+
+
+def test_a_filter_that_leaves_fewer_than_k(algorithm):
+    expect(
+        Index(column([0, 1]), algorithm=algorithm).query([0], 2, allow=[1]), [1, -1], [1, np.inf]
+    )
+
+
+def test_removing_renumbers_nothing(algorithm):
+    index = Index(column([0, 10, 20]), algorithm=algorithm)
+    index.remove(0)
+    expect(index.query([20], 1), [2], [0])

@@ -1,27 +1,40 @@
 # A batch of queries on their way through the rows: what every source of candidates feeds.
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .collector cimport Collector, offer
-from .csrc cimport Rows, Worker
+from .csrc cimport FLOAT64, Rows, Worker
 from .rows cimport picked, position
 from .scan cimport MOST_BLOCK_ROWS, Scanner, scan
+
+cdef enum:
+    MOST_RESCORED = 256
+
+
+# The rows of one segment, as one query sees them.
+cdef struct Members:
+    Rows rows
+    const int64_t* ids  # By position; NULL if ids are positions.
+    const uint32_t* removed_at  # The version that removed each row, or 0; NULL if none did.
+    uint32_t version
 
 
 cdef struct Batch:
     Rows queries  # As float64.
     Collector* collectors
-    Rows rows
-    const int64_t* ids  # Of the rows, by position; NULL if ids are positions.
+    Members members
     Scanner scanner
     Worker* worker
     const int64_t* scanning  # The queries of the scan in progress; NULL for all.
 
 
-cdef inline void offer_row(
-    const Batch* batch, Collector* best, double key, int64_t position
-) noexcept nogil:
-    if key <= best.limit.key:
-        offer(best, key, batch.ids[position] if batch.ids else position)
+cdef inline bint is_live(const Members* members, int64_t position) noexcept nogil:
+    if members.removed_at == NULL:
+        return True
+    return <uint32_t>(members.removed_at[position] - 1) >= members.version
+
+
+cdef inline int64_t id_at(const Members* members, int64_t position) noexcept nogil:
+    return members.ids[position] if members.ids else position
 
 
 cdef inline void offer_block(
@@ -30,11 +43,13 @@ cdef inline void offer_block(
     cdef Batch* batch = <Batch*>context
     cdef Collector* best = &batch.collectors[batch.scanning[query] if batch.scanning else query]
     cdef int32_t[MOST_BLOCK_ROWS] places
-    cdef int64_t i, found = batch.scanner.distance.table.within(
-        keys, batch.queries.dtype, block.count, 1, best.limit.key, places
+    cdef int64_t i, row, found = batch.scanner.distance.table.within(
+        keys, FLOAT64, block.count, 1, best.limit.key, places
     )
     for i in range(found):
-        offer_row(batch, best, keys[places[i]], position(block, places[i]))
+        row = position(block, places[i])
+        if keys[places[i]] <= best.limit.key and is_live(&batch.members, row):
+            offer(best, keys[places[i]], id_at(&batch.members, row))
 
 
 cdef inline void scan_for(
@@ -44,3 +59,24 @@ cdef inline void scan_for(
     cdef Rows chosen = picked(&batch.queries, queries, n_queries)
     batch.scanning = queries
     scan(&batch.scanner, &chosen, rows, offer_block, batch, batch.worker)
+
+
+cdef inline void keys_of(
+    Batch* batch, int64_t query, const int64_t* positions, int64_t count, double* keys
+) noexcept nogil:
+    cdef Rows rows = picked(&batch.members.rows, positions, count)
+    cdef const double* values = <const double*>batch.queries.values + query * rows.width
+    batch.scanner.distance.kernels.line(&batch.scanner.distance.params, values, &rows, keys)
+
+
+cdef inline void offer_rows(
+    Batch* batch, int64_t query, const int64_t* positions, int64_t count
+) noexcept nogil:
+    """Gives at most MOST_RESCORED live rows the one distance."""
+    cdef Collector* best = &batch.collectors[query]
+    cdef double[MOST_RESCORED] keys
+    cdef int64_t i
+    keys_of(batch, query, positions, count, keys)
+    for i in range(count):
+        if keys[i] <= best.limit.key:
+            offer(best, keys[i], id_at(&batch.members, positions[i]))

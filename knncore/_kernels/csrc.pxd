@@ -1,5 +1,5 @@
 # Declarations of csrc/kernels.h and csrc/team.h, which explain them.
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libcpp cimport bool as cbool
 
 
@@ -21,6 +21,9 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
     ctypedef struct Params:
         double p
         const double* weights
+        const double* periods
+        double radius
+        double to_radians
         double sign
 
     ctypedef struct Packed:
@@ -88,6 +91,24 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         double (*round)(const double*, int64_t, int8_t*, Rounding*) noexcept nogil
         void (*dots)(const int8_t*, const int8_t*, int64_t, Hit*, int64_t) noexcept nogil
 
+    enum Norm:
+        MANHATTAN
+        EUCLIDEAN
+        CHEBYSHEV
+
+    enum:
+        kLeafRows
+        kMostTracked
+
+    ctypedef struct Target:
+        const double* point
+        const double* periods
+        int64_t coordinates
+
+    ctypedef struct TreeKernels:
+        uint32_t (*leaf_gaps)(const Target*, const void*, double, double*) noexcept nogil
+        double (*box_gap)(const Target*, const void*) noexcept nogil
+
     ctypedef struct KernelTable:
         const char* isa
         const MeasureKernels* measures
@@ -103,6 +124,9 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         const CodeKernels* euclidean_codes
         const CodeKernels* manhattan_codes
         FineKernels fine
+        int lanes
+        TreeKernels (*tree_kernels)(Norm, cbool, Dtype) noexcept nogil
+        void (*track)(double*, int64_t, const double*, int64_t) noexcept nogil
 
     const KernelTable* supported_table(int)
     const char* compiler_name()

@@ -9,8 +9,9 @@ cdef struct Distance:
 
 cdef class Measure:
     cdef bytes kernel
-    cdef double p
+    cdef Params params
     cdef object weights
+    cdef object periods
     cdef readonly double sign
 
     cdef Distance values(self) except *

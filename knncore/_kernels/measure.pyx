@@ -9,12 +9,18 @@ import numpy as np
 
 
 cdef class Measure:
-    def __init__(self, str kernel, *, bint larger_is_nearer=False, double p=0, weights=None):
+    def __init__(
+        self, str kernel, *, bint larger_is_nearer=False, double p=0, weights=None, periods=None,
+        double radius=1, double to_radians=1,
+    ):
         self.kernel = kernel.encode()
         self.sign = -1 if larger_is_nearer else 1
-        self.p = p
-        if weights is not None:
-            self.weights = np.pad(np.asarray(weights, np.float64), (0, 7))
+        self.weights = None if weights is None else np.concatenate([weights, np.zeros(7)])
+        self.periods = None if periods is None else np.concatenate([periods, np.full(7, np.inf)])
+        self.params = Params(
+            p, <const double*>address(self.weights), <const double*>address(self.periods), radius,
+            to_radians, 1,
+        )
 
     cdef Distance values(self) except *:
         """Kernels that give the measure's own values."""
@@ -22,8 +28,7 @@ cdef class Measure:
         cdef int i
         for i in range(table.n_measures):
             if strcmp(table.measures[i].name, self.kernel) == 0:
-                params = Params(self.p, <const double*>address(self.weights), 1)
-                return Distance(table, &table.measures[i], params)
+                return Distance(table, &table.measures[i], self.params)
         raise KeyError(self.kernel)
 
     cdef Distance keys(self) except *:

@@ -1,5 +1,6 @@
 """Selection and sorting by (key, id). Ids are distinct, so ties cannot slow a partition."""
 
+from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove
 
@@ -8,6 +9,7 @@ from .team cimport stopped
 
 cdef enum:
     FEW = 12
+    MANY = 200
     LONG_ENOUGH_TO_INTERRUPT = 1 << 16
 
 
@@ -17,16 +19,32 @@ cdef inline void insertion_sort(Entry* entries, int64_t count) noexcept nogil:
         insert_sorted(entries, i, entries[i])
 
 
-cdef int64_t partition(Entry* entries, int64_t count) noexcept nogil:
-    """Put a pivot in its sorted place, with the entries that come before it in front."""
+cdef inline int64_t median_of_three(const Entry* entries, int64_t count) noexcept nogil:
     cdef int64_t third = count // 3
     cdef int64_t a = scattered(count, third), b = a + third, c = b + third
     cdef bint a_before_b = before(entries[a], entries[b])
-    cdef int64_t middle = (
-        b if a_before_b == before(entries[b], entries[c])
-        else c if a_before_b == before(entries[a], entries[c])
-        else a
-    )
+    if a_before_b == before(entries[b], entries[c]):
+        return b
+    return c if a_before_b == before(entries[a], entries[c]) else a
+
+
+cdef int64_t near_kth(Entry* entries, int64_t count, int64_t k) noexcept nogil:
+    """An entry from a sample that is near the k-th, and rather on the side of the middle.
+
+    Selection then takes about 1.6 passes over the entries, where a median of three takes 2.75.
+    """
+    cdef int64_t i, j, size = <int64_t>sqrt(count), stretch = count // size
+    for i in range(size):
+        j = i * stretch + scattered(i, stretch)
+        entries[i], entries[j] = entries[j], entries[i]
+    cdef double share = <double>k / count
+    cdef int64_t rank = <int64_t>(share * size + (0.5 - share) * sqrt(size)) + 1
+    select_first(entries, size, rank)
+    return rank - 1
+
+
+cdef int64_t partition(Entry* entries, int64_t count, int64_t middle) noexcept nogil:
+    """Put the entry at `middle` in its sorted place, with those that come before it in front."""
     cdef Entry entry, pivot = entries[middle]
     cdef int64_t i, end, first = 0, front = 0
     cdef uint64_t goes_in_front
@@ -54,7 +72,8 @@ cdef void select_first(Entry* entries, int64_t count, int64_t k) noexcept nogil:
     """Move the first k entries to the front, with the k-th in its sorted place."""
     cdef int64_t pivot
     while count > FEW:
-        pivot = partition(entries, count)
+        pivot = near_kth(entries, count, k) if count > MANY else median_of_three(entries, count)
+        pivot = partition(entries, count, pivot)
         if pivot == k - 1:
             return
         if pivot >= k:
@@ -71,7 +90,7 @@ cdef void sort_entries(Entry* entries, int64_t count, Worker* worker) noexcept n
     while count > FEW:
         if count > LONG_ENOUGH_TO_INTERRUPT and stopped(worker):
             return
-        pivot = partition(entries, count)
+        pivot = partition(entries, count, median_of_three(entries, count))
         # Recursing into the shorter side keeps the stack shallow.
         if pivot < count // 2:
             sort_entries(entries, pivot, worker)
@@ -81,3 +100,15 @@ cdef void sort_entries(Entry* entries, int64_t count, Worker* worker) noexcept n
             sort_entries(entries + pivot + 1, count - pivot - 1, worker)
             count = pivot
     insertion_sort(entries, count)
+
+
+cdef void sort_by_id(Entry* entries, int64_t count, const int64_t* ids, Worker* worker) noexcept nogil:
+    """Sorts entries whose `id` is a position, by ids[position]; by position if `ids` is NULL."""
+    cdef int64_t i, id
+    # A key holds 52 bits of an id exactly. The other 11 go above the position, which is below 2^51.
+    for i in range(count):
+        id = ids[entries[i].id] if ids else entries[i].id
+        entries[i] = Entry(id >> 11, (id & 2047) << 51 | entries[i].id)
+    sort_entries(entries, count, worker)
+    for i in range(count):
+        entries[i].id &= (<int64_t>1 << 51) - 1

@@ -31,7 +31,7 @@ cdef Scanner new_scanner(
     scanner.distance = distance
     scanner.block_rows = clamp(VALUES_PER_BLOCK // width, 1, MOST_BLOCK_ROWS)
     scanner.queries.values = NULL
-    if width <= WIDEST_WORTH_PACKING:
+    if width <= WIDEST_WORTH_PACKING and distance.kernels.tile != NULL:
         scanner.block_rows = round_up(scanner.block_rows, distance.table.row_panel)
         if most_queries >= FEWEST_WORTH_PACKING:
             scanner.queries = new_packed(round_up(most_queries, query_panel), width, arena)

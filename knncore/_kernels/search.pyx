@@ -1,23 +1,31 @@
-"""Finds the nearest rows: splits the work over threads, and writes the collectors' results."""
+"""Runs a search: splits it into batches of queries and shares of the rows, and gathers the result."""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.stdlib cimport free
 
 from .arena cimport Arena, new_arena, release, take, take_doubles, take_integers
-from .batch cimport Batch, scan_for
-from .collector cimport Collector, capacity_for, finish, new_collector, offer, tighten
+from .batch cimport Batch
+from .collector cimport (
+    ALL_WITHIN, COUNT_WITHIN, OUT_OF_MEMORY, Collector, capacity_for, finish, nearest_collector,
+    restart,
+)
 from .csrc cimport Rows, Worker
 from .measure cimport Distance, Measure
 from .ordering cimport Entry
-from .rows cimport address, doubles, new_doubles, new_integers, part, position, rows_of
+from .results cimport Found, Results, Shelf, shelve, write, write_merged
+from .rows cimport address, doubles, new_doubles, new_integers, picked, position, rows_of
 from .scan cimport new_scanner, queries_at_once
-from .screen.codes cimport Codes, Screen
-from .screen.visit cimport Visitor, bytes_per_seeker, new_visitor, visit
 from .sizes cimport clamp, pieces, round_up
+from .source cimport (
+    Scratch, Source, Way, bytes_per_query, feed, order_of_queries, prepare, work_per_query,
+)
 from .team cimport run, team_size
 
-from .screen.arrange import arrange
+import numpy as np
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void*, int)
 
 cdef enum:
     BATCH_BYTES = 16 << 20
@@ -25,109 +33,101 @@ cdef enum:
 
 
 cdef struct Workspace:
+    Arena arena
     Batch batch
-    Visitor visitor
+    Scratch* scratch  # For each way.
     double* queries
-    Entry* entries
+    int64_t* numbers  # Of the batch's queries, among all.
+    int64_t* positions
+    Shelf shelf
 
 
 cdef struct Search:
     Distance distance
-    Rows rows
-    const int64_t* ids
-    const Codes* codes  # NULL for a scan.
+    Way* ways
+    int64_t n_ways
     Rows queries
     const int64_t* order  # In which to take the queries; NULL for as they are.
-    const int64_t* skips  # For each query, an id to leave out; or NULL.
-    int64_t k
+    const double* limits  # For each query, or NULL if they share `limit`.
+    double limit
+    const int64_t* own_ids  # For each query, an id to leave out; or NULL.
+    bint above_own  # Whether to leave out all lower ids too.
+    bint counts_only
     int64_t batch_size
-    int64_t n_shares  # Into which the rows are split.
-    Entry* shared  # With several shares: k entries for each query and share.
-    double* out_distances
-    int64_t* out_ids
+    int64_t n_shares
+    Found* found  # For each query and share; NULL if results are written at once.
+    Results results
     Workspace* workspaces
 
 
-cdef inline int64_t query_at(const Search* job, int64_t turn) noexcept nogil:
-    return job.order[turn] if job.order else turn
-
-
-cdef void write_result(Search* job, int64_t query, Collector* best, Worker* worker) noexcept nogil:
-    cdef Entry entry
-    cdef int64_t i
-    finish(best, worker)
-    for i in range(job.k):
-        entry = best.entries[i] if i < best.count else Entry(INFINITY, -1)
-        job.out_distances[query * job.k + i] = entry.key * job.distance.params.sign
-        job.out_ids[query * job.k + i] = entry.id
-
-
-cdef void write_share(Search* job, int64_t query, int64_t share, Collector* best) noexcept nogil:
-    cdef Entry* out = job.shared + (query * job.n_shares + share) * job.k
-    tighten(best)
-    memcpy(out, best.entries, best.count * sizeof(Entry))
-    if best.count < job.k:
-        out[best.count].id = -1
-
-
-cdef void merge_task(void* context, int64_t query, Worker* worker) noexcept nogil:
-    cdef Search* job = <Search*>context
-    cdef Collector best = new_collector(job.workspaces[worker.index].entries, job.k, -1)
-    cdef const Entry* entries
-    cdef int64_t share, i
-    for share in range(job.n_shares):
-        entries = job.shared + (query * job.n_shares + share) * job.k
-        for i in range(job.k):
-            if entries[i].id < 0:
-                break
-            offer(&best, entries[i].key, entries[i].id)
-    write_result(job, query, &best, worker)
+cdef void start_batch(Search* job, Workspace* space, int64_t first, int64_t count) noexcept nogil:
+    cdef Collector* best
+    cdef int64_t i, query
+    for i in range(count):
+        query = space.numbers[i] = job.order[first + i] if job.order else first + i
+        space.positions[i] = position(&job.queries, query)
+        best = &space.batch.collectors[i]
+        restart(best, (job.limits[query] if job.limits else job.limit) * job.results.sign)
+        if job.own_ids:
+            best.last_skipped = job.own_ids[query]
+            best.first_skipped = 0 if job.above_own else best.last_skipped
+    cdef Rows queries = picked(&job.queries, space.positions, count)
+    job.distance.table.widen(&queries, space.queries, queries.width)
+    space.batch.queries = doubles(space.queries, count, queries.width)
 
 
 cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Search* job = <Search*>context
     cdef Workspace* space = &job.workspaces[worker.index]
-    cdef Batch* batch = &space.batch
     cdef int64_t share = task % job.n_shares, first = task // job.n_shares * job.batch_size
-    cdef int64_t i, query, count = min(job.batch_size, job.queries.count - first)
-    cdef int64_t width = job.rows.width, rows_per_share = pieces(job.rows.count, job.n_shares)
-    cdef Rows rows
+    cdef int64_t i, ahead, count = min(job.batch_size, job.queries.count - first)
+    cdef Collector* best
+    start_batch(job, space, first, count)
+    space.batch.worker = worker
+    for i in range(job.n_ways):
+        feed(&space.batch, space.numbers, &job.ways[i], &space.scratch[i], share, job.n_shares)
     for i in range(count):
-        query = query_at(job, first + i)
-        rows = part(&job.queries, query, 1)
-        job.distance.table.widen(&rows, space.queries + i * width, width)
-        batch.collectors[i] = new_collector(
-            space.entries + i * capacity_for(job.k), job.k, job.skips[query] if job.skips else -1
+        best = &space.batch.collectors[i]
+        finish(best, worker)
+        if job.found:
+            job.found[space.numbers[i] * job.n_shares + share] = shelve(&space.shelf, best)
+            continue
+        # Queries in spatial order write all over the result.
+        ahead = space.numbers[min(i + 6, count - 1)] * best.k
+        __builtin_prefetch(job.results.distances + ahead, 1)
+        __builtin_prefetch(job.results.distances + ahead + best.k - 1, 1)
+        __builtin_prefetch(job.results.ids + ahead, 1)
+        __builtin_prefetch(job.results.ids + ahead + best.k - 1, 1)
+        write(&job.results, space.numbers[i], Found(best.entries, best.count))
+
+
+cdef void write_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Search* job = <Search*>context
+    cdef Collector* best = job.workspaces[worker.index].batch.collectors
+    cdef int64_t query, first = task * job.batch_size
+    for query in range(first, min(first + job.batch_size, job.queries.count)):
+        __builtin_prefetch(job.found[min(query + 8, job.queries.count - 1) * job.n_shares].entries, 0)
+        write_merged(
+            &job.results, query, job.found + query * job.n_shares, job.n_shares, best, worker
         )
-    batch.queries = doubles(space.queries, count, width)
-    batch.worker = worker
-    if job.codes:
-        visit(&space.visitor, batch, share, job.n_shares)
-    else:
-        rows = part(&job.rows, share * rows_per_share, rows_per_share)
-        scan_for(batch, NULL, count, &rows)
-    for i in range(count):
-        if job.n_shares == 1:
-            write_result(job, query_at(job, first + i), &batch.collectors[i], worker)
-        else:
-            write_share(job, query_at(job, first + i), share, &batch.collectors[i])
 
 
 cdef int split_work(Search* job, threads) except -1:
     """Sets the size of a batch and the number of shares, and returns the number of threads."""
-    cdef int64_t n_queries = job.queries.count, width = job.rows.width
-    cdef int64_t query_bytes = capacity_for(job.k) * sizeof(Entry)
-    cdef double work = <double>job.rows.count * (width + 8)
-    if job.codes:
-        query_bytes += bytes_per_seeker(job.codes, job.k)
-        work /= 8
-    work = (work + 500.0 * job.k) * n_queries
-    cdef int team = team_size(threads, work, max(n_queries, job.rows.count))
-    cdef int64_t largest = clamp(BATCH_BYTES // query_bytes, 1, queries_at_once(width))
+    cdef int64_t i, n_queries = job.queries.count, k = job.results.k
+    cdef int64_t divisible_rows = 0, query_bytes = (capacity_for(k) + 1) * sizeof(Entry)
+    cdef double work = 500.0 * k
+    for i in range(job.n_ways):
+        work += work_per_query(&job.ways[i], n_queries)
+        query_bytes += bytes_per_query(&job.ways[i], k)
+        if job.ways[i].points == NULL and job.ways[i].list_starts == NULL:
+            divisible_rows += job.ways[i].members.rows.count
+    cdef int team = team_size(threads, work * n_queries, max(n_queries, divisible_rows))
+    cdef int64_t largest = clamp(BATCH_BYTES // query_bytes, 1, queries_at_once(job.queries.width))
     cdef int64_t n_batches = pieces(n_queries, largest)
     job.n_shares = 1
-    if n_queries < FEW_QUERIES * team and n_batches < 4 * team:
-        job.n_shares = clamp(job.rows.count // (1024 + 16 * job.k), 1, team)
+    if n_queries < FEW_QUERIES * team and n_batches == 1:
+        job.n_shares = clamp(divisible_rows // (1024 + 16 * k), 1, team)
     n_batches = round_up(n_batches, pieces(team, job.n_shares))
     job.batch_size = pieces(n_queries, n_batches)
     # Twelve queries fill the tiles of every kernel.
@@ -136,54 +136,128 @@ cdef int split_work(Search* job, threads) except -1:
     return min(team, pieces(n_queries, job.batch_size) * job.n_shares)
 
 
-cdef Workspace new_workspace(const Search* job, Arena* arena) noexcept nogil:
-    cdef Workspace space
-    space.queries = take_doubles(arena, job.batch_size * job.rows.width)
-    space.entries = <Entry*>take(arena, job.batch_size * capacity_for(job.k) * sizeof(Entry))
-    space.batch.collectors = <Collector*>take(arena, job.batch_size * sizeof(Collector))
-    space.batch.rows = job.rows
-    space.batch.ids = job.ids
-    space.batch.scanner = new_scanner(job.distance, job.rows.width, job.batch_size, arena)
-    if job.codes:
-        space.visitor = new_visitor(job.codes, job.batch_size, job.k, arena)
-    return space
+cdef void open_workspace(const Search* job, Workspace* space) noexcept nogil:
+    """Whether it worked or not, the workspace can be closed."""
+    cdef Arena* arena = &space.arena
+    cdef int64_t i, size = job.batch_size, k = job.results.k, width = job.queries.width
+    arena[0] = new_arena()
+    space.shelf = Shelf(arena, NULL, 0, 0)
+    space.queries = take_doubles(arena, size * width)
+    space.numbers = take_integers(arena, 2 * size)
+    space.positions = space.numbers + size
+    space.batch.scanner = new_scanner(job.distance, width, size, arena)
+    space.scratch = <Scratch*>take(arena, job.n_ways * sizeof(Scratch))
+    for i in range(0 if arena.failed else job.n_ways):
+        prepare(&space.scratch[i], &job.ways[i], size, k, arena)
+    cdef Entry* entries = <Entry*>take(arena, size * capacity_for(k) * sizeof(Entry))
+    cdef Collector* collectors = <Collector*>take(arena, size * sizeof(Collector))
+    space.batch.collectors = collectors
+    for i in range(size if collectors else 0):
+        collectors[i] = nearest_collector(entries + i * capacity_for(k), k)
+        if k == 0:
+            collectors[i].entries = NULL
+            collectors[i].kind = COUNT_WITHIN if job.counts_only else ALL_WITHIN
 
 
-def nearest(
-    Measure measure, matrix, ids, Screen screen, queries, picks, skips, int64_t k, threads, report
+cdef void close_workspace(const Search* job, Workspace* space) noexcept nogil:
+    cdef int64_t i
+    for i in range(job.batch_size if job.results.k == 0 and space.batch.collectors else 0):
+        free(space.batch.collectors[i].entries)
+    release(&space.arena)
+
+
+cdef int require_no_failure(const Search* job, int team) except -1:
+    cdef int64_t i, j
+    for i in range(team):
+        if job.workspaces[i].arena.failed:
+            raise MemoryError("The search ran out of memory. Pass the queries in batches.")
+        for j in range(job.batch_size if job.results.k == 0 else 0):
+            if job.workspaces[i].batch.collectors[j].kind == OUT_OF_MEMORY:
+                raise MemoryError("The search ran out of memory. Lower the radius.")
+    return 0
+
+
+cdef object offsets_of(const Search* job):
+    offsets = np.zeros(job.queries.count + 1, np.int64)
+    cdef int64_t* out = <int64_t*>address(offsets)
+    cdef int64_t query, share
+    for query in range(job.queries.count):
+        out[query + 1] = out[query]
+        for share in range(job.n_shares):
+            out[query + 1] += job.found[query * job.n_shares + share].count
+    return offsets
+
+
+cdef tuple run_search(Search* job, int team, report):
+    cdef int64_t k = job.results.k, n_batches = pieces(job.queries.count, job.batch_size)
+    distances = ids = offsets = None
+    if k:
+        distances, ids = new_doubles(job.queries.count, k), new_integers(job.queries.count, k)
+        job.results.distances = <double*>address(distances)
+        job.results.ids = <int64_t*>address(ids)
+    require_no_failure(job, team)
+    run(search_task, job, n_batches * job.n_shares, team, report)
+    require_no_failure(job, team)
+    if k == 0:
+        offsets = offsets_of(job)
+        if job.counts_only:
+            return None, None, offsets
+        job.results.offsets = <const int64_t*>address(offsets)
+        distances = np.empty(job.results.offsets[job.queries.count])
+        ids = np.empty(len(distances), np.int64)
+        job.results.distances = <double*>address(distances)
+        job.results.ids = <int64_t*>address(ids)
+    if job.found:
+        run(write_task, job, n_batches, min(team, max(n_batches, 1)), None)
+        require_no_failure(job, team)
+    return distances, ids, offsets
+
+
+def find(
+    Measure measure, sources, queries, picks, int64_t k, limit, threads, report, own_ids=None,
+    bint above_own=False, bint counts_only=False,
 ):
-    """The distances and ids of the k nearest rows to each of `queries`, or to those at `picks`."""
+    """Searches for `queries`, or those at `picks`, and returns (distances, ids, offsets).
+
+    With k above 0, the first two are matrices. With k = 0 they are flat, and hold everything within
+    `limit`, which is None, a float, or an array with one for each query.
+    """
     cdef Search job
     job.distance = measure.keys()
-    job.rows = rows_of(matrix)
-    job.ids = <const int64_t*>address(ids)
-    job.codes = &screen.codes if screen is not None else <Codes*>NULL
     job.queries = rows_of(queries, picks)
-    job.skips = <const int64_t*>address(skips)
-    job.k = k
-    distances, neighbours = new_doubles(job.queries.count, k), new_integers(job.queries.count, k)
-    job.out_distances = <double*>address(distances)
-    job.out_ids = <int64_t*>address(neighbours)
-    if job.queries.count == 0 or k == 0:
-        return distances, neighbours
-
-    cdef int i, team = split_work(&job, threads)
-    order = None
-    if job.codes and job.codes.tree.splits_space and job.queries.count > FEW_QUERIES:
-        order = arrange(screen.regions, queries, picks, True, threads, None)[0]["index"].copy()
-    job.order = <const int64_t*>address(order)
+    job.limits = NULL
+    if limit is None or isinstance(limit, float):
+        job.limit = INFINITY * measure.sign if limit is None else limit
+    else:
+        job.limits = <const double*>address(limit)
+    job.own_ids = <const int64_t*>address(own_ids)
+    job.above_own = above_own
+    job.counts_only = counts_only
+    job.results = Results(measure.sign, k, NULL, NULL, NULL)
+    job.n_ways = len(sources)
+    job.batch_size = job.n_shares = 1
+    job.found = NULL
+    cdef int i, opened = 0, team = 1
     cdef Arena arena = new_arena()
     try:
+        job.ways = <Way*>take(&arena, job.n_ways * sizeof(Way))
+        for i in range(0 if arena.failed else job.n_ways):
+            job.ways[i] = (<Source?>sources[i]).way
+        order = None
+        if job.queries.count and not arena.failed:
+            team = split_work(&job, threads)
+            if job.n_ways and job.queries.count > FEW_QUERIES:
+                order = order_of_queries(job.ways, queries, picks, threads)
+        job.order = <const int64_t*>address(order)
+        if k == 0 or job.n_shares > 1:
+            job.found = <Found*>take(&arena, job.queries.count * job.n_shares * sizeof(Found))
         job.workspaces = <Workspace*>take(&arena, team * sizeof(Workspace))
-        for i in range(0 if arena.failed else team):
-            job.workspaces[i] = new_workspace(&job, &arena)
-        if job.n_shares > 1:
-            job.shared = <Entry*>take(&arena, job.queries.count * job.n_shares * k * sizeof(Entry))
         if arena.failed:
-            raise MemoryError()
-        run(search_task, &job, pieces(job.queries.count, job.batch_size) * job.n_shares, team, report)
-        if job.n_shares > 1:
-            run(merge_task, &job, job.queries.count, 1, None)
+            raise MemoryError("The search ran out of memory. Pass the queries in batches.")
+        for opened in range(1, team + 1):
+            open_workspace(&job, &job.workspaces[opened - 1])
+        return run_search(&job, team, report)
     finally:
+        for i in range(opened):
+            close_workspace(&job, &job.workspaces[i])
         release(&arena)
-    return distances, neighbours

@@ -4,7 +4,7 @@ from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t
 
 from .arena cimport Arena, new_arena, release, take, take_integers
-from .collector cimport Collector, capacity_for, finish, new_collector, offer
+from .collector cimport Collector, capacity_for, finish, nearest_collector, offer
 from .csrc cimport KernelTable, Rows, Worker
 from .isa cimport current_table
 from .ordering cimport Entry
@@ -57,7 +57,7 @@ cdef void select_task(void* context, int64_t task, Worker* worker) noexcept nogi
     cdef Collector best
     cdef int64_t i, j, nan
     for i in range(task * job.rows_per_task, min((task + 1) * job.rows_per_task, job.rows.count)):
-        best = new_collector(job.entries + worker.index * (capacity_for(job.k) + 4), job.k, -1)
+        best = nearest_collector(job.entries + worker.index * (capacity_for(job.k) + 4), job.k)
         nan = select_row(job, i, &best, worker)
         if nan >= 0:
             nan += i * job.rows.width

@@ -74,14 +74,18 @@ def weighted_means(targets, weights):
     cdef const double* target = <const double*>address(targets)
     cdef const double* weight = <const double*>address(weights)
     cdef double* out = <double*>address(means)
-    cdef double total, weighted
+    cdef double total, weighted, least, greatest
     with nogil:
         for i in range(n):
             total = weighted = 0
+            least = greatest = target[0]
             for j in range(k):
                 total += weight[j]
                 weighted += weight[j] * target[j]
-            out[i] = weighted / total
+                least = min(least, target[j])
+                greatest = max(greatest, target[j])
+            # Rounding must not turn the mean of equal targets into another number.
+            out[i] = min(max(weighted / total, least), greatest)
             target += k
             weight += k
     return means

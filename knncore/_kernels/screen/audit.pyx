@@ -5,13 +5,14 @@ from libc.stdint cimport int64_t
 
 from ..arena cimport Arena, new_arena, release
 from ..batch cimport Batch
-from ..collector cimport Collector, new_collector
-from ..csrc cimport Hit, Probe, Sweep
+from ..collector cimport Collector, nearest_collector
+from ..csrc cimport MANHATTAN, Hit, Probe, Sweep
+from ..reach cimport reach
 from ..rows cimport address, rows_of
-from .bounds cimport Block, Bound, bar, lower_bound, reach
+from .bounds cimport Block, Bound, bar, lower_bound
 from .codes cimport Codes, Screen
 from .seeker cimport Seeker, block_bound, fine_gap, gap_to_box, gap_to_shell, make_probe
-from .visit cimport Visitor, new_visitor, start_seekers
+from .visit cimport MOST_PROBES, Visitor, new_visitor, start_seekers
 
 import numpy as np
 
@@ -32,15 +33,20 @@ cdef Hit* sweep_for(
 ) noexcept nogil:
     """The row's hit, or NULL if the sweep discards it."""
     cdef const Codes* codes = visitor.codes
-    cdef int64_t i, n_hits = 0
-    cdef Probe probe = Probe(visitor.seekers.probe, 0, 0)
-    bar(bound, codes.map.manhattan, block, reach, &probe)
+    # The query takes each place in each size of tile in turn, beside others that keep nothing.
+    cdef int n_probes = 1 + row % codes.map.kernels.max_probes, mine = row // 7 % n_probes
+    cdef Probe[MOST_PROBES] probes
+    cdef int64_t[MOST_PROBES] n_hits
+    cdef int64_t i
+    for i in range(n_probes):
+        probes[i] = Probe(visitor.seekers.probe, INFINITY, 0)
+    bar(bound, codes.map.norm == MANHATTAN, block, reach, &probes[mine])
     cdef Sweep sweep = Sweep(
         &codes.map.shape, codes.panels + block.first * codes.map.shape.stored,
-        codes.ranks + block.first, block.count, &probe, 1, visitor.hits, &n_hits,
+        codes.ranks + block.first, block.count, &probes[0], n_probes, visitor.hits, &n_hits[0],
     )
     codes.map.kernels.sweep(&sweep)
-    for i in range(n_hits):
+    for i in range(mine * block.count, mine * block.count + n_hits[mine]):
         if visitor.hits[i].row == row:
             return &visitor.hits[i]
     return NULL
@@ -58,7 +64,7 @@ cdef void audit_row(Visitor* visitor, int64_t number, int64_t row, Report* repor
     cdef Bound bound = block_bound(seeker, codes.map, block)
     report.kept = sweep_for(visitor, block, row, report.reach, &bound) != NULL
     cdef Hit* hit = sweep_for(visitor, block, row, INFINITY, &bound)
-    report.code = lower_bound(&bound, codes.map.manhattan, codes.squares[slot], hit.score)
+    report.code = lower_bound(&bound, codes.map.norm == MANHATTAN, codes.squares[slot], hit.score)
     report.fine = -INFINITY
     if codes.fine:
         codes.map.table.fine.dots(
@@ -72,7 +78,7 @@ def audit(Screen screen, query, keys):
     reports = np.empty(len(keys), REPORT)
     cdef Report* out = <Report*>address(reports)
     cdef const Codes* codes = &screen.codes
-    cdef Collector unused = new_collector(NULL, 1, -1)
+    cdef Collector unused = nearest_collector(NULL, 1)
     cdef Batch batch
     batch.queries = rows_of(query)
     batch.collectors = &unused

@@ -3,7 +3,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 
 from .bounds cimport Block, Coded, safe_residual
 from .regions cimport Regions, Tree
-from .space cimport Map
+from ..space cimport Map
 
 
 # Rows lie in slots. A block is a run of slots that starts a panel: rows of one region at about
@@ -34,7 +34,7 @@ cdef struct FineRow:
 
 cdef class Screen:
     cdef Codes codes
-    cdef readonly Regions regions
+    cdef Regions regions
     cdef list arrays
 
     cdef void* own(self, int64_t size) except NULL
@@ -47,7 +47,6 @@ cdef inline Coded round_fine(const Map* map, const double* lifted, int8_t* codes
     return coded
 
 
-cdef inline FineRow fine_row(const Coded* coded) noexcept nogil:
-    return FineRow(
-        coded.step, safe_residual(coded.rounding.residual, coded.length), coded.rounding.squares
-    )
+cdef inline FineRow fine_row(const Coded* coded, double drift) noexcept nogil:
+    cdef double residual = safe_residual(coded.rounding.residual, coded.length)
+    return FineRow(coded.step, residual + drift, coded.rounding.squares)

@@ -4,19 +4,19 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
 from ..arena cimport Arena, new_arena, release, take, take_doubles
+from ..arrange cimport arrange
 from ..csrc cimport Extent, Rounding, Rows, Worker, kFineUnit
 from ..ordering cimport Entry
 from ..rows cimport address, part, picked, rows_of
 from ..sizes cimport clamp, pieces, round_up
 from ..team cimport run, stopped, team_size
 from .bounds cimport rank
-from .regions cimport centre_of
-from .space cimport HEMISPHERE, Placer, Space, new_placer, piece_rows, place, placing_work
+from .regions cimport centre_of, regions_division
+from ..space cimport HEMISPHERE, Placer, Space, new_placer, piece_rows, place, placing_work
 
 import numpy as np
 
 from ..copy import aligned_empty
-from .arrange import arrange
 
 cdef enum:
     BLOCK_BYTES = 1 << 17  # Stays in the level 2 cache while a batch of queries passes.
@@ -76,7 +76,7 @@ cdef void place_block(Coding* job, Block* block, Workspace* space, Worker* worke
                     map, space.placer.lifted + i * map.lifted_padded,
                     codes.fine + slot * codes.fine_stride,
                 )
-                codes.fine_rows[slot] = fine_row(&coded)
+                codes.fine_rows[slot] = fine_row(&coded, space.placer.drifts[i])
         first += piece.count
 
 
@@ -198,7 +198,8 @@ cdef class Screen:
         self.codes.tree = &self.regions.tree
         self.codes.map = &space.map
         entries, region_ends = arrange(
-            self.regions, matrix, None, False, threads, report and (lambda share: report(share / 2))
+            regions_division(self.codes.tree), matrix, None, False, threads,
+            report and (lambda share: report(share / 2))
         )
         first_entries = lay_out_blocks(self, entries, region_ends, block_rows)
         allocate_slots(self, fine)
@@ -234,7 +235,3 @@ cdef class Screen:
     @property
     def n_axes(self):
         return self.codes.map.axes.count
-
-    @property
-    def n_blocks(self):
-        return self.codes.n_blocks

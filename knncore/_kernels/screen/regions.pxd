@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
-from .space cimport Map, Space
+from ..arrange cimport Division
+from ..space cimport Map, Space
 
 cdef enum:
     LEAF = -1
@@ -50,3 +51,19 @@ cdef inline int64_t region_of(const Tree* tree, const double* point) noexcept no
     while tree.nodes[node].axis != LEAF:
         node = tree.nodes[node].above if is_above(tree, point, node) else node + 1
     return node
+
+
+cdef inline void locate_regions(
+    const void* cells, const double* points, int64_t count, int64_t* numbers, double* radii
+) noexcept nogil:
+    cdef const Tree* tree = <const Tree*>cells
+    cdef int64_t i
+    for i in range(count):
+        numbers[i] = region_of(tree, points)
+        if radii:
+            radii[i] = distance_to(tree, points, numbers[i])
+        points += tree.map.shape.padded
+
+
+cdef inline Division regions_division(const Tree* tree) noexcept nogil:
+    return Division(tree.map, tree, locate_regions, tree.n_nodes)

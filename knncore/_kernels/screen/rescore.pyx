@@ -6,37 +6,33 @@ are rescored soon, since they tighten the reach. The others wait, and most are n
 
 from libc.stdint cimport int32_t
 
-from ..batch cimport offer_row
+from ..batch cimport MOST_RESCORED, is_live, offer_rows
 from ..collector cimport tighten
-from ..csrc cimport Rows
+from ..csrc cimport MANHATTAN
 from ..ordering cimport Entry, select_first
-from ..rows cimport picked, row_start
+from ..sizes cimport clamp
 from ..team cimport stopped
 from .bounds cimport lower_bound
 from .seeker cimport fine_gap, update_reach
 
 cdef enum:
     AT_ONCE = 256
+    VALUES_PER_CHECK = 1 << 16  # For a signal.
 
 
 cdef void rescore(
     Batch* batch, const Codes* codes, Seeker* seeker, const Entry* survivors, int64_t count
 ) noexcept nogil:
-    cdef const double* query = <const double*>row_start(&batch.queries, seeker.query)
-    cdef int64_t[AT_ONCE] positions
-    cdef double[AT_ONCE] keys
-    cdef Rows rows
-    cdef int64_t i
+    cdef int64_t[MOST_RESCORED] positions
+    cdef int64_t i, some, most = clamp(VALUES_PER_CHECK // batch.queries.width, 8, MOST_RESCORED)
     while count > 0:
-        rows = picked(&batch.rows, positions, min(count, <int64_t>AT_ONCE))
-        for i in range(rows.count):
+        some = min(count, most)
+        for i in range(some):
             positions[i] = survivors[i].id
-        batch.scanner.distance.kernels.line(&batch.scanner.distance.params, query, &rows, keys)
-        for i in range(rows.count):
-            offer_row(batch, seeker.best, keys[i], positions[i])
-        survivors += rows.count
-        count -= rows.count
-        if count > 0 and stopped(batch.worker):
+        offer_rows(batch, seeker.query, positions, some)
+        survivors += some
+        count -= some
+        if some == most and stopped(batch.worker):
             break
     tighten(seeker.best)
     update_reach(seeker, codes.map)
@@ -109,7 +105,13 @@ cdef void take_hits(
     cdef const int64_t* positions = codes.positions + first_slot
     cdef const int32_t* squares = codes.squares + first_slot
     cdef Bound coarse = bound[0]
-    cdef bint manhattan = codes.map.manhattan
+    cdef bint manhattan = codes.map.norm == MANHATTAN
+    if batch.members.removed_at:
+        count = 0
+        for i in range(n_hits):
+            hits[count] = hits[i]
+            count += is_live(&batch.members, positions[hits[i].row])
+        n_hits = count
     while n_hits > 0:
         count = min(n_hits, <int64_t>AT_ONCE)
         if seeker.n_promising + count > list_capacity(k):

@@ -3,18 +3,19 @@ from libc.math cimport sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t
 
 from ..collector cimport Collector
-from ..csrc cimport Extent
+from ..csrc cimport MANHATTAN, Extent
 from ..ordering cimport Entry
+from ..reach cimport reach
 from .bounds cimport (
-    Block, Bound, Coded, box_gap, euclidean_bound, lower_bound, manhattan_bound, reach, shell_gap,
+    Block, Bound, Coded, box_gap, euclidean_bound, lower_bound, manhattan_bound, shell_gap,
 )
 from .codes cimport Codes, FineRow
 from .regions cimport centre_of
-from .space cimport Map
+from ..space cimport Map
 
 
 cdef struct Seeker:
-    double reach  # See bounds.pxd.
+    double reach  # See reach.pxd.
     const double* point
     int64_t region  # The one from whose centre `coded` sees the point, or -1.
     int64_t home
@@ -70,7 +71,7 @@ cdef inline void make_probe(
 ) noexcept nogil:
     """Follows `gap_to_shell`. A Euclidean probe serves all blocks of its region."""
     cdef const Map* map = codes.map
-    if map.manhattan:
+    if map.norm == MANHATTAN:
         seeker.coded.step = block.step
     elif seeker.has_probe:
         return
@@ -87,7 +88,7 @@ cdef inline void make_probe(
 
 cdef inline Bound block_bound(const Seeker* seeker, const Map* map, const Block* block) noexcept nogil:
     cdef Bound bound
-    if map.manhattan:
+    if map.norm == MANHATTAN:
         bound = manhattan_bound(&seeker.coded, block.residual)
     else:
         bound = euclidean_bound(
@@ -98,7 +99,7 @@ cdef inline Bound block_bound(const Seeker* seeker, const Map* map, const Block*
 
 
 cdef inline double fine_gap(Seeker* seeker, const FineRow* row, int32_t dot) noexcept nogil:
-    """The same bound, between lifted rows as seen from the origin. They have not drifted."""
+    """The same bound, between lifted rows as seen from the origin."""
     cdef Bound bound = euclidean_bound(
         &seeker.fine, row.step, row.residual, row.step * sqrt(row.squares), seeker.reach
     )

@@ -6,7 +6,10 @@ from ..csrc cimport Hit
 from ..ordering cimport Entry
 from .codes cimport Codes
 from .seeker cimport Seeker
-from .space cimport Placer
+from ..space cimport Placer
+
+cdef enum:
+    MOST_PROBES = 8  # In any instruction set's tile.
 
 
 # One thread's scratch for taking batches of queries through a screen.

@@ -3,7 +3,7 @@
 from ..arena cimport take, take_doubles, take_integers
 from ..batch cimport scan_for
 from ..collector cimport tighten
-from ..csrc cimport Probe, Rows, Sweep
+from ..csrc cimport MANHATTAN, Probe, Rows, Sweep
 from ..ordering cimport sort_entries
 from ..rows cimport part, picked
 from ..sizes cimport round_up
@@ -13,10 +13,9 @@ from .codes cimport round_fine
 from .regions cimport distance_to, region_of
 from .rescore cimport list_capacity, settle_all, take_hits
 from .seeker cimport block_bound, gap_to_box, gap_to_shell, make_probe, update_reach
-from .space cimport Map, new_placer, piece_rows, place
+from ..space cimport Map, new_placer, piece_rows, place
 
 cdef enum:
-    MOST_PROBES = 8
     LONGEST_PAUSE = 32  # Blocks.
 
 
@@ -84,7 +83,7 @@ cdef void scan_slots(
     const Codes* codes, Batch* batch, const int64_t* queries, int64_t n_queries, int64_t first,
     int64_t count,
 ) noexcept nogil:
-    cdef Rows rows = picked(&batch.rows, codes.positions + first, count)
+    cdef Rows rows = picked(&batch.members.rows, codes.positions + first, count)
     scan_for(batch, queries, n_queries, &rows)
 
 
@@ -114,7 +113,7 @@ cdef int64_t sweep_block(
         for i in range(n_seekers):
             seeker = seekers[i]
             bounds[i] = block_bound(seeker, map, block)
-            bar(&bounds[i], map.manhattan, block, seeker.reach, &probes[i])
+            bar(&bounds[i], map.norm == MANHATTAN, block, seeker.reach, &probes[i])
             probes[i].codes = seeker.probe
             # A reach that rests on few rows is loose, so it is not used for many more.
             if 3 * seeker.seen < 2 * sweep.count:
@@ -151,7 +150,7 @@ cdef inline bint keeps_too_many(
 ) noexcept nogil:
     """Whether a scan would be quicker, and more rows seen are unlikely to change that."""
     cdef int64_t tenths = 9 if codes.fine else 4
-    return 10 * n_hits > tenths * n_rows and seeker.seen > 24 * seeker.best.k
+    return 10 * n_hits > tenths * n_rows and seeker.seen > 8 * seeker.best.k
 
 
 cdef void visit_block(

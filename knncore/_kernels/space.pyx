@@ -2,30 +2,38 @@
 
 A row is first lifted, which turns its measure into a plain distance. The cascade then projects it:
 the point is its coordinates along some axes, followed by the length of what those leave out.
-bounds.pxd proves both steps.
+reach.pxd proves both steps.
 """
 
-from libc.math cimport fabs, frexp, ldexp, sqrt
+from libc.math cimport INFINITY, cos, fabs, fmod, frexp, ldexp, sin, sqrt
 from libc.string cimport memset
 
-from ..arena cimport new_arena, release, take_doubles
-from ..csrc cimport Worker
-from ..isa cimport current_table
-from ..matrix cimport Matrix, store_distances
-from ..measure cimport Measure
-from ..rows cimport address, doubles, new_doubles, part, rows_of
-from ..scan cimport new_scanner, scan
-from ..sizes cimport clamp, round_up
-from ..team cimport run, stopped
-from .bounds cimport FARTHEST, drift_rate, rounding_of_sums
+from .arena cimport new_arena, release, take_doubles
+from .csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Worker
+from .isa cimport current_table
+from .matrix cimport Matrix, store_distances
+from .measure cimport Measure
+from .rows cimport address, doubles, new_doubles, part, rows_of
+from .scan cimport new_scanner, scan
+from .sizes cimport clamp, round_up
+from .team cimport run, stopped
+from .reach cimport FARTHEST, drift_of_angles, drift_rate, rounding_of_sums
 
 import numpy as np
 
-from ..matrix import fill_pairwise
+from .matrix import fill_pairwise
 
 cdef int64_t LEADING_AXES = 16
 cdef Measure DOT = Measure("inner_product")
-LIFTS = {"as given": AS_GIVEN, "unit sphere": UNIT_SPHERE, "hemisphere": HEMISPHERE}
+LIFTS = {
+    "as given": AS_GIVEN,
+    "unit sphere": UNIT_SPHERE,
+    "hemisphere": HEMISPHERE,
+    "globe": GLOBE,
+    "wrapped": WRAPPED,
+    "folded": FOLDED,
+}
+NORMS = {1: MANHATTAN, 2: EUCLIDEAN, INFINITY: CHEBYSHEV}
 
 
 cdef class Space:
@@ -35,16 +43,23 @@ cdef class Space:
         cdef Map* map = &self.map
         map.table = current_table()
         map.lift = LIFTS[geometry.lift]
-        map.manhattan = geometry.manhattan
+        map.norm = NORMS[geometry.norm]
+        map.faithful = geometry.faithful
+        map.to_radians = geometry.to_radians
         map.squared = geometry.squared
         map.stretch = geometry.stretch
-        map.kernels = map.table.manhattan_codes if map.manhattan else map.table.euclidean_codes
+        map.kernels = (
+            map.table.manhattan_codes if map.norm == MANHATTAN else map.table.euclidean_codes
+        )
         map.width = width
-        cdef int64_t lifted = width + (map.lift == HEMISPHERE)
-        map.lifted_padded = round_up(lifted, 8)
-        map.gamma = rounding_of_sums(lifted)
+        map.lifted = width + (map.lift == HEMISPHERE or map.lift == GLOBE)
+        map.lifted_padded = round_up(map.lifted, 8)
+        map.gamma = rounding_of_sums(map.lifted)
+        if geometry.periods is not None:
+            self.periods = np.concatenate([geometry.periods, np.full(7, np.inf)])
+            map.periods = <const double*>address(self.periods)
         map.longest = longest * (1 + map.gamma)
-        map.kernels.shape(lifted if axes is None else len(axes) + 1, &map.shape)
+        map.kernels.shape(map.lifted if axes is None else len(axes) + 1, &map.shape)
         map.leading = map.shape.padded if axes is None else min(map.shape.padded, LEADING_AXES)
         self.origin = np.zeros(map.lifted_padded) if origin is None else origin
         map.origin = <const double*>address(self.origin)
@@ -57,19 +72,12 @@ cdef class Space:
             skew = sqrt(np.square(products - np.eye(len(axes))).sum())
             map.drift_rate = drift_rate(skew, len(axes), map.gamma)
 
-    @property
-    def n_axes(self):
-        return self.map.axes.count
-
     def points(self, matrix, picks=None, bint as_queries=False):
-        """The points of some rows, and how far rounding may have moved each."""
         cdef Placing job
         job.rows = rows_of(matrix, picks)
         job.as_queries = as_queries
         points = new_doubles(job.rows.count, self.map.shape.padded)
-        drifts = np.empty(job.rows.count)
         job.points = <double*>address(points)
-        job.drifts = <double*>address(drifts)
         cdef Arena arena = new_arena()
         try:
             job.placer = new_placer(&self.map, job.rows.count, &arena)
@@ -78,7 +86,7 @@ cdef class Space:
             run(place_all, &job, 1, 1, None)
         finally:
             release(&arena)
-        return points, drifts
+        return points
 
 
 cdef struct Placing:
@@ -86,19 +94,16 @@ cdef struct Placing:
     Rows rows
     bint as_queries
     double* points
-    double* drifts
 
 
 cdef void place_all(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Placing* job = <Placing*>context
     cdef const Map* map = job.placer.map
     cdef Rows piece
-    cdef int64_t i, first = 0
+    cdef int64_t first = 0
     while first < job.rows.count and not stopped(worker):
         piece = part(&job.rows, first, piece_rows(map))
         place(&job.placer, &piece, job.as_queries, job.points + first * map.shape.padded)
-        for i in range(piece.count):
-            job.drifts[first + i] = job.placer.drifts[i]
         first += piece.count
 
 
@@ -142,11 +147,38 @@ cdef double inverse_length(const Map* map, double* row) noexcept nogil:
     return 1 / sqrt(squares)
 
 
-cdef double lift(const Map* map, double* row, bint as_query) noexcept nogil:
-    """Lifts a widened row in place, and returns its length where the bound needs it."""
-    cdef double factor = 1, length = 0
+cdef double wrap(const Map* map, double* row) noexcept nogil:
+    """Brings periodic coordinates into [0, period], and returns the drift."""
+    cdef double period, size = 0
+    cdef int64_t j
+    for j in range(map.width):
+        period = map.periods[j]
+        if period < INFINITY:
+            size += fabs(row[j]) + period
+            if not 0 <= row[j] <= period:
+                row[j] = fmod(row[j], period)
+                row[j] += period if row[j] < 0 else 0
+            if map.lift == FOLDED:
+                row[j] = min(row[j], period - row[j])
+    return drift_of_angles(size)
+
+
+cdef double put_on_globe(const Map* map, double* row) noexcept nogil:
+    """Turns latitude and longitude into a unit vector, and returns the drift."""
+    cdef double latitude = row[0] * map.to_radians, longitude = row[1] * map.to_radians
+    row[0] = cos(latitude) * cos(longitude)
+    row[1] = cos(latitude) * sin(longitude)
+    row[2] = sin(latitude)
+    return drift_of_angles(fabs(latitude) + fabs(longitude) + 2)
+
+
+cdef void lift(Placer* placer, int64_t i, double* row, bint as_query) noexcept nogil:
+    """Lifts a widened row in place."""
+    cdef const Map* map = placer.map
+    cdef double factor = 1, length = 0, drift = 0
     if map.lift == UNIT_SPHERE:
         factor = inverse_length(map, row)
+        placer.distorted |= factor == 0
     elif map.lift == HEMISPHERE:
         length = sqrt(map.table.sum_squares(row, map.lifted_padded))
         if as_query:
@@ -154,17 +186,25 @@ cdef double lift(const Map* map, double* row, bint as_query) noexcept nogil:
         else:
             row[map.width] = sqrt(max((map.longest - length) * (map.longest + length), 0))
             factor = 1 / map.longest
-    map.table.rescale(row, map.lifted_padded, factor, FARTHEST, map.origin)
-    return length
+    elif map.lift == GLOBE:
+        drift = put_on_globe(map, row)
+    elif map.lift != AS_GIVEN:
+        drift = wrap(map, row)
+    if factor != 1 or map.axes.count or placer.distorted:
+        map.table.rescale(row, map.lifted_padded, factor, FARTHEST, map.origin)
+    placer.lengths[i] = length
+    placer.drifts[i] = drift
 
 
 cdef void lift_rows(Placer* placer, const Rows* rows, bint as_queries, double* out) noexcept nogil:
     cdef const Map* map = placer.map
     cdef int64_t i
     map.table.widen(rows, out, map.lifted_padded)
+    placer.distorted = rows.dtype == FLOAT64 and 0 <= map.table.first_beyond(
+        out, FLOAT64, rows.count * map.lifted_padded, FARTHEST
+    )
     for i in range(rows.count):
-        placer.lengths[i] = lift(map, out + i * map.lifted_padded, as_queries)
-        placer.drifts[i] = 0
+        lift(placer, i, out + i * map.lifted_padded, as_queries)
 
 
 cdef void project(Placer* placer, int64_t count, int64_t n_axes, double* points) noexcept nogil:
@@ -189,7 +229,7 @@ cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* point
         whole = map.table.sum_squares(placer.lifted + i * map.lifted_padded, map.lifted_padded)
         along_axes = map.table.sum_squares(points + i * padded, padded)
         points[i * padded + map.axes.count] = sqrt(max(whole - along_axes, 0))
-        placer.drifts[i] = map.drift_rate * sqrt(whole)
+        placer.drifts[i] += map.drift_rate * sqrt(whole)
 
 
 cdef void place_roughly(

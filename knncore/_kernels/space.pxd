@@ -1,9 +1,9 @@
 from libc.stdint cimport int64_t
 
-from ..arena cimport Arena
-from ..csrc cimport CodeKernels, CodeShape, KernelTable, Rows
-from ..measure cimport Distance
-from ..scan cimport Scanner
+from .arena cimport Arena
+from .csrc cimport CodeKernels, CodeShape, KernelTable, Norm, Rows
+from .measure cimport Distance
+from .scan cimport Scanner
 
 cdef enum:
     PIECE = 96  # The most rows that `place` takes at once.
@@ -13,6 +13,9 @@ cdef enum Lift:
     AS_GIVEN
     UNIT_SPHERE  # Cosine.
     HEMISPHERE  # Inner product.
+    GLOBE  # Haversine.
+    WRAPPED  # Periodic axes, with gaps that go the shorter way round.
+    FOLDED  # Periodic axes, folded in half so that plain gaps are no wider than those.
 
 
 cdef struct Map:
@@ -20,12 +23,16 @@ cdef struct Map:
     const CodeKernels* kernels
     CodeShape shape  # Of the points.
     Lift lift
-    bint manhattan  # Whether gaps between points are Manhattan rather than Euclidean.
+    Norm norm  # Of gaps between points.
+    bint faithful  # Whether gaps order the rows as the measure does, but for rounding.
     bint squared  # Whether the measure is the square of a gap.
     double stretch  # No gap exceeds the measure times this.
     double longest  # For HEMISPHERE: no row is longer.
-    double gamma  # The relative rounding error of any one sum; see bounds.pxd.
+    double gamma  # The relative rounding error of any one sum; see reach.pxd.
+    double to_radians  # For GLOBE.
+    const double* periods  # For WRAPPED and FOLDED.
     int64_t width
+    int64_t lifted
     int64_t lifted_padded
     int64_t leading  # The coordinates that decide a point's region.
     const double* origin  # Subtracted from lifted rows.
@@ -40,6 +47,7 @@ cdef struct Placer:
     double* lifted
     double* lengths  # Of the rows, for HEMISPHERE.
     double* drifts  # How far rounding may have moved each point.
+    bint distorted  # Whether some row's point is not faithful to it.
     Scanner scanner
 
 
@@ -47,6 +55,7 @@ cdef class Space:
     cdef Map map
     cdef object origin
     cdef object axes
+    cdef object periods
 
 
 cdef int64_t piece_rows(const Map* map) noexcept nogil

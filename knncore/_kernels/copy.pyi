@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import DTypeLike, NDArray
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]: ...
+def copy_into(target: NDArray[Any], source: NDArray[Any], threads: int | None) -> None: ...

@@ -1,0 +1,1 @@
+"""The k-d tree: for points in few dimensions."""

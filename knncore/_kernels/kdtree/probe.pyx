@@ -1,0 +1,53 @@
+"""Counts the work that queries make a tree do, so that choosing an algorithm needs no clock."""
+
+from libc.stdint cimport int64_t
+
+from ..arena cimport Arena, new_arena, release, take, take_doubles
+from ..batch cimport Batch, Members
+from ..collector cimport Collector, capacity_for, nearest_collector
+from ..csrc cimport Rows, Worker
+from ..measure cimport Measure
+from ..ordering cimport Entry
+from ..rows cimport doubles, part, rows_of
+from ..scan cimport new_scanner
+from ..team cimport run
+from .tree cimport KdTree
+from .walk cimport Walker, new_walker, walk
+
+
+cdef struct Probing:
+    Walker walker
+    Batch batch
+    Rows queries
+    double* query
+    Collector empty
+
+
+cdef void probe_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Probing* job = <Probing*>context
+    cdef Collector best = job.empty
+    cdef Rows one = part(&job.queries, task, 1)
+    job.batch.scanner.distance.table.widen(&one, job.query, one.width)
+    job.batch.collectors = &best
+    job.batch.worker = worker
+    walk(&job.walker, &job.batch)
+
+
+def leaves_met(KdTree tree, Measure measure, matrix, picks, int64_t k):
+    """How many leaves a search for the k nearest to one of the rows at `picks` meets, on average."""
+    cdef Probing job
+    cdef Arena arena = new_arena()
+    job.queries = rows_of(matrix, picks)
+    job.batch.members = Members(rows_of(matrix), NULL, NULL, 0)
+    try:
+        job.batch.scanner = new_scanner(measure.keys(), job.queries.width, 1, &arena)
+        job.walker = new_walker(&tree.points, 1, &arena)
+        job.query = take_doubles(&arena, job.queries.width)
+        job.batch.queries = doubles(job.query, 1, job.queries.width)
+        job.empty = nearest_collector(<Entry*>take(&arena, capacity_for(k) * sizeof(Entry)), k)
+        if arena.failed:
+            raise MemoryError()
+        run(probe_task, &job, job.queries.count, 1, None)
+    finally:
+        release(&arena)
+    return <double>job.walker.leaves_met / job.queries.count

@@ -1,0 +1,42 @@
+from libc.stdint cimport int64_t
+
+from ..arrange cimport Division
+from ..csrc cimport Dtype, TreeKernels
+from ..space cimport Map, Space
+
+cdef enum:
+    LEAF = -1
+    RUN = -2  # Any number of identical rows, in the order of their ids.
+    DEEPEST = 64
+
+
+# Points lie in slots. A node holds whole leaves of kLeafRows slots; only the last has empty ones.
+cdef struct Node:
+    double cut  # Points of the next node are at most this on the axis, those of `above` at least.
+    int64_t axis  # Or LEAF or RUN.
+    int64_t above  # For a LEAF or a RUN, the number of rows.
+    int64_t first  # Slot.
+
+
+cdef struct Points:
+    const Map* map
+    TreeKernels kernels
+    Dtype dtype
+    Node* nodes
+    char* boxes
+    int64_t box_bytes
+    char* leaves
+    int64_t slot_bytes
+    int64_t* positions  # For each slot.
+    int64_t n_rows
+    double drift  # The greatest of any point.
+    bint faithful  # As the map is, unless it distorted a row.
+
+
+cdef class KdTree:
+    cdef Points points
+    cdef Space space
+    cdef list arrays
+
+
+cdef Division tree_division(const Points* points) noexcept nogil

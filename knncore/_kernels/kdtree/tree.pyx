@@ -1,0 +1,367 @@
+"""Builds a k-d tree by median splits. Ties are split by position, so its depth is always log n."""
+
+from libc.math cimport fabs
+from libc.string cimport memcmp, memset
+
+from ..arena cimport Arena, new_arena, release, take, take_doubles
+from ..csrc cimport FLOAT32, FLOAT64, Rows, Worker, kLeafRows
+from ..ordering cimport Entry, select_first, sort_by_id
+from ..reach cimport MARGIN
+from ..rows cimport address, item_size, part, row_start, rows_of
+from ..sizes cimport pieces, round_up, scattered
+from ..space cimport AS_GIVEN, Placer, new_placer, piece_rows, place, placing_work
+from ..team cimport run, stopped, team_size
+
+import numpy as np
+
+from ..copy import aligned_empty
+
+ctypedef fused Real:
+    float
+    double
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void*)
+
+cdef enum:
+    CACHED_BYTES = 1 << 18  # A subtree's points are copied side by side once they fit in this.
+    CACHED_BITS = 16
+    SAMPLES = 24  # That choose an axis.
+    PIECES_PER_TASK = 32
+    SLOTS_PER_CELL = 128  # Queries are put in order this finely.
+
+
+cdef struct Workspace:
+    Placer placer
+    double* piece
+    double drift
+    bint distorted
+
+
+cdef struct Subtree:
+    int64_t node
+    int64_t first
+    int64_t count
+    # If not NULL, a copy of its points. An entry's id is then its position, followed by CACHED_BITS
+    # for its place in the copy.
+    char* cached
+
+
+cdef struct Building:
+    Points* points
+    Rows rows
+    const int64_t* ids
+    Rows placed  # The points, by position.
+    Entry* entries  # Ids are positions, in the order of the slots.
+    Subtree* subtrees  # A heap: the halves of i are 2 i + 1 and 2 i + 2.
+    int64_t level_start
+    Workspace* workspaces
+    char* caches  # For each worker.
+
+
+cdef void store_piece(Workspace* space, int64_t count, Real* out) noexcept nogil:
+    cdef const Map* map = space.placer.map
+    cdef const double* point = space.piece
+    cdef int64_t i, j
+    cdef double moved
+    for i in range(count):
+        moved = space.placer.drifts[i]
+        for j in range(map.lifted):
+            out[j] = <Real>point[j]
+            moved += fabs(out[j] - point[j])
+        space.drift = max(space.drift, moved * (1 + MARGIN))
+        point += map.lifted_padded
+        out += map.lifted
+
+
+cdef void place_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Building* job = <Building*>context
+    cdef Workspace* space = &job.workspaces[worker.index]
+    cdef int64_t size = piece_rows(job.points.map), first = task * PIECES_PER_TASK * size
+    cdef int64_t end = min(first + PIECES_PER_TASK * size, job.rows.count)
+    cdef Rows piece
+    while first < end:
+        piece = part(&job.rows, first, size)
+        place(&space.placer, &piece, False, space.piece)
+        space.distorted |= space.placer.distorted
+        if job.placed.dtype == FLOAT64:
+            store_piece(space, piece.count, <double*>row_start(&job.placed, first))
+        else:
+            store_piece(space, piece.count, <float*>row_start(&job.placed, first))
+        first += size
+
+
+cdef inline int64_t place_mask(Subtree tree) noexcept nogil:
+    return (1 << CACHED_BITS) - 1 if tree.cached else -1
+
+
+cdef inline int64_t position_of(Subtree tree, Entry entry) noexcept nogil:
+    return entry.id >> (CACHED_BITS if tree.cached else 0)
+
+
+cdef int64_t widest_axis(
+    const Real* placed, int64_t width, const Entry* entries, Subtree tree
+) noexcept nogil:
+    """Judged on a sample; -1 if its points are all the same."""
+    cdef const Real* sample[SAMPLES]
+    cdef int64_t i, axis, widest = -1, stretch = tree.count // SAMPLES
+    cdef double offset, total, squares, spread, most = 0
+    for i in range(SAMPLES):
+        sample[i] = placed + (entries[i * stretch + scattered(i, stretch)].id & place_mask(tree)) * width
+    for axis in range(width):
+        total = squares = 0
+        for i in range(1, SAMPLES):
+            offset = <double>sample[i][axis] - sample[0][axis]
+            total += offset
+            squares += offset * offset
+        spread = squares - total * total / SAMPLES
+        if spread > most:
+            widest, most = axis, spread
+    return widest
+
+
+cdef bint are_identical(const Rows* rows, const Entry* entries, Subtree tree) noexcept nogil:
+    cdef int64_t i, size = rows.width * item_size(rows)
+    cdef const char* first = row_start(rows, position_of(tree, entries[0]))
+    for i in range(1, tree.count):
+        if memcmp(first, row_start(rows, position_of(tree, entries[i])), size):
+            return False
+    return True
+
+
+cdef void fill_leaf(Building* job, Subtree tree, const Real* placed) noexcept nogil:
+    """Sets the box of a leaf or a run, and the points of its first slots."""
+    cdef Points* points = job.points
+    cdef const Entry* entries = job.entries + tree.first
+    cdef Real* leaf = <Real*>(points.leaves + tree.first * points.slot_bytes)
+    cdef Real* low = <Real*>(points.boxes + tree.node * points.box_bytes)
+    cdef Real* high = low + points.box_bytes // (2 * sizeof(Real))
+    cdef int64_t i, j, width = job.placed.width
+    cdef const Real* members[kLeafRows]
+    cdef Real value, least, greatest
+    for i in range(kLeafRows):
+        members[i] = placed + (entries[min(i, tree.count - 1)].id & place_mask(tree)) * width
+    memset(low, 0, points.box_bytes)
+    for j in range(width):
+        least = greatest = members[0][j]
+        for i in range(kLeafRows):
+            value = members[i][j]
+            leaf[j * kLeafRows + i] = value
+            least = min(least, value)
+            greatest = max(greatest, value)
+        low[j] = least
+        high[j] = greatest
+
+
+cdef void fill_positions(Building* job, Subtree tree, bint is_run, Worker* worker) noexcept nogil:
+    cdef Entry* entries = job.entries + tree.first
+    cdef int64_t i
+    for i in range(tree.count):
+        entries[i].id = position_of(tree, entries[i])
+    if is_run:
+        sort_by_id(entries, tree.count, job.ids, worker)
+    for i in range(tree.count):
+        job.points.positions[tree.first + i] = entries[i].id
+
+
+cdef bint split(
+    Building* job, Subtree tree, const Real* placed, Subtree* halves, Worker* worker
+) noexcept nogil:
+    """Sets the subtree's root. Returns False if that is all of it, and its halves if not."""
+    cdef Entry* entries = job.entries + tree.first
+    cdef Node* node = &job.points.nodes[tree.node]
+    cdef int64_t i, width = job.placed.width, mask = place_mask(tree)
+    node[0] = Node(0, LEAF, tree.count, tree.first)
+    if tree.count > kLeafRows:
+        node.axis = widest_axis(placed, width, entries, tree)
+        if node.axis < 0:
+            node.axis = RUN if are_identical(&job.rows, entries, tree) else tree.node % width
+    if node.axis < 0:
+        fill_leaf(job, tree, placed)
+        fill_positions(job, tree, node.axis == RUN, worker)
+        return False
+
+    cdef int64_t leaves_below = pieces(tree.count, kLeafRows) // 2, below = leaves_below * kLeafRows
+    placed += node.axis
+    for i in range(tree.count):
+        entries[i].key = placed[(entries[i].id & mask) * width]
+    select_first(entries, tree.count, below)
+    node.cut = entries[below - 1].key
+    node.above = tree.node + 2 * leaves_below
+    halves[0] = Subtree(tree.node + 1, tree.first, below, tree.cached)
+    halves[1] = Subtree(node.above, tree.first + below, tree.count - below, tree.cached)
+    return True
+
+
+cdef void cache_points(Building* job, Subtree tree, const Real* placed) noexcept nogil:
+    cdef Entry* entries = job.entries + tree.first
+    cdef int64_t i, j, width = job.placed.width
+    for i in range(tree.count):
+        __builtin_prefetch(placed + entries[min(i + 16, tree.count - 1)].id * width)
+        for j in range(width):
+            (<Real*>tree.cached)[i * width + j] = placed[entries[i].id * width + j]
+        entries[i].id = entries[i].id << CACHED_BITS | i
+
+
+cdef void join_boxes(Points* points, int64_t node, Real* box) noexcept nogil:
+    cdef int64_t j, half = points.box_bytes // (2 * sizeof(Real))
+    cdef const Real* below = <const Real*>(points.boxes + (node + 1) * points.box_bytes)
+    cdef const Real* above = <const Real*>(points.boxes + points.nodes[node].above * points.box_bytes)
+    for j in range(half):
+        box[j] = min(below[j], above[j])
+        box[half + j] = max(below[half + j], above[half + j])
+
+
+cdef bint split_any(Building* job, Subtree tree, Subtree* halves, Worker* worker) noexcept nogil:
+    cdef const void* placed = <const void*>tree.cached if tree.cached else job.placed.values
+    if job.placed.dtype == FLOAT64:
+        return split(job, tree, <const double*>placed, halves, worker)
+    return split(job, tree, <const float*>placed, halves, worker)
+
+
+cdef void close(Points* points, int64_t node) noexcept nogil:
+    if points.dtype == FLOAT64:
+        join_boxes(points, node, <double*>(points.boxes + node * points.box_bytes))
+    else:
+        join_boxes(points, node, <float*>(points.boxes + node * points.box_bytes))
+
+
+cdef bint build(Building* job, Subtree tree, Worker* worker) noexcept nogil:
+    """False if it was stopped."""
+    cdef Subtree[2] halves
+    if tree.count > 4096 and stopped(worker):
+        return False
+    if tree.cached == NULL and tree.count * job.points.slot_bytes <= CACHED_BYTES:
+        tree.cached = job.caches + worker.index * CACHED_BYTES
+        if job.placed.dtype == FLOAT64:
+            cache_points(job, tree, <const double*>job.placed.values)
+        else:
+            cache_points(job, tree, <const float*>job.placed.values)
+    if split_any(job, tree, halves, worker):
+        if not (build(job, halves[0], worker) and build(job, halves[1], worker)):
+            return False
+        close(job.points, tree.node)
+    return True
+
+
+cdef void split_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Building* job = <Building*>context
+    cdef int64_t i = job.level_start + task
+    if job.subtrees[i].count:
+        split_any(job, job.subtrees[i], &job.subtrees[2 * i + 1], worker)
+
+
+cdef void build_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Building* job = <Building*>context
+    if job.subtrees[job.level_start + task].count:
+        build(job, job.subtrees[job.level_start + task], worker)
+
+
+cdef int place_rows(Building* job, int team, Arena* arena) except -1:
+    cdef const Map* map = job.points.map
+    cdef int i
+    job.workspaces = <Workspace*>take(arena, team * sizeof(Workspace))
+    for i in range(0 if arena.failed else team):
+        job.workspaces[i] = Workspace(
+            new_placer(map, piece_rows(map), arena),
+            take_doubles(arena, piece_rows(map) * map.lifted_padded), 0, False,
+        )
+    if arena.failed:
+        raise MemoryError()
+    run(place_task, job, pieces(job.rows.count, PIECES_PER_TASK * piece_rows(map)), team, None)
+    for i in range(team):
+        job.points.drift = max(job.points.drift, job.workspaces[i].drift)
+        job.points.faithful &= not job.workspaces[i].distorted
+    return 0
+
+
+cdef int grow_levels(Building* job, int team, report) except -1:
+    """The top levels one at a time, until there are enough subtrees to share out."""
+    cdef int64_t i, width = 1, enough = 8 * team if job.rows.count > 4096 else 1
+    subtrees = np.zeros((4 * enough, sizeof(Subtree)), np.uint8)
+    job.subtrees = <Subtree*>address(subtrees)
+    job.subtrees[0] = Subtree(0, 0, job.rows.count, NULL)
+    caches = np.empty((team, CACHED_BYTES), np.uint8)
+    job.caches = <char*>address(caches)
+    job.level_start = 0
+    while width < enough:
+        run(split_task, job, width, min(team, width), None)
+        job.level_start += width
+        width *= 2
+    run(build_task, job, width, team, report)
+    for i in range(job.level_start - 1, -1, -1):
+        if job.subtrees[2 * i + 1].count:
+            close(job.points, job.subtrees[i].node)
+    return 0
+
+
+cdef class KdTree:
+    """The points of a matrix's rows: float64 if the rows are, and otherwise float32."""
+
+    def __init__(self, Space space, matrix, ids, *, threads=None, report=None):
+        cdef Building job
+        cdef Points* points = &self.points
+        cdef const Map* map = &space.map
+        job.points = points
+        job.rows = rows_of(matrix)
+        job.ids = <const int64_t*>address(ids)
+        cdef int64_t i, n_rows = job.rows.count, n_leaves = pieces(n_rows, kLeafRows)
+        dtype = np.dtype(np.float64 if job.rows.dtype == FLOAT64 else np.float32)
+        self.space = space
+        self.arrays = [
+            aligned_empty((2 * n_leaves, sizeof(Node)), np.uint8),
+            aligned_empty((2 * n_leaves, 2, round_up(map.lifted, map.table.lanes)), dtype),
+            aligned_empty((n_leaves * kLeafRows, map.lifted), dtype),
+            np.empty(n_rows, np.int64),
+        ]
+        nodes, boxes, leaves, positions = self.arrays
+        points.map = map
+        points.dtype = FLOAT64 if job.rows.dtype == FLOAT64 else FLOAT32
+        points.kernels = map.table.tree_kernels(map.norm, map.periods != NULL, points.dtype)
+        points.nodes = <Node*>address(nodes)
+        points.boxes, points.box_bytes = <char*>address(boxes), boxes.strides[0]
+        points.leaves, points.slot_bytes = <char*>address(leaves), leaves.strides[0]
+        points.positions = <int64_t*>address(positions)
+        points.n_rows = n_rows
+        points.faithful = map.faithful
+
+        # Float32 rows that need no lifting are their own points.
+        cdef bint as_they_are = map.lift == AS_GIVEN and job.rows.dtype == FLOAT32
+        placed = matrix if as_they_are else np.empty((n_rows, map.lifted), dtype)
+        entries = np.empty((n_rows, sizeof(Entry)), np.uint8)
+        job.placed = rows_of(placed)
+        job.entries = <Entry*>address(entries)
+        with nogil:
+            for i in range(n_rows):
+                job.entries[i].id = i
+        cdef int team = team_size(threads, n_rows * (600 + placing_work(map)), n_leaves)
+        cdef Arena arena = new_arena()
+        try:
+            if not as_they_are:
+                place_rows(&job, team, &arena)
+        finally:
+            release(&arena)
+        grow_levels(&job, team, report)
+
+
+cdef void locate_cells(
+    const void* cells, const double* piece, int64_t count, int64_t* numbers, double* radii
+) noexcept nogil:
+    """Takes all points down one level at a time, so that their cache misses overlap."""
+    cdef const Points* points = <const Points*>cells
+    cdef const Node* node
+    cdef int64_t i, child, size = points.n_rows, padded = points.map.lifted_padded
+    memset(numbers, 0, count * sizeof(int64_t))
+    while size > SLOTS_PER_CELL:
+        for i in range(count):
+            node = &points.nodes[numbers[i]]
+            if node.axis >= 0:
+                child = numbers[i] + 1
+                numbers[i] = child + (node.above - child) * (piece[i * padded + node.axis] > node.cut)
+        size //= 2
+    for i in range(count):
+        numbers[i] = points.nodes[numbers[i]].first // (SLOTS_PER_CELL // 2)
+
+
+cdef Division tree_division(const Points* points) noexcept nogil:
+    return Division(points.map, points, locate_cells, points.n_rows // (SLOTS_PER_CELL // 2) + 1)

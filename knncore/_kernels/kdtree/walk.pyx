@@ -1,0 +1,224 @@
+"""Takes queries through a k-d tree, and gives the one distance to the rows that it cannot rule out.
+
+Why that is exact, in the notation of reach.pxd. A plane's, a box's or a point's computed gap is one
+sum, so at most 1 + gamma times the exact one; it is compared with the reach times 1 + MARGIN.
+
+A faithful map bounds the gap both ways. Let G(key) be the gap that exact arithmetic would give, and
+r = reach(0) plus the tree's drift. Every term that `reach` allows for is a two-sided error, so
+G(key) <= (gap + r)(1 + MARGIN) and gap <= G(key)(1 + MARGIN) + r. If k live rows have gaps up to g,
+the k-th key therefore belongs to a gap of at most (g + 2 r)(1 + 4 MARGIN), and G rises with the
+key. So the walk can tighten on gaps alone, and measure only the rows that are left at the end.
+"""
+
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdint cimport uint32_t, uint64_t
+
+from ..arena cimport take_doubles
+from ..batch cimport MOST_RESCORED, id_at, is_live, keys_of, offer_rows
+from ..collector cimport COUNT_WITHIN, Collector, offer, tighten
+from ..csrc cimport EUCLIDEAN, Rows, Target, kLeafRows, kMostTracked
+from ..ordering cimport Entry, before
+from ..reach cimport MARGIN, reach
+from ..rows cimport item_size, part
+from ..space cimport new_placer, piece_rows, place
+from ..team cimport stopped
+from .tree cimport DEEPEST, LEAF, Node
+
+cdef extern from * nogil:
+    int __builtin_ctz(unsigned int)
+    void __builtin_prefetch(const void*)
+
+cdef enum:
+    VALUES_PER_CHECK = 1 << 18  # For a signal.
+
+
+cdef struct Walk:
+    const Points* points
+    Batch* batch
+    Collector* best
+    int64_t query
+    Target target
+    bint squared
+    double drift
+    double limit  # The widest gap that can matter, powered as the kernels' gaps are.
+    int64_t leaves_met
+    int64_t next_check
+
+    int64_t tracked  # How many of the smallest gaps tighten the limit; 0 if only keys may.
+    double blur  # 2 r, above.
+    double[kMostTracked] smallest
+
+    int64_t n_candidates
+    int64_t unsettled  # Rows offered since the collector was last tightened.
+    double[MOST_RESCORED] gaps
+    int64_t[MOST_RESCORED] positions
+
+
+cdef Walker new_walker(const Points* points, int64_t most_queries, Arena* arena) noexcept nogil:
+    most_queries = min(most_queries, piece_rows(points.map))
+    return Walker(
+        points, new_placer(points.map, most_queries, arena),
+        take_doubles(arena, most_queries * points.map.lifted_padded), 0,
+    )
+
+
+cdef inline void narrow(Walk* w, double gap) noexcept nogil:
+    gap *= 1 + MARGIN
+    w.limit = min(w.limit, gap * gap if w.squared else gap)
+
+
+cdef inline void narrow_by_keys(Walk* w) noexcept nogil:
+    if w.best.limit.key < INFINITY:
+        narrow(w, reach(w.points.map, w.best.limit.key, 0, w.drift) + w.points.drift)
+
+
+cdef void rescore(Walk* w) noexcept nogil:
+    cdef int64_t i, kept = 0
+    for i in range(w.n_candidates):
+        w.positions[kept] = w.positions[i]
+        kept += w.gaps[i] <= w.limit
+    w.n_candidates = 0
+    if kept:
+        offer_rows(w.batch, w.query, w.positions, kept)
+    w.unsettled += kept
+    if 4 * w.unsettled >= w.best.k and w.best.count >= w.best.k:
+        w.unsettled = 0
+        tighten(w.best)
+
+
+cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
+    cdef const Points* points = w.points
+    cdef const Rows* rows = &w.batch.members.rows
+    cdef double[kLeafRows] gaps
+    cdef uint32_t bits = points.kernels.leaf_gaps(
+        &w.target, points.leaves + leaf.first * points.slot_bytes, w.limit, gaps
+    ) & (((<uint64_t>1) << leaf.above) - 1)
+    if bits == 0:
+        return
+    cdef const int64_t* positions = points.positions + leaf.first
+    cdef int64_t i, first = w.n_candidates, count = first, row_bytes = rows.width * item_size(rows)
+    while bits:
+        i = __builtin_ctz(bits)
+        bits &= bits - 1
+        w.gaps[count] = gaps[i]
+        w.positions[count] = positions[i]
+        __builtin_prefetch(<const char*>rows.values + positions[i] * row_bytes)
+        count += is_live(&w.batch.members, positions[i])
+    w.n_candidates = count
+    cdef double gap
+    if w.tracked:
+        points.map.table.track(w.smallest, w.tracked, &w.gaps[first], count - first)
+        gap = w.smallest[w.tracked - 1]
+        narrow(w, ((sqrt(gap) if w.squared else gap) + w.blur) * (1 + 4 * MARGIN))
+    if count > MOST_RESCORED - kLeafRows or (w.best.k and not w.tracked):
+        rescore(w)
+        narrow_by_keys(w)
+
+
+cdef void visit_run(Walk* w, const Node* run) noexcept nogil:
+    """Identical rows share a key, so once one is too late for the collector, the rest are."""
+    cdef const int64_t* positions = w.points.positions + run.first
+    cdef Entry entry
+    cdef int64_t i = 0
+    keys_of(w.batch, w.query, positions, 1, &entry.key)
+    if w.best.kind == COUNT_WITHIN and not w.batch.members.removed_at and w.best.last_skipped < 0:
+        w.best.count += run.above if entry.key <= w.best.limit.key else 0
+        return
+    for i in range(run.above):
+        entry.id = id_at(&w.batch.members, positions[i])
+        if not before(entry, w.best.limit):
+            break
+        if is_live(&w.batch.members, positions[i]):
+            offer(w.best, entry.key, entry.id)
+    w.leaves_met += i // kLeafRows
+    tighten(w.best)
+    narrow_by_keys(w)
+
+
+cdef inline bint is_near(Walk* w, int64_t node) noexcept nogil:
+    cdef const char* box = w.points.boxes + node * w.points.box_bytes
+    return w.points.kernels.box_gap(&w.target, box) <= w.limit
+
+
+cdef bint walk_tree(Walk* w) noexcept nogil:
+    """False if it was stopped."""
+    cdef const Node* nodes = w.points.nodes
+    cdef const double* point = w.target.point
+    cdef Entry[DEEPEST] others  # The sides not taken, as (gap to their plane, node).
+    cdef const Node* node
+    cdef int64_t at = 0, depth = 0
+    cdef double x, gap
+    cdef bint is_tested = w.limit == INFINITY, above
+    while True:
+        node = &nodes[at]
+        while node.axis >= 0:
+            x = point[node.axis]
+            above = x > node.cut
+            gap = fabs(x - node.cut)
+            if w.target.periods and w.target.periods[node.axis] < INFINITY:
+                gap = max(min(gap, w.target.periods[node.axis] - x if above else x), 0)
+            others[depth] = Entry(gap * gap if w.squared else gap, at + 1 if above else node.above)
+            depth += others[depth].key <= w.limit
+            at = node.above if above else at + 1
+            node = &nodes[at]
+            is_tested = w.limit == INFINITY
+        if is_tested or is_near(w, at):
+            if node.axis == LEAF:
+                visit_leaf(w, node)
+            else:
+                visit_run(w, node)
+        w.leaves_met += 1
+        if w.leaves_met > w.next_check:
+            w.next_check = w.leaves_met + VALUES_PER_CHECK // (kLeafRows * w.target.coordinates)
+            if stopped(w.batch.worker):
+                return False
+        while True:
+            if depth == 0:
+                return True
+            depth -= 1
+            at = others[depth].id
+            if others[depth].key <= w.limit and is_near(w, at):
+                break
+        is_tested = True
+
+
+cdef inline void start(Walk* w, bint faithful) noexcept nogil:
+    cdef int64_t i
+    w.best = &w.batch.collectors[w.query]
+    w.limit = INFINITY
+    w.n_candidates = w.unsettled = 0
+    narrow_by_keys(w)
+    # A nearest-neighbour collector skips one id at most, so one more gap makes up for it.
+    w.tracked = w.best.k + (w.best.last_skipped >= 0)
+    if not (faithful and w.best.k and w.tracked <= kMostTracked):
+        w.tracked = 0
+        return
+    w.blur = 2 * (reach(w.points.map, 0, 0, w.drift) + w.points.drift)
+    for i in range(kMostTracked):
+        w.smallest[i] = INFINITY
+
+
+cdef void walk(Walker* walker, Batch* batch) noexcept nogil:
+    cdef const Points* points = walker.points
+    cdef Walk w
+    cdef Rows piece
+    cdef int64_t i, first = 0
+    w.points = points
+    w.batch = batch
+    w.squared = points.map.norm == EUCLIDEAN
+    w.leaves_met = 0
+    w.next_check = 64
+    w.target = Target(NULL, points.map.periods, points.map.lifted)
+    while first < batch.queries.count:
+        piece = part(&batch.queries, first, piece_rows(points.map))
+        place(&walker.placer, &piece, True, walker.piece)
+        for i in range(piece.count):
+            w.query = first + i
+            w.target.point = walker.piece + i * points.map.lifted_padded
+            w.drift = walker.placer.drifts[i]
+            start(&w, points.faithful and not walker.placer.distorted)
+            if not walk_tree(&w):
+                return
+            rescore(&w)
+        first += piece.count
+    walker.leaves_met += w.leaves_met

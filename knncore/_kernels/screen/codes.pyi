@@ -1,0 +1,17 @@
+from ..._types import Report, Stored
+from ..space import Space
+
+class Screen:
+    def __init__(
+        self,
+        space: Space,
+        matrix: Stored,
+        *,
+        fine: bool = False,
+        threads: int | None = None,
+        report: Report = None,
+        region_rows: int = 640,
+        block_rows: int = 4096,
+    ) -> None: ...
+    @property
+    def n_axes(self) -> int: ...

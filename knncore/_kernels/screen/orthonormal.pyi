@@ -1,0 +1,3 @@
+from ..._types import Floats
+
+def orthonormalize(matrix: Floats) -> None: ...

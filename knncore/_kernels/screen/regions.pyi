@@ -1,0 +1,3 @@
+from ..._types import Ids
+
+def sample_positions(n_rows: int, size: int) -> Ids: ...

@@ -1,0 +1,17 @@
+from .._types import Floats, Ids, Report, Stored
+from .measure import Measure
+from .source import Source
+
+def find(
+    measure: Measure,
+    sources: list[Source],
+    queries: Stored,
+    picks: Ids | None,
+    k: int,
+    limit: float | Floats | None,
+    threads: int | None,
+    report: Report,
+    own_ids: Ids | None = None,
+    above_own: bool = False,
+    counts_only: bool = False,
+) -> tuple[Floats, Ids, Ids]: ...

@@ -1,0 +1,97 @@
+"""The sources of candidates, behind one face: a scan, a screen, a tree, or each query's own list."""
+
+from libc.stdint cimport uint32_t
+
+from .arrange cimport arrange
+from .batch cimport scan_for
+from .csrc cimport Rows
+from .kdtree.tree cimport KdTree, tree_division
+from .kdtree.walk cimport new_walker, walk
+from .rows cimport address, part, picked, rows_of
+from .screen.codes cimport Screen
+from .screen.regions cimport regions_division
+from .screen.visit cimport bytes_per_seeker, new_visitor, visit
+from .sizes cimport pieces
+from .team cimport stopped
+
+
+cdef class Source:
+    def __init__(
+        self, matrix, ids, finder=None, removed_at=None, uint32_t version=0, listed=None,
+        list_starts=None,
+    ):
+        """`listed` limits it to some positions: for all queries, or for each by `list_starts`."""
+        self.held = (matrix, ids, finder, removed_at, listed, list_starts)
+        self.way.members = Members(
+            rows_of(matrix, listed), <const int64_t*>address(ids),
+            <const uint32_t*>address(removed_at), version,
+        )
+        self.way.list_starts = <const int64_t*>address(list_starts)
+        if isinstance(finder, Screen):
+            self.way.codes = &(<Screen>finder).codes
+        elif finder is not None:
+            self.way.points = &(<KdTree?>finder).points
+
+    @property
+    def is_for_any_query(self):
+        return self.way.list_starts == NULL
+
+    def __len__(self):
+        return self.way.members.rows.count
+
+
+cdef double work_per_query(const Way* way, int64_t n_queries) noexcept nogil:
+    """In terms of the one distance, roughly."""
+    cdef double per_row = way.members.rows.width + 8, rows = way.members.rows.count
+    if way.list_starts:
+        return 4 * per_row * way.list_starts[n_queries] / n_queries
+    if way.points:
+        return per_row * min(rows, 32 << min(way.members.rows.width, 20))
+    return per_row * rows / (8 if way.codes else 1)
+
+
+cdef int64_t bytes_per_query(const Way* way, int64_t k) noexcept nogil:
+    return bytes_per_seeker(way.codes, k) if way.codes else 0
+
+
+cdef object order_of_queries(const Way* way, queries, picks, threads):
+    """An order in which successive queries want the same rows, or None if any will do."""
+    if way.points and way.points.n_rows > 1024:
+        return arrange(tree_division(way.points), queries, picks, True, threads, None)[0]
+    if way.codes and way.codes.tree.splits_space:
+        return arrange(regions_division(way.codes.tree), queries, picks, True, threads, None)[0]
+    return None
+
+
+cdef void prepare(
+    Scratch* scratch, const Way* way, int64_t most_queries, int64_t k, Arena* arena
+) noexcept nogil:
+    if way.codes:
+        scratch.visitor = new_visitor(way.codes, most_queries, k, arena)
+    elif way.points:
+        scratch.walker = new_walker(way.points, most_queries, arena)
+
+
+cdef void feed(
+    Batch* batch, const int64_t* numbers, const Way* way, Scratch* scratch, int64_t share,
+    int64_t n_shares,
+) noexcept nogil:
+    """Offers the batch its share of the segment. `numbers` are its queries' among all queries."""
+    cdef Rows rows = way.members.rows
+    cdef int64_t i, first, per_share = pieces(rows.count, n_shares)
+    batch.members = way.members
+    if way.codes:
+        visit(&scratch.visitor, batch, share, n_shares)
+    elif way.points:
+        if share == 0:
+            walk(&scratch.walker, batch)
+    elif way.list_starts:
+        for i in range(batch.queries.count if share == 0 else 0):
+            first = way.list_starts[numbers[i]]
+            rows = picked(&rows, way.members.rows.picks + first, way.list_starts[numbers[i] + 1] - first)
+            scan_for(batch, &i, 1, &rows)
+            if i % 8 == 7 and stopped(batch.worker):
+                return
+    else:
+        rows = part(&rows, share * per_share, per_share)
+        scan_for(batch, NULL, batch.queries.count, &rows)

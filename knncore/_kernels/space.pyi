@@ -1,0 +1,15 @@
+from .._catalogue import Geometry
+from .._types import Floats, Ids, Stored
+
+class Space:
+    def __init__(
+        self,
+        geometry: Geometry,
+        width: int,
+        longest: float = 1,
+        origin: Floats | None = None,
+        axes: Floats | None = None,
+    ) -> None: ...
+    def points(
+        self, matrix: Stored, picks: Ids | None = None, as_queries: bool = False
+    ) -> Floats: ...

@@ -1,0 +1,11 @@
+from .._types import Floats, Ids
+
+def weights_of(distances: Floats, power: int) -> Floats: ...
+def vote(
+    classes: Ids,
+    weights: Floats,
+    n_classes: int,
+    ties_to_nearest: bool,
+    shares: Floats | None = None,
+) -> Ids: ...
+def weighted_means(targets: Floats, weights: Floats) -> Floats: ...

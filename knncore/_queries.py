@@ -1,0 +1,134 @@
+"""Runs each kind of query on a snapshot. The arguments have been checked."""
+
+import numpy as np
+
+from ._arguments import require_memory
+from ._kernels.matrix import fill_paired
+from ._kernels.measure import Measure
+from ._kernels.screen.regions import sample_positions
+from ._kernels.search import find
+from ._kernels.source import Source
+from ._plan import Planner, algorithm_of
+from ._progress import share_of
+from ._snapshot import Snapshot
+from ._types import Floats, Ids, Neighbors, Pairs, RadiusNeighbors, Report, Stored
+
+_BYTES_PER_NEIGHBOUR = 16
+_SAMPLED_QUERIES = 256
+
+
+def sources_for(k: int, snapshot: Snapshot, planner: Planner) -> list[Source]:
+    """Return the segments, with a scan wherever k is too large for a finder to help."""
+    if k <= 24 or planner.asked != "auto":
+        return snapshot.sources
+    return [
+        Source(s.rows, s.table.ids, None, s.removed_at, s.version)
+        if (64 if algorithm_of(s.finder) == "screen" else 4) * k > len(s)
+        else s.source
+        for s in snapshot.segments
+    ]
+
+
+def require_room_for_nearest(n_queries: int, k: int) -> None:
+    """Refuse a result that cannot fit."""
+    size = _BYTES_PER_NEIGHBOUR * n_queries * k
+    require_memory("The result", size, "Lower k, or pass the queries in batches.")
+
+
+def nearest_to_own(
+    snapshot: Snapshot,
+    planner: Planner,
+    ids: Ids,
+    k: int,
+    include_self: bool,
+    threads: int | None,
+    report: Report,
+) -> Neighbors:
+    """Return the neighbours of the index's own rows."""
+    require_room_for_nearest(len(ids), k)
+    kernel, sources = planner.recipe.kernel, sources_for(k, snapshot, planner)
+    located = snapshot.locate("of", ids)
+    if len(located) == 1 and not include_self:
+        segment, _, positions = located[0]
+        return Neighbors(
+            *find(kernel, sources, segment.rows, positions, k, None, threads, report, ids)[:2]
+        )
+
+    found = Neighbors(np.empty((len(ids), k)), np.empty((len(ids), k), np.int64))
+    first, done = int(include_self), 0
+    for segment, places, positions in located:
+        own, rows = ids[places], segment.rows
+        if include_self:
+            distances = np.empty(len(own))
+            fill_paired(kernel, rows, rows, distances, threads, None, positions)
+            found.distances[places, 0], found.ids[places, 0] = distances, own
+        if k > first:
+            part = share_of(report, done, len(own), len(ids))
+            others = find(kernel, sources, rows, positions, k - first, None, threads, part, own)
+            found.distances[places, first:], found.ids[places, first:] = others[:2]
+        done += len(own)
+    return found
+
+
+def within(
+    kernel: Measure,
+    sources: list[Source],
+    queries: Stored,
+    radius: float | Floats,
+    threads: int | None,
+    report: Report,
+    picks: Ids | None = None,
+    own_ids: Ids | None = None,
+) -> RadiusNeighbors:
+    """Return all rows within the radius; with `own_ids`, only those whose ids are higher."""
+    n_queries = len(queries if picks is None else picks)
+    # Each query's own list is in memory already, and its result is no longer.
+    n_rows = sum(len(source) for source in sources if source.is_for_any_query)
+    if _BYTES_PER_NEIGHBOUR * n_queries * n_rows > 1 << 30:
+        sample = sample_positions(n_queries, min(n_queries // 64 + 1, _SAMPLED_QUERIES))
+        counts = find(
+            kernel,
+            sources,
+            queries,
+            sample if picks is None else picks[sample],
+            0,
+            radius if isinstance(radius, float) else radius[sample],
+            threads,
+            None,
+            None if own_ids is None else own_ids[sample],
+            above_own=True,
+            counts_only=True,
+        )[2]
+        expected = int(counts[-1]) * n_queries // len(sample)
+        # Neighbours are gathered first, and then copied to the result.
+        require_memory(
+            f"Finding about {expected:,} neighbours",
+            2 * _BYTES_PER_NEIGHBOUR * expected,
+            "Lower the radius, pass the queries in batches, or use count_radius.",
+        )
+    found = find(
+        kernel, sources, queries, picks, 0, radius, threads, report, own_ids, above_own=True
+    )
+    return RadiusNeighbors(*found)
+
+
+def pairs_within(
+    snapshot: Snapshot, kernel: Measure, radius: float, threads: int | None, report: Report
+) -> Pairs:
+    """Return each pair of ids that lie within the radius of one another."""
+    parts, done = [(np.empty(0), np.empty((0, 2), np.int64))], 0
+    for segment in snapshot.segments:
+        positions = segment.live_positions()
+        own, part = segment.table.at(positions), share_of(report, done, len(segment), snapshot.size)
+        found = within(
+            kernel, snapshot.sources, segment.rows, radius, threads, part, positions, own
+        )
+        parts.append(
+            (found.distances, np.column_stack([own.repeat(np.diff(found.offsets)), found.ids]))
+        )
+        done += len(segment)
+    if len(parts) <= 2:
+        return Pairs(*parts[-1])
+    distances, ids = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(ids[:, 0], kind="stable")
+    return Pairs(distances[order], ids[order])

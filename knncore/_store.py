@@ -1,0 +1,160 @@
+"""Keeps an index's rows in a few segments through additions and removals.
+
+Each segment is several times the size of the next, so a row is rebuilt into a larger one only a
+logarithmic number of times. An update makes a new snapshot and publishes it in one assignment.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ._costs import build_cost
+from ._plan import QUERIES_OF_AN_INDEX, Planner, algorithm_of
+from ._segment import IdTable, Segment, merged
+from ._snapshot import Snapshot
+from ._types import Ids, Report, Stored
+
+_TAIL_ROWS = 256  # The newest rows are scanned until there are this many.
+_GROWTH = 6  # A segment is merged with the next unless it is this many times as large.
+_MOST_REMOVED = 1 / 8  # Of a segment's rows, before it is rewritten.
+_LARGEST_ID = 2**63 - 1
+
+
+class Store:
+    """Any number of threads may read and update it at once."""
+
+    def __init__(
+        self,
+        planner: Planner,
+        first: Segment,
+        next_id: int,
+        check: Callable[[], None] | None = None,
+    ) -> None:
+        """`check`, if given, must pass before the rows are first used."""
+        self.planner = planner
+        self.latest = Snapshot((first,) if len(first) else (), planner.width, next_id)
+        self._check = check
+        self._writing = threading.Lock()
+        # What queries have lost, in the planner's units, since segments[i:] could have been one.
+        self._losses = [0.0, 0.0]
+        self._rates: tuple[int, list[tuple[float, float]]] = (-1, [])
+        self._updates = 0
+
+    def read(self) -> Snapshot:
+        """Return the latest snapshot."""
+        if check := self._check:
+            check()
+            self._check = None
+        return self.latest
+
+    def build(self, threads: int | None, report: Report = None) -> None:
+        """Give the largest segment its finder, if that has not been decided on."""
+        with self._writing:
+            before = self.read()
+            if before.segments and not before.segments[0].planned:
+                largest = self._planned(before.segments[0], QUERIES_OF_AN_INDEX, threads, report)
+                self._publish((largest, *before.segments[1:]), before.next_id)
+
+    def read_for(self, n_queries: int, threads: int | None) -> Snapshot:
+        """Return the latest snapshot, tidied once queries have lost what tidying costs."""
+        if not self.read().is_settled and self._writing.acquire(blocking=False):
+            try:
+                if not self.latest.is_settled:  # An update may just have ended.
+                    self._tidy(n_queries, threads)
+            finally:
+                self._writing.release()
+        return self.latest
+
+    def add(self, rows: Stored, table: IdTable | None, threads: int | None) -> Ids:
+        """Take over `rows`, and return their ids."""
+        with self._writing:
+            before = self.read()
+            if table is None:
+                if before.next_id + len(rows) - 1 > _LARGEST_ID:
+                    raise ValueError("The index has counted ids up to 2**63 - 1. Pass your own.")
+                table = IdTable(np.arange(len(rows)) + min(before.next_id, _LARGEST_ID), len(rows))
+            ids = table.ascending
+            assert ids is not None
+            assert table.ids is not None
+            if len(ids):
+                for _, places, _ in before.find(ids) if int(ids[0]) < before.next_id else ():
+                    raise ValueError(f"ids has {ids[places[0]]}, which is in the index already.")
+                segments = self._arranged([*before.segments, Segment(rows, table)], threads)
+                self._publish(segments, max(before.next_id, int(ids[-1]) + 1))
+            return table.ids.copy()
+
+    def remove(self, ids: Ids, threads: int | None) -> None:
+        """Remove the rows with these distinct ids."""
+        with self._writing:
+            before = self.read()
+            doomed = {segment: positions for segment, _, positions in before.locate("ids", ids)}
+            try:
+                segments = [s.without(doomed[s]) if s in doomed else s for s in before.segments]
+                self._publish(self._arranged(segments, threads), before.next_id)
+            finally:
+                if self.latest is before:
+                    for segment, positions in doomed.items():
+                        segment.restore(positions)
+
+    def _publish(self, segments: Iterable[Segment], next_id: int) -> None:
+        self._updates += 1
+        self.latest = Snapshot(tuple(segments), self.planner.width, next_id)
+
+    def _arranged(self, segments: list[Segment], threads: int | None) -> list[Segment]:
+        groups: list[tuple[list[Segment], int]] = []
+        for segment in filter(len, segments):
+            group, size = [segment], len(segment)
+            while groups and groups[-1][1] < (_GROWTH * size if size >= _TAIL_ROWS else _TAIL_ROWS):
+                older, older_size = groups.pop()
+                group, size = older + group, older_size + size
+            groups.append((group, size))
+        arranged = []
+        for place, (group, size) in enumerate(groups):
+            segment = group[0]
+            if len(group) > 1 or segment.n_removed > _MOST_REMOVED * len(segment.rows):
+                segment = merged(group)
+            if size >= _TAIL_ROWS and not segment.borrowed:
+                # A later segment is soon merged again, so it sees fewer queries.
+                segment = self._planned(segment, size if place else QUERIES_OF_AN_INDEX, threads)
+            arranged.append(segment)
+        return arranged
+
+    def _planned(
+        self, segment: Segment, n_queries: int, threads: int | None, report: Report = None
+    ) -> Segment:
+        if segment.planned:
+            return segment
+        n_queries = min(n_queries, QUERIES_OF_AN_INDEX)
+        finder = self.planner.build(
+            segment.rows, segment.table.ids, n_queries, threads=threads, report=report
+        )
+        return replace(segment, finder=finder, planned=True)
+
+    def _tidy(self, n_queries: int, threads: int | None) -> None:
+        """Make one planned segment of all, or of all but the first, if that has become worth it."""
+        segments = self.latest.segments
+        # Rows in a file or in the caller's array are not copied for a query's sake.
+        spans = [(0, 1 if segments[0].borrowed else len(segments)), (1, len(segments))]
+        if self._rates[0] != self._updates:
+            self._rates = (self._updates, [self._rate(segments[a:b]) for a, b in spans])
+        for (first, end), (loss, price) in zip(spans, self._rates[1], strict=True):
+            self._losses[first] += n_queries * loss
+            if loss > 0 and self._losses[first] >= price:
+                whole = segments[first] if end == first + 1 else merged(segments[first:end])
+                tidied = self._planned(whole, QUERIES_OF_AN_INDEX, threads)
+                self._publish((*segments[:first], tidied, *segments[end:]), self.latest.next_id)
+                self._losses[first:] = [0.0] * (2 - first)
+                return
+
+    def _rate(self, group: Sequence[Segment]) -> tuple[float, float]:
+        """Return what a query loses because the group is not one planned segment, and its price."""
+        if len(group) <= 1 and all(segment.planned for segment in group):
+            return 0, 0
+        planner, size = self.planner, sum(map(len, group))
+        _, best = planner.cheapest(size, QUERIES_OF_AN_INDEX)
+        now = sum(planner.query_cost(algorithm_of(s.finder), len(s.rows)) for s in group)
+        copying = 50_000 + size * (planner.width + 20) if len(group) > 1 else 0
+        price = copying + build_cost(best, size, planner.width)
+        return max(now - planner.query_cost(best, size), 0), price
