@@ -1,4 +1,4 @@
-"""Few dimensions, against SciPy's cKDTree, pykdtree and pynanoflann. Queries come in random order."""
+"""Few dimensions, against cKDTree, pykdtree and pynanoflann. Queries come in random order."""
 
 from functools import partial
 

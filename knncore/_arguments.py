@@ -9,16 +9,16 @@ import numpy as np
 
 from ._types import Floats, Ids
 
+_INTEGERS = (int, np.integer)
+
 
 def positive_integer(name: str, value: Any) -> int:
     """Return `value` as an int."""
-    if type(value) is not int:
-        if not isinstance(value, int | np.integer) or isinstance(value, bool):
-            raise TypeError(f"{name} is {value!r}, but must be an integer.")
-        value = int(value)
+    if not isinstance(value, _INTEGERS) or value is True or value is False:
+        raise TypeError(f"{name} is {value!r}, but must be an integer.")
     if value < 1:
         raise ValueError(f"{name} is {value}, but must be at least 1.")
-    return value
+    return int(value)
 
 
 def checked_k(k: Any, available: int, of_what: str = "rows") -> int:

@@ -52,7 +52,7 @@ def _projection(
     space: Space, rows: Stored, n_queries: int, threads: int | None
 ) -> tuple[Floats, Floats] | None:
     """Return the origin and the axes of the cheapest cascade, or None if the plain screen wins."""
-    n_rows, width = rows.shape
+    n_rows, width = map(int, rows.shape)
     fine = _has_fine_codes(rows)
     # With both stages' codes, an index stays within half the size of float32 rows.
     widest = min(0.7 * width, width - 96 if fine else width)
@@ -92,7 +92,7 @@ def _try_axes(
     """
     positions = sample_positions(len(rows), 2 * n_sample)
     origin, axes = principal_axes(space.points(rows, positions[::2].copy()), counts[-1], threads)
-    probes = space.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)[0]
+    probes = space.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)
     points = np.concatenate([probes, space.points(rows, positions[1::2].copy())])
     points -= origin
     along, whole = dot_products(points, axes, threads), np.einsum("ij,ij->i", points, points)

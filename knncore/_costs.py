@@ -40,7 +40,7 @@ def query_cost(
     """
     pair = SCAN_PER_VALUE * (width * term_cost + 6)
     if algorithm == "scan":
-        return n_rows * pair + 15 * k * math.log(2 + n_rows / k)
+        return n_rows * pair + 50 * k * math.log(2 + n_rows / k)
     if leaves is None:  # Then suppose that the rows vary in every column.
         around = (1 + 1.1 * (k / 32) ** (1 / width)) ** min(width, 64)
         leaves = 1 / (1 / around + 32 / n_rows)

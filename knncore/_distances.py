@@ -126,7 +126,7 @@ def _read_both(
         rows = as_rows("b", b)
         if (named := columns_of(a)) and len(named) > rows.shape[1]:
             raise ValueError(
-                f"a has {len(named)} columns and b has {rows.shape[1]}, but they must have the same."
+                f"a has {len(named)} columns and b has {rows.shape[1]}, but they must match."
             )
         queries, single = as_queries("a", a, rows.shape[1], columns_of(b))
     recipe = recipe_for(metric, rows.shape[1])

@@ -74,13 +74,13 @@ def _distinct(values: Ids) -> Ids:
     if (values[1:] > values[:-1]).all():
         return values
     values.sort()
-    return values[np.append(True, values[1:] != values[:-1])]
+    return values.compress(np.append(True, values[1:] != values[:-1]))
 
 
 def _for_all(
     segment: Segment, positions: Ids, planner: Planner, n_queries: int, k: int, threads: int | None
 ) -> Source:
-    """Scan the allowed rows, hide the others from the finder, or build a finder for the occasion."""
+    """Scan the allowed rows, hide the others from the finder, or build a finder for them."""
     n_rows, n_allowed = len(segment.rows), len(positions)
     scanning = (n_queries + 2) * planner.query_cost("scan", n_allowed, k)
     # Among hidden rows, a query has to go as far as one for more neighbours would.

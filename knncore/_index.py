@@ -1,6 +1,7 @@
 """An index that is kept: its public face, which checks arguments and hands the work on."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -159,20 +160,14 @@ class Index:
         """
         threads = checked_threads(threads)
         rows, single = self._read("queries", queries, threads)
-        limit = (
-            None if max_distance is None else self._limits("max_distance", max_distance, len(rows))
-        )
-        snapshot = self._store.read_for(len(rows), threads)
+        count, kernel = len(rows), self._store.planner.recipe.kernel
+        limit = None if max_distance is None else self._limits("max_distance", max_distance, count)
+        snapshot = self._store.read_for(count, threads)
         k = checked_k(k, snapshot.size)
-        _queries.require_room_for_nearest(len(rows), k)
-        sources = self._sources(snapshot, allow, len(rows), k, threads)
-        kernel = self._store.planner.recipe.kernel
-        distances, ids, _ = with_progress(
-            progress,
-            len(rows),
-            "query",
-            lambda report: find(kernel, sources, rows, None, k, limit, threads, report),
-        )
+        _queries.require_room_for_nearest(count, k)
+        sources = self._sources(snapshot, allow, count, k, threads)
+        work = partial(find, kernel, sources, rows, None, k, limit, threads)
+        distances, ids, _ = with_progress(progress, count, "query", work)
         return Neighbors(distances[0], ids[0]) if single else Neighbors(distances, ids)
 
     def query_self(

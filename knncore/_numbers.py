@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -52,6 +53,7 @@ def as_numbers(name: str, values: Any) -> NDArray[Any]:
     return array
 
 
+@cache
 def storage_type(dtype: np.dtype[Any]) -> type[np.generic]:
     """Return the narrowest stored type that holds every value of `dtype`."""
     return next((t for t in (np.uint8, np.float32) if np.can_cast(dtype, t)), np.float64)
@@ -87,7 +89,7 @@ def narrowed(rows: Stored, dtype: np.dtype[Any]) -> Stored:
             narrow[s].astype(rows.dtype).tobytes() == rows[s].tobytes() for s in stretches(rows)
         ):
             return narrow
-    return to_stored("rows", rows, copy=True)
+    return rows.copy() if rows.size <= _VALUES_PER_COPY else to_stored("rows", rows, copy=True)
 
 
 def stretches(array: NDArray[Any]) -> Iterator[slice]:

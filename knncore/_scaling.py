@@ -35,11 +35,13 @@ class RangeScaler:
            [2.  , 0.  ]])
     """
 
+    low: float
+    high: float
     minimum_: Floats
     maximum_: Floats
 
     def __init__(self, low: float = 0.0, high: float = 1.0) -> None:
-        if not isinstance(low, Real) or not isinstance(high, Real):
+        if not all(isinstance(end, Real) for end in (low, high)):
             raise TypeError(f"low and high are {low!r} and {high!r}, but must be numbers.")
         self.low, self.high = float(low), float(high)
         if not 0 < self.high - self.low < math.inf:
@@ -104,7 +106,7 @@ class RangeScaler:
             if not (finite := np.isfinite(mapped[some])).all():
                 flat = some.start * rows.shape[1] + int(finite.argmin())
                 raise ValueError(
-                    f"x has {rows.flat[flat]} {place_of(flat, rows.shape)}, which is so far outside "
-                    "the fitted range that scaling it overflows float64."
+                    f"x has {rows.flat[flat]} {place_of(flat, rows.shape)}, which is so far "
+                    "outside the fitted range that scaling it overflows float64."
                 )
         return mapped[0] if single else mapped

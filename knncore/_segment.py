@@ -89,7 +89,7 @@ class Segment:
         if self.removed_at is None:
             return np.ones(len(positions), bool)
         stamps = self.removed_at[positions]
-        return (stamps == 0) | (stamps > self.version)
+        return np.asarray((stamps == 0) | (stamps > self.version))
 
     def live_positions(self) -> Ids:
         """Return the positions of the rows that are still there, in the order of their ids."""
@@ -142,4 +142,8 @@ def merged(segments: Sequence[Segment]) -> Segment:
     """Return the live rows of all as one segment, which has no finder unless it is one of them."""
     if len(segments) == 1 and not segments[0].n_removed:
         return segments[0]
+    if all(s.table.ids is not None and not s.n_removed and s.rows.size < 1 << 20 for s in segments):
+        # Most additions end here, and `gathered` takes several times as long to start.
+        ids = np.concatenate([s.table.ids for s in segments if s.table.ids is not None])
+        return Segment(np.concatenate([s.rows for s in segments]), IdTable(ids, len(ids)))
     return gathered([(s, s.live_positions() if s.n_removed else None) for s in segments])

@@ -30,7 +30,7 @@ class Snapshot:
     @property
     def dtype(self) -> np.dtype[np.generic]:
         """The narrowest type that holds every row."""
-        return np.result_type(*[s.rows.dtype for s in self.segments] or [np.float64])
+        return np.result_type(*[s.rows.dtype for s in self.segments] or [np.dtype(np.float64)])
 
     def ids(self) -> Ids:
         """Return all ids in a new array, ascending."""

@@ -61,7 +61,7 @@ def sorted_pairwise(data, queries, k, metric="euclidean", ids=None):
 
 
 def filtered(data, queries, metric="euclidean", ids=None, limit=None, allow=None):
-    """For each query, the distances and ids of all rows that a limit and a filter leave, in order."""
+    """For each query, the sorted distances and ids of the rows that a limit and a filter leave."""
     metric = Metric(metric) if isinstance(metric, str) else metric
     distances, found = sorted_pairwise(data, queries, len(data), metric, ids)
     keep = np.ones(found.shape, bool)

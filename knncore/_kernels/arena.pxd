@@ -3,24 +3,39 @@ from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport free, malloc
 
 
+cdef enum:
+    SMALLEST_ALLOCATION = 1 << 15  # A small call then needs just one or two.
+
+
 cdef struct Arena:
     void* last  # Each allocation starts with a pointer to the one before.
+    char* next
+    int64_t room
     bint failed
 
 
 cdef inline Arena new_arena() noexcept nogil:
-    return Arena(NULL, False)
+    return Arena(NULL, NULL, -1, False)
 
 
 cdef inline void* take(Arena* arena, int64_t size) noexcept nogil:
-    """Memory that starts on a cache line and shares none with other allocations."""
-    cdef void** allocation = <void**>malloc(size + 136)
-    if allocation == NULL:
-        arena.failed = True
-        return NULL
-    allocation[0] = arena.last
-    arena.last = allocation
-    return <void*>((<uintptr_t>allocation + 71) // 64 * 64)
+    """Whole cache lines."""
+    cdef void** allocation
+    cdef int64_t room
+    size = (size + 63) // 64 * 64
+    if size > arena.room:
+        room = max(size, <int64_t>SMALLEST_ALLOCATION)
+        allocation = <void**>malloc(room + 72)
+        if allocation == NULL:
+            arena.failed = True
+            return NULL
+        allocation[0] = arena.last
+        arena.last = allocation
+        arena.next = <char*>((<uintptr_t>allocation + 71) // 64 * 64)
+        arena.room = room
+    arena.next += size
+    arena.room -= size
+    return arena.next - size
 
 
 cdef inline double* take_doubles(Arena* arena, int64_t count) noexcept nogil:

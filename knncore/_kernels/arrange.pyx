@@ -83,7 +83,7 @@ cdef tuple arrange(Division division, matrix, picks, bint as_queries, threads, r
     job.entries = <Entry*>address(order)
     job.order = <int64_t*>address(order)
     job.ends = <int64_t*>address(ends)
-    cdef int i, team = team_size(threads, count * placing_work(job.division.map), pieces(count, piece))
+    cdef int i, team = team_size(threads, count * placing_work(division.map), pieces(count, piece))
     cdef Arena arena = new_arena()
     try:
         job.workspaces = <Workspace*>take(&arena, team * sizeof(Workspace))

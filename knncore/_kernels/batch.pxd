@@ -1,4 +1,5 @@
 # A batch of queries on their way through the rows: what every source of candidates feeds.
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .collector cimport Collector, offer
@@ -27,14 +28,14 @@ cdef struct Batch:
     const int64_t* scanning  # The queries of the scan in progress; NULL for all.
 
 
-cdef inline bint is_live(const Members* members, int64_t position) noexcept nogil:
+cdef inline bint is_live(const Members* members, int64_t row) noexcept nogil:
     if members.removed_at == NULL:
         return True
-    return <uint32_t>(members.removed_at[position] - 1) >= members.version
+    return <uint32_t>(members.removed_at[row] - 1) >= members.version
 
 
-cdef inline int64_t id_at(const Members* members, int64_t position) noexcept nogil:
-    return members.ids[position] if members.ids else position
+cdef inline int64_t id_at(const Members* members, int64_t row) noexcept nogil:
+    return members.ids[row] if members.ids else row
 
 
 cdef inline void offer_block(
@@ -43,13 +44,19 @@ cdef inline void offer_block(
     cdef Batch* batch = <Batch*>context
     cdef Collector* best = &batch.collectors[batch.scanning[query] if batch.scanning else query]
     cdef int32_t[MOST_BLOCK_ROWS] places
-    cdef int64_t i, row, found = batch.scanner.distance.table.within(
-        keys, FLOAT64, block.count, 1, best.limit.key, places
-    )
-    for i in range(found):
-        row = position(block, places[i])
-        if keys[places[i]] <= best.limit.key and is_live(&batch.members, row):
-            offer(best, keys[places[i]], id_at(&batch.members, row))
+    cdef int64_t i, row, count, first = 0
+    while first < block.count:
+        # While there is no limit, a filter would pass everything: get one from a few rows first.
+        count = block.count - first
+        if best.limit.key == INFINITY:
+            count = min(count, 48 + best.k)
+        for i in range(batch.scanner.distance.table.within(
+            keys + first, FLOAT64, count, 1, best.limit.key, places
+        )):
+            row = first + places[i]
+            if keys[row] <= best.limit.key and is_live(&batch.members, position(block, row)):
+                offer(best, keys[row], id_at(&batch.members, position(block, row)))
+        first += count
 
 
 cdef inline void scan_for(

@@ -26,4 +26,6 @@ cdef inline void insert_sorted(Entry* entries, int64_t count, Entry entry) noexc
 
 cdef void select_first(Entry* entries, int64_t count, int64_t k) noexcept nogil
 cdef void sort_entries(Entry* entries, int64_t count, Worker* worker) noexcept nogil
-cdef void sort_by_id(Entry* entries, int64_t count, const int64_t* ids, Worker* worker) noexcept nogil
+cdef void sort_by_id(
+    Entry* entries, int64_t count, const int64_t* ids, Worker* worker
+) noexcept nogil

@@ -102,7 +102,9 @@ cdef void sort_entries(Entry* entries, int64_t count, Worker* worker) noexcept n
     insertion_sort(entries, count)
 
 
-cdef void sort_by_id(Entry* entries, int64_t count, const int64_t* ids, Worker* worker) noexcept nogil:
+cdef void sort_by_id(
+    Entry* entries, int64_t count, const int64_t* ids, Worker* worker
+) noexcept nogil:
     """Sorts entries whose `id` is a position, by ids[position]; by position if `ids` is NULL."""
     cdef int64_t i, id
     # A key holds 52 bits of an id exactly. The other 11 go above the position, which is below 2^51.

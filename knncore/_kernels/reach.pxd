@@ -11,8 +11,9 @@
 # Two constants absorb small terms:
 # - MARGIN = 2^-30 > 32 gamma. No expression that it guards has more than 8 sums or 100 other
 #   roundings behind it, all relative to the magnitude that MARGIN multiplies there.
-# - TINY = 1e-100. An underflowing square is wrong by less than 1e-307, so a norm by less than 1e-150.
-# Nothing overflows: lifted coordinates are clamped to FARTHEST, and clamping never widens a gap.
+# - TINY = 1e-100. An underflowing square is wrong by less than 1e-307, so a norm by less than
+# 1e-150. Nothing overflows: lifted coordinates are clamped to FARTHEST, and clamping never widens a
+# gap.
 from libc.math cimport INFINITY, sin, sqrt
 from libc.stdint cimport int64_t
 
@@ -34,14 +35,15 @@ cdef inline double reach(
     """The widest gap at which a row's key can still be `key` or less."""
     cdef double gap
     if map.lift == UNIT_SPHERE:
-        # Exact unit vectors lie sqrt(2 c) apart, c being the exact cosine distance, and the computed
-        # c is within 2 gamma of it. Each computed unit vector is within gamma of the exact one.
-        # A zero row stays at the origin, at a gap of 1 or 0, while sqrt(2 c) is sqrt(2) or 0.
+        # Exact unit vectors lie sqrt(2 c) apart, c being the exact cosine distance, and the
+        # computed c is within 2 gamma of it. Each computed unit vector is within gamma of the exact
+        # one. A zero row stays at the origin, at a gap of 1 or 0, while sqrt(2 c) is sqrt(2) or 0.
         gap = sqrt(2 * max(key + 2 * map.gamma, 0)) + 2 * map.gamma
     elif map.lift == HEMISPHERE:
-        # With M the longest row's length, the points are (q / |q|, 0) and (x, sqrt(M^2 - |x|^2)) / M,
-        # so gap^2 = 2 - 2 q.x / (|q| M), and the key is -q.x. Rounding adds 2 gamma and 3 gamma to
-        # the points' squared lengths, 2 gamma through the key, and 12 u elsewhere: under 16 gamma.
+        # With M the longest row's length, the points are (q / |q|, 0) and (x, sqrt(M^2 - |x|^2)) /
+        # M, so gap^2 = 2 - 2 q.x / (|q| M), and the key is -q.x. Rounding adds 2 gamma and 3 gamma
+        # to the points' squared lengths, 2 gamma through the key, and 12 u elsewhere: under 16
+        # gamma.
         if query_length == 0:
             return INFINITY
         gap = sqrt(max(2 + 2 * key / (query_length * map.longest) + 16 * map.gamma, 0))
@@ -65,7 +67,7 @@ cdef inline double drift_rate(double skew, int64_t n_axes, double gamma) noexcep
 
     `skew` is the computed Frobenius norm of B B' - I, where the rows of B are the axes. Each entry
     of B B' is computed within 2 gamma, so the true norm is at most delta, below. If delta < 1, the
-    singular values of B are within delta of 1, so some Q with orthonormal rows has |B - Q| <= delta.
+    singular values of B are within delta of 1, so |B - Q| <= delta for some orthonormal Q.
 
     The ideal point (Q y, sqrt(|y|^2 - |Q y|^2)) never widens a gap: the first part keeps the
     difference along Q, and the second shortens the rest, by the triangle inequality.
@@ -83,7 +85,7 @@ cdef inline double drift_rate(double skew, int64_t n_axes, double gamma) noexcep
 
 
 cdef inline double drift_of_angles(double size) noexcept nogil:
-    """For coordinates that go round, whose magnitudes and periods (or 2, on the globe) add to `size`.
+    """For coordinates that go round: `size` adds their magnitudes and periods (2 on the globe).
 
     The measure's difference, with its conversion to radians, is wrong by at most 3 u of the two
     coordinates' magnitudes, which no later step shrinks. Wrapping, folding and the way round each

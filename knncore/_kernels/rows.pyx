@@ -18,7 +18,7 @@ def is_stored_form(array):
 
 
 cdef Rows rows_of(object matrix, object picks=None) except *:
-    """The rows of a matrix, or those at the int64 positions `picks`. The caller keeps both alive."""
+    """A matrix's rows, or those at the int64 positions `picks`. The caller keeps both alive."""
     if not is_stored_form(matrix) or cnp.PyArray_NDIM(matrix) != 2:
         raise TypeError("the kernels read only C-contiguous float64, float32 or uint8 matrices")
     cdef int kind = cnp.PyArray_TYPE(matrix)

@@ -1,4 +1,4 @@
-"""Runs a search: splits it into batches of queries and shares of the rows, and gathers the result."""
+"""Splits a search into batches of queries and shares of the rows, and runs it."""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
@@ -104,9 +104,10 @@ cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogi
 cdef void write_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Search* job = <Search*>context
     cdef Collector* best = job.workspaces[worker.index].batch.collectors
-    cdef int64_t query, first = task * job.batch_size
+    cdef int64_t query, ahead, first = task * job.batch_size
     for query in range(first, min(first + job.batch_size, job.queries.count)):
-        __builtin_prefetch(job.found[min(query + 8, job.queries.count - 1) * job.n_shares].entries, 0)
+        ahead = min(query + 8, job.queries.count - 1)
+        __builtin_prefetch(job.found[ahead * job.n_shares].entries, 0)
         write_merged(
             &job.results, query, job.found + query * job.n_shares, job.n_shares, best, worker
         )

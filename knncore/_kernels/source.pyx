@@ -1,4 +1,4 @@
-"""The sources of candidates, behind one face: a scan, a screen, a tree, or each query's own list."""
+"""One face for all sources of candidates: a scan, a screen, a tree, or each query's list."""
 
 from libc.stdint cimport uint32_t
 
@@ -7,7 +7,7 @@ from .batch cimport scan_for
 from .csrc cimport Rows
 from .kdtree.tree cimport KdTree, tree_division
 from .kdtree.walk cimport new_walker, walk
-from .rows cimport address, part, picked, rows_of
+from .rows cimport address, part, rows_of
 from .screen.codes cimport Screen
 from .screen.regions cimport regions_division
 from .screen.visit cimport bytes_per_seeker, new_visitor, visit
@@ -78,7 +78,7 @@ cdef void feed(
 ) noexcept nogil:
     """Offers the batch its share of the segment. `numbers` are its queries' among all queries."""
     cdef Rows rows = way.members.rows
-    cdef int64_t i, first, per_share = pieces(rows.count, n_shares)
+    cdef int64_t i, first, end, per_share = pieces(rows.count, n_shares)
     batch.members = way.members
     if way.codes:
         visit(&scratch.visitor, batch, share, n_shares)
@@ -87,8 +87,8 @@ cdef void feed(
             walk(&scratch.walker, batch)
     elif way.list_starts:
         for i in range(batch.queries.count if share == 0 else 0):
-            first = way.list_starts[numbers[i]]
-            rows = picked(&rows, way.members.rows.picks + first, way.list_starts[numbers[i] + 1] - first)
+            first, end = way.list_starts[numbers[i]], way.list_starts[numbers[i] + 1]
+            rows = part(&way.members.rows, first, end - first)
             scan_for(batch, &i, 1, &rows)
             if i % 8 == 7 and stopped(batch.worker):
                 return

@@ -54,7 +54,7 @@ cdef void survey_task(void* context, int64_t task, Worker* worker) noexcept nogi
 
 
 def first_fault(matrix, double smallest, double largest, threads):
-    """The flat place of a NaN, a magnitude above `largest`, or a row's peak below `smallest`; or -1."""
+    """The flat place of NaN, a size above `largest` or a row's peak below `smallest`; or -1."""
     cdef Survey job = Survey(rows_of(matrix), smallest, largest, 0, NULL)
     cdef int64_t task, n_values = job.rows.count * job.rows.width
     if job.rows.dtype == UINT8 and largest >= 255:

@@ -10,14 +10,14 @@ import numpy as np
 
 def weights_of(distances, int power):
     """Weights in proportion to 1 / distance ** power, for each row of sorted distances."""
-    cdef int64_t i, j, n = distances.shape[0], k = distances.shape[1]
+    cdef int64_t _, j, n = distances.shape[0], k = distances.shape[1]
     weights = new_doubles(n, k)
     cdef const double* distance = <const double*>address(distances)
     cdef double* weight = <double*>address(weights)
     cdef double scale, scaled
     cdef int exponent
     with nogil:
-        for i in range(n):
+        for _ in range(n):
             # A power of two changes no ratio, and keeps the largest weight from overflowing.
             frexp(distance[0], &exponent)
             scale = ldexp(1, -max(exponent, -1000))
@@ -47,6 +47,7 @@ def vote(classes, weights, int64_t n_classes, bint ties_to_nearest, shares=None)
     cdef double* sums = <double*>address(scratch)
     cdef double* out_shares = <double*>address(shares)
     cdef double total, share, largest
+    cdef bint wins_tie
     with nogil:
         for i in range(n):
             total = 0
@@ -58,7 +59,8 @@ def vote(classes, weights, int64_t n_classes, bint ties_to_nearest, shares=None)
                 share = sums[voted[j]] / total
                 if out_shares:
                     out_shares[i * n_classes + voted[j]] = share
-                if share > largest or (share == largest and not ties_to_nearest and voted[j] < winner):
+                wins_tie = not ties_to_nearest and voted[j] < winner
+                if share > largest or (share == largest and wins_tie):
                     winner, largest = voted[j], share
             out[i] = winner
             for j in range(k):

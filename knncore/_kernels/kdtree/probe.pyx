@@ -34,7 +34,7 @@ cdef void probe_task(void* context, int64_t task, Worker* worker) noexcept nogil
 
 
 def leaves_met(KdTree tree, Measure measure, matrix, picks, int64_t k):
-    """How many leaves a search for the k nearest to one of the rows at `picks` meets, on average."""
+    """How many leaves a search from one of the rows at `picks` meets, on average."""
     cdef Probing job
     cdef Arena arena = new_arena()
     job.queries = rows_of(matrix, picks)

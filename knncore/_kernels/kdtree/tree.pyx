@@ -104,10 +104,10 @@ cdef int64_t widest_axis(
 ) noexcept nogil:
     """Judged on a sample; -1 if its points are all the same."""
     cdef const Real* sample[SAMPLES]
-    cdef int64_t i, axis, widest = -1, stretch = tree.count // SAMPLES
+    cdef int64_t i, axis, widest = -1, stretch = tree.count // SAMPLES, mask = place_mask(tree)
     cdef double offset, total, squares, spread, most = 0
     for i in range(SAMPLES):
-        sample[i] = placed + (entries[i * stretch + scattered(i, stretch)].id & place_mask(tree)) * width
+        sample[i] = placed + (entries[i * stretch + scattered(i, stretch)].id & mask) * width
     for axis in range(width):
         total = squares = 0
         for i in range(1, SAMPLES):
@@ -205,8 +205,8 @@ cdef void cache_points(Building* job, Subtree tree, const Real* placed) noexcept
 
 cdef void join_boxes(Points* points, int64_t node, Real* box) noexcept nogil:
     cdef int64_t j, half = points.box_bytes // (2 * sizeof(Real))
-    cdef const Real* below = <const Real*>(points.boxes + (node + 1) * points.box_bytes)
-    cdef const Real* above = <const Real*>(points.boxes + points.nodes[node].above * points.box_bytes)
+    cdef const Real* below = box + 2 * half
+    cdef const Real* above = <const Real*>points.boxes + points.nodes[node].above * 2 * half
     for j in range(half):
         box[j] = min(below[j], above[j])
         box[half + j] = max(below[half + j], above[half + j])
@@ -350,14 +350,15 @@ cdef void locate_cells(
     """Takes all points down one level at a time, so that their cache misses overlap."""
     cdef const Points* points = <const Points*>cells
     cdef const Node* node
-    cdef int64_t i, child, size = points.n_rows, padded = points.map.lifted_padded
+    cdef int64_t i, child, is_above, size = points.n_rows, padded = points.map.lifted_padded
     memset(numbers, 0, count * sizeof(int64_t))
     while size > SLOTS_PER_CELL:
         for i in range(count):
             node = &points.nodes[numbers[i]]
             if node.axis >= 0:
                 child = numbers[i] + 1
-                numbers[i] = child + (node.above - child) * (piece[i * padded + node.axis] > node.cut)
+                is_above = piece[i * padded + node.axis] > node.cut
+                numbers[i] = child + (node.above - child) * is_above
         size //= 2
     for i in range(count):
         numbers[i] = points.nodes[numbers[i]].first // (SLOTS_PER_CELL // 2)

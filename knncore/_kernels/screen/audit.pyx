@@ -29,7 +29,7 @@ cdef struct Report:
 
 
 cdef Hit* sweep_for(
-    Visitor* visitor, const Block* block, int64_t row, double reach, Bound* bound
+    Visitor* visitor, const Block* block, int64_t row, double widest, Bound* bound
 ) noexcept nogil:
     """The row's hit, or NULL if the sweep discards it."""
     cdef const Codes* codes = visitor.codes
@@ -40,7 +40,7 @@ cdef Hit* sweep_for(
     cdef int64_t i
     for i in range(n_probes):
         probes[i] = Probe(visitor.seekers.probe, INFINITY, 0)
-    bar(bound, codes.map.norm == MANHATTAN, block, reach, &probes[mine])
+    bar(bound, codes.map.norm == MANHATTAN, block, widest, &probes[mine])
     cdef Sweep sweep = Sweep(
         &codes.map.shape, codes.panels + block.first * codes.map.shape.stored,
         codes.ranks + block.first, block.count, &probes[0], n_probes, visitor.hits, &n_hits[0],

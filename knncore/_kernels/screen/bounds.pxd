@@ -72,7 +72,7 @@ cdef inline Bound euclidean_bound(
 
     The first is tighter for near neighbours and the second for far queries. a.a, b.b and a.b are
     exact integers, and a score above a.b only lowers a bound. No term under the root exceeds
-    (|q| + e + |x'|)^2, so MARGIN times that covers their rounding here, in `lower_bound` and in `bar`.
+    (|q| + e + |x'|)^2, so MARGIN times that covers their rounding, in `lower_bound` and `bar` too.
     """
     cdef double e = safe_residual(query.rounding.residual, query.length)
     cdef double longest = extent + residual, scale = query.length + e + longest
@@ -90,8 +90,8 @@ cdef inline Bound manhattan_bound(const Coded* query, double residual) noexcept 
     """For a query on its rows' own grid.
 
     Let c be the query q clipped to the grid's cube, which holds the rounded row x'. On each
-    coordinate c lies between q and x', so |q - x'| = |q - c| + |c - x'|. The triangle inequality then
-    gives |q - x| >= |q - c| + step * sum |a - b| - |c - q'| - |x - x'|, and the score is -sum |a - b|.
+    coordinate c lies between q and x', so |q - x'| = |q - c| + |c - x'|. By the triangle inequality,
+    |q - x| >= |q - c| + step * sum |a - b| - |c - q'| - |x - x'|, and the score is -sum |a - b|.
     """
     cdef double e = safe_residual(query.rounding.residual, query.length)
     return Bound(query.rounding.outside, 0, query.step, residual + e)

@@ -15,7 +15,7 @@ cdef struct Codes:
     int64_t n_blocks
     int64_t largest_block
     const int64_t* block_ends  # For each region.
-    double* boxes  # For each block: the least, then the greatest, of the first box_width coordinates.
+    double* boxes  # For each block: the least, then the greatest, of box_width coordinates.
     int64_t box_width
     int64_t* positions  # This and all below: for each slot.
     uint8_t* panels

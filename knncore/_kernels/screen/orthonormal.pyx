@@ -21,7 +21,7 @@ cdef struct Job:
 
 
 cdef double remove_overlaps(Job* job, int64_t i) noexcept nogil:
-    """Makes row i a unit vector at right angles to those before. Returns the share that was left."""
+    """Makes row i a unit vector at right angles to those before. Returns the share left of it."""
     cdef Rows done = part(&job.rows, 0, i + 1)
     cdef double* row = <double*>row_start(&job.rows, i)
     cdef const double* other

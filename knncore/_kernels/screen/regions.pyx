@@ -24,7 +24,8 @@ cdef enum:
 
 # Points this many times farther out than the median are outliers.
 cdef double STRAY = 4
-# No cut pays where points spread along its axis by less than this share of the gap between neighbours.
+# No cut pays where points spread along its axis by less than this share of the gap between
+# neighbours.
 cdef double WORTH_CUTTING = 0.25
 
 

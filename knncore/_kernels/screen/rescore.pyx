@@ -38,9 +38,12 @@ cdef void rescore(
     update_reach(seeker, codes.map)
 
 
-cdef int64_t keep_up_to(double cut, const Entry* entries, int64_t count, Entry* out) noexcept nogil:
+cdef int64_t still_waiting(const Seeker* seeker, Entry* out) noexcept nogil:
+    """Copies those that are within reach, and returns their number."""
+    cdef const Entry* entries = seeker.waiting
+    cdef double cut = seeker.reach
     cdef int64_t i, kept = 0
-    for i in range(count):
+    for i in range(seeker.n_waiting):
         out[kept] = entries[i]
         kept += entries[i].key <= cut
     return kept
@@ -50,7 +53,7 @@ cdef void make_room(Batch* batch, const Codes* codes, Seeker* seeker, int64_t ro
     """In the waiting list, for at most its whole capacity."""
     cdef int64_t capacity = list_capacity(seeker.best.k)
     if seeker.n_waiting + room > capacity:
-        seeker.n_waiting = keep_up_to(seeker.reach, seeker.waiting, seeker.n_waiting, seeker.waiting)
+        seeker.n_waiting = still_waiting(seeker, seeker.waiting)
         if seeker.n_waiting + max(room, capacity // 8) > capacity:
             rescore(batch, codes, seeker, seeker.waiting, seeker.n_waiting)
             seeker.n_waiting = 0
@@ -91,7 +94,7 @@ cdef void settle(Batch* batch, const Codes* codes, Seeker* seeker) noexcept nogi
 cdef void settle_all(Batch* batch, const Codes* codes, Seeker* seeker) noexcept nogil:
     """With no more rows to come, all within reach are due, and count as promising."""
     settle(batch, codes, seeker)
-    seeker.n_promising = keep_up_to(seeker.reach, seeker.waiting, seeker.n_waiting, seeker.promising)
+    seeker.n_promising = still_waiting(seeker, seeker.promising)
     seeker.n_waiting = seeker.slack = 0
     settle(batch, codes, seeker)
 
@@ -127,7 +130,9 @@ cdef void take_hits(
         else:
             seeker.slack = coarse.slack
             for i in range(count):
-                entries[i].key = lower_bound(&coarse, manhattan, squares[hits[i].row], hits[i].score)
+                entries[i].key = lower_bound(
+                    &coarse, manhattan, squares[hits[i].row], hits[i].score
+                )
         for i in range(count):
             entries[i].id = positions[hits[i].row]
         sort_out(batch, codes, seeker, entries, count)

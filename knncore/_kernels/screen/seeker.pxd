@@ -44,7 +44,9 @@ cdef inline void update_reach(Seeker* seeker, const Map* map) noexcept nogil:
     seeker.reach = reach(map, seeker.best.limit.key, seeker.length, seeker.drift)
 
 
-cdef inline double gap_to_box(const Seeker* seeker, const Codes* codes, int64_t number) noexcept nogil:
+cdef inline double gap_to_box(
+    const Seeker* seeker, const Codes* codes, int64_t number
+) noexcept nogil:
     cdef const double* low = codes.boxes + 2 * number * codes.box_width
     return box_gap(
         &codes.blocks[number],
@@ -52,7 +54,9 @@ cdef inline double gap_to_box(const Seeker* seeker, const Codes* codes, int64_t 
     )
 
 
-cdef inline double gap_to_shell(Seeker* seeker, const Codes* codes, const Block* block) noexcept nogil:
+cdef inline double gap_to_shell(
+    Seeker* seeker, const Codes* codes, const Block* block
+) noexcept nogil:
     """Also makes the block's region the seeker's."""
     cdef Extent extent
     if seeker.region != block.region:
@@ -86,7 +90,9 @@ cdef inline void make_probe(
     seeker.has_probe = True
 
 
-cdef inline Bound block_bound(const Seeker* seeker, const Map* map, const Block* block) noexcept nogil:
+cdef inline Bound block_bound(
+    const Seeker* seeker, const Map* map, const Block* block
+) noexcept nogil:
     cdef Bound bound
     if map.norm == MANHATTAN:
         bound = manhattan_bound(&seeker.coded, block.residual)
