@@ -1,7 +1,10 @@
 """Keeps an index's rows in a few segments through additions and removals.
 
-Each segment is several times the size of the next, so a row is rebuilt into a larger one only a
-logarithmic number of times. An update makes a new snapshot and publishes it in one assignment.
+Each segment is several times the size of the next, so a row is copied into a larger one only a
+logarithmic number of times. Updates keep a finder on the first, which has most rows. The others get
+theirs, or are merged, once queries have lost as much time as that costs.
+
+Every change makes a new snapshot and publishes it in one assignment.
 """
 
 import threading
@@ -16,9 +19,10 @@ from ._segment import IdTable, Segment, merged
 from ._snapshot import Snapshot
 from ._types import Ids, Report, Stored
 
-_TAIL_ROWS = 256  # The newest rows are scanned until there are this many.
+_TAIL_ROWS = 256  # The newest rows gather in one segment until there are this many.
 _GROWTH = 6  # A segment is merged with the next unless it is this many times as large.
 _MOST_REMOVED = 1 / 8  # Of a segment's rows, before it is rewritten.
+_QUERIES_PER_WEIGHING = 16
 _LARGEST_ID = 2**63 - 1
 
 
@@ -37,10 +41,8 @@ class Store:
         self.latest = Snapshot((first,) if len(first) else (), planner.width, next_id)
         self._check = check
         self._writing = threading.Lock()
-        # What queries have lost, in the planner's units, since segments[i:] could have been one.
-        self._losses = [0.0, 0.0]
-        self._rates: tuple[int, list[tuple[float, float]]] = (-1, [])
-        self._updates = 0
+        self._unweighed = 0  # Queries since tidying was last considered.
+        self._losses: dict[int, float] = {}  # By queries, because segments[i:] are not one.
 
     def read(self) -> Snapshot:
         """Return the latest snapshot."""
@@ -54,17 +56,19 @@ class Store:
         with self._writing:
             before = self.read()
             if before.segments and not before.segments[0].planned:
-                largest = self._planned(before.segments[0], QUERIES_OF_AN_INDEX, threads, report)
+                largest = self._planned(before.segments[0], threads, report)
                 self._publish((largest, *before.segments[1:]), before.next_id)
 
     def read_for(self, n_queries: int, threads: int | None) -> Snapshot:
         """Return the latest snapshot, tidied once queries have lost what tidying costs."""
-        if not self.read().is_settled and self._writing.acquire(blocking=False):
-            try:
-                if not self.latest.is_settled:  # An update may just have ended.
+        if not self.read().is_settled:
+            self._unweighed += n_queries
+            if self._unweighed >= _QUERIES_PER_WEIGHING and self._writing.acquire(blocking=False):
+                try:
+                    n_queries, self._unweighed = self._unweighed, 0
                     self._tidy(n_queries, threads)
-            finally:
-                self._writing.release()
+                finally:
+                    self._writing.release()
         return self.latest
 
     def add(self, rows: Stored, table: IdTable | None, threads: int | None) -> Ids:
@@ -99,7 +103,6 @@ class Store:
                         segment.restore(positions)
 
     def _publish(self, segments: Iterable[Segment], next_id: int) -> None:
-        self._updates += 1
         self.latest = Snapshot(tuple(segments), self.planner.width, next_id)
 
     def _arranged(self, segments: list[Segment], threads: int | None) -> list[Segment]:
@@ -110,51 +113,52 @@ class Store:
                 older, older_size = groups.pop()
                 group, size = older + group, older_size + size
             groups.append((group, size))
-        arranged = []
-        for place, (group, size) in enumerate(groups):
-            segment = group[0]
-            if len(group) > 1 or segment.n_removed > _MOST_REMOVED * len(segment.rows):
-                segment = merged(group)
-            if size >= _TAIL_ROWS and not segment.borrowed:
-                # A later segment is soon merged again, so it sees fewer queries.
-                segment = self._planned(segment, size if place else QUERIES_OF_AN_INDEX, threads)
-            arranged.append(segment)
+        arranged = [
+            group[0] if len(group) == 1 and not _is_wasteful(group[0]) else merged(group)
+            for group, _ in groups
+        ]
+        if arranged and len(arranged[0]) >= _TAIL_ROWS and not arranged[0].borrowed:
+            arranged[0] = self._planned(arranged[0], threads)
         return arranged
 
-    def _planned(
-        self, segment: Segment, n_queries: int, threads: int | None, report: Report = None
-    ) -> Segment:
+    def _planned(self, segment: Segment, threads: int | None, report: Report = None) -> Segment:
         if segment.planned:
             return segment
-        n_queries = min(n_queries, QUERIES_OF_AN_INDEX)
-        finder = self.planner.build(
-            segment.rows, segment.table.ids, n_queries, threads=threads, report=report
-        )
+        rows, ids = segment.rows, segment.table.ids
+        finder = self.planner.build(rows, ids, QUERIES_OF_AN_INDEX, threads=threads, report=report)
         return replace(segment, finder=finder, planned=True)
 
     def _tidy(self, n_queries: int, threads: int | None) -> None:
-        """Make one planned segment of all, or of all but the first, if that has become worth it."""
-        segments = self.latest.segments
-        # Rows in a file or in the caller's array are not copied for a query's sake.
-        spans = [(0, 1 if segments[0].borrowed else len(segments)), (1, len(segments))]
-        if self._rates[0] != self._updates:
-            self._rates = (self._updates, [self._rate(segments[a:b]) for a, b in spans])
-        for (first, end), (loss, price) in zip(spans, self._rates[1], strict=True):
-            self._losses[first] += n_queries * loss
-            if loss > 0 and self._losses[first] >= price:
-                whole = segments[first] if end == first + 1 else merged(segments[first:end])
-                tidied = self._planned(whole, QUERIES_OF_AN_INDEX, threads)
-                self._publish((*segments[:first], tidied, *segments[end:]), self.latest.next_id)
-                self._losses[first:] = [0.0] * (2 - first)
-                return
+        """Make one planned segment of the longest run of last segments for which that is due."""
+        segments, next_id = self.latest.segments, self.latest.next_id
+        due, later_loss = None, 0.0
+        for first in reversed(range(len(segments))):
+            # Rows in a file or in the caller's array are not copied for a query's sake.
+            alone = segments[first].borrowed
+            span = slice(first, first + 1 if alone else len(segments))
+            loss, price = self._weigh(segments[span])
+            # What tidying a shorter run would save is no reason to tidy this one.
+            own_loss, later_loss = max(loss - (0 if alone else later_loss), 0), loss
+            self._losses[first] = self._losses.get(first, 0) + n_queries * own_loss
+            if own_loss and self._losses[first] >= price:
+                due = span
+        if due is not None:
+            run = segments[due]
+            whole = self._planned(run[0] if len(run) == 1 else merged(run), threads)
+            self._publish((*segments[: due.start], whole, *segments[due.stop :]), next_id)
+            self._losses = {i: loss for i, loss in self._losses.items() if i < due.start}
 
-    def _rate(self, group: Sequence[Segment]) -> tuple[float, float]:
-        """Return what a query loses because the group is not one planned segment, and its price."""
-        if len(group) <= 1 and all(segment.planned for segment in group):
+    def _weigh(self, run: Sequence[Segment]) -> tuple[float, float]:
+        """Return what a query loses because the run is not one planned segment, and its price."""
+        if len(run) == 1 and run[0].planned:
             return 0, 0
-        planner, size = self.planner, sum(map(len, group))
+        planner, size = self.planner, sum(map(len, run))
         _, best = planner.cheapest(size, QUERIES_OF_AN_INDEX)
-        now = sum(planner.query_cost(algorithm_of(s.finder), len(s.rows)) for s in group)
-        copying = 50_000 + size * (planner.width + 20) if len(group) > 1 else 0
+        now = sum(planner.query_cost(algorithm_of(s.finder), len(s.rows)) for s in run)
+        copying = 50_000 + size * (planner.width + 20) if len(run) > 1 else 0
         price = copying + build_cost(best, size, planner.width)
         return max(now - planner.query_cost(best, size), 0), price
+
+
+def _is_wasteful(segment: Segment) -> bool:
+    return segment.n_removed > _MOST_REMOVED * len(segment.rows)

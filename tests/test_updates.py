@@ -205,8 +205,10 @@ def test_adding_rebuilds_each_row_only_a_few_times(monkeypatch):
     index = Index(np.empty((0, 2)), algorithm="kdtree")
     for some in np.split(rows, 3000):
         index.add(some)
-    assert len(rows) < sum(built) < 20 * len(rows)
-    assert len(built) < len(rows) / 250
+    assert len(rows) < sum(built) < 8 * len(rows)
+    assert len(built) < 40
+    index.query(rows, 1)  # Many queries make it worth indexing the newest rows too.
+    assert all(len(s) < 256 or s.finder for s in index._store.latest.segments)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -90,7 +90,7 @@ cdef inline Bound manhattan_bound(const Coded* query, double residual) noexcept 
     """For a query on its rows' own grid.
 
     Let c be the query q clipped to the grid's cube, which holds the rounded row x'. On each
-    coordinate c lies between q and x', so |q - x'| = |q - c| + |c - x'|. By the triangle inequality,
+    coordinate c lies between q and x', so |q - x'| = |q - c| + |c - x'|. Then, by triangles,
     |q - x| >= |q - c| + step * sum |a - b| - |c - q'| - |x - x'|, and the score is -sum |a - b|.
     """
     cdef double e = safe_residual(query.rounding.residual, query.length)
