@@ -24,7 +24,8 @@ template <class Work>
 double rate(Work work) {
   const auto start = std::chrono::steady_clock::now();
   work();
-  return kProducts / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return kProducts /
+         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 __attribute__((noinline)) void arithmetic_alone() {

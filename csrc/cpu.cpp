@@ -10,10 +10,12 @@ const KernelTable* supported_table(int index) {
 #ifdef __x86_64__
   // The builtin also checks that the operating system saves the wide registers.
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
-  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl");
   if (index == 1 && avx2) return &avx2_table;
-  if (index == 2 && avx512) return __builtin_cpu_supports("avx512vnni") ? &avx512_vnni_table : &avx512_table;
+  if (index == 2 && avx512)
+    return __builtin_cpu_supports("avx512vnni") ? &avx512_vnni_table : &avx512_table;
 #endif
   return nullptr;
 }

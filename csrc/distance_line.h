@@ -1,7 +1,8 @@
 // The one distance from one query to rows that are read where they lie.
 //
 // Column j goes to partial sum j mod 8, and the eight are combined by halves:
-// ((s0 + s4) + (s2 + s6)) + ((s1 + s5) + (s3 + s7)). Here the partial sums are the lanes of vectors.
+// ((s0 + s4) + (s2 + s6)) + ((s1 + s5) + (s3 + s7)). Here the partial sums are the lanes of
+// vectors.
 #pragma once
 
 #include "measures.h"
@@ -23,7 +24,10 @@ struct Query {
   Mask tail_mask[kPartialVecs];
 
   Query(const double* query, const Params* of_measure, int64_t width)
-      : values(query), params(of_measure), whole(width - width % kPartials), tail(width % kPartials) {
+      : values(query),
+        params(of_measure),
+        whole(width - width % kPartials),
+        tail(width % kPartials) {
     // Built in registers: a vector that is loaded from narrow stores has to wait for them.
     KNNCORE_UNROLL
     for (int v = 0; v < kPartialVecs; ++v) {
@@ -42,8 +46,8 @@ struct Query {
 
 // Lane i of the result combines the terms of the query and rows[i].
 template <int Count, class M, class T, class Term, class Combine>
-KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const void* end, Term term,
-                                Combine combine) {
+KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const void* end,
+                                Term term, Combine combine) {
   const auto column_at = [&](int64_t j) {
     return Column{M::uses_weights ? load(query.params->weights + j) : Vec{},
                   M::uses_periods ? load(query.params->periods + j) : Vec{}};
@@ -56,7 +60,8 @@ KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const 
       const Vec u = load(query.values + at);
       const Column column = column_at(at);
       KNNCORE_UNROLL
-      for (int i = 0; i < Count; ++i) partial[v][i] = combine(partial[v][i], term(u, load(rows[i] + at), column));
+      for (int i = 0; i < Count; ++i)
+        partial[v][i] = combine(partial[v][i], term(u, load(rows[i] + at), column));
     }
   }
   if (query.tail) {
@@ -71,8 +76,8 @@ KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const 
       KNNCORE_UNROLL
       for (int v = 0; v < kPartialVecs; ++v) {
         const Vec x = Vec(Mask(load(tail + v * kLanes)) & query.tail_mask[v]);
-        partial[v][i] =
-            combine(partial[v][i], term(query.tail_values[v], x, column_at(query.whole + v * kLanes)));
+        partial[v][i] = combine(partial[v][i],
+                                term(query.tail_values[v], x, column_at(query.whole + v * kLanes)));
       }
     }
   }
@@ -107,7 +112,8 @@ struct Pair {
 };
 
 template <class M, class T>
-__attribute__((noinline)) double rescue(const Params& params, const Query& query, const T* row, const void* end) {
+__attribute__((noinline)) double rescue(const Params& params, const Query& query, const T* row,
+                                        const void* end) {
   return M::rescue(Pair<T, M>{query, row, end}, params);
 }
 
@@ -118,17 +124,20 @@ KNNCORE_INLINE void measure_rows(const Params& params, const Query& query, doubl
   KNNCORE_UNROLL
   for (int i = 0; i < Count; ++i) row[i] = row_at(values, rows, first + i);
   const Vec sum = fold_columns<Count, M>(
-      query, row, rows.end, [&](Vec u, Vec v, Column column) { return M::term(u, v, column, params); },
+      query, row, rows.end,
+      [&](Vec u, Vec v, Column column) { return M::term(u, v, column, params); },
       [](Vec a, Vec b) { return M::combine(a, b); });
   Vec squares = {};
   if constexpr (M::uses_squares)
-    squares = fold_columns<Count, Sum>(query, row, rows.end, [](Vec, Vec v, Column) { return v * v; }, kAdd);
+    squares = fold_columns<Count, Sum>(
+        query, row, rows.end, [](Vec, Vec v, Column) { return v * v; }, kAdd);
   const Vec result = M::finish(sum, splat(query_squares), squares, params) * params.sign;
   memcpy(out + first, &result, Count * sizeof(double));
   if constexpr (M::has_rescue) {
     if (__builtin_expect(any_nan(result), 0))
       for (int64_t i = first; i < first + Count; ++i)
-        if (out[i] != out[i]) out[i] = rescue<M>(params, query, row_at(values, rows, i), rows.end) * params.sign;
+        if (out[i] != out[i])
+          out[i] = rescue<M>(params, query, row_at(values, rows, i), rows.end) * params.sign;
   }
 }
 
@@ -149,16 +158,19 @@ void line(const Params* given, const double* query_values, const Rows* picked, d
       prefetch_picks(values, rows, i + kRowsAhead, kLanes);
       measure_rows<M, kLanes>(params, query, query_squares, values, rows, i, out);
     }
-    for (; i < rows.count; ++i) measure_rows<M, 1>(params, query, query_squares, values, rows, i, out);
+    for (; i < rows.count; ++i)
+      measure_rows<M, 1>(params, query, query_squares, values, rows, i, out);
   });
 }
 
 template <class M>
-void line_of_formula(const Params* given, const double* query, const Rows* picked, double* __restrict out) {
+void line_of_formula(const Params* given, const double* query, const Rows* picked,
+                     double* __restrict out) {
   const Params params = *given;
   const Rows rows = *picked;
   with_type(rows.values, rows.dtype, [&](auto* values) {
-    for (int64_t i = 0; i < rows.count; ++i) out[i] = M::of(query, row_at(values, rows, i), params) * params.sign;
+    for (int64_t i = 0; i < rows.count; ++i)
+      out[i] = M::of(query, row_at(values, rows, i), params) * params.sign;
   });
 }
 

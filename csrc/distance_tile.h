@@ -44,8 +44,8 @@ void pack(const Rows* picked, int panel, Packed* out) {
       const Query unused(out->values, nullptr, rows.width);
       for (int64_t i = 0; i < round_up(rows.count, panel); ++i) {
         const auto* row = row_at(values, rows, min(i, rows.count - 1));
-        out->squares[i] =
-            fold_columns<1, Sum>(unused, &row, rows.end, [](Vec, Vec v, Column) { return v * v; }, kAdd)[0];
+        out->squares[i] = fold_columns<1, Sum>(
+            unused, &row, rows.end, [](Vec, Vec v, Column) { return v * v; }, kAdd)[0];
       }
     }
   });
@@ -54,19 +54,21 @@ void pack(const Rows* picked, int panel, Packed* out) {
 using Sums = Vec[kQueryPanel][kRowVecs];
 
 template <class M>
-KNNCORE_INLINE void sum_panels(const Params& params, const double* queries, const double* rows, int64_t width,
-                               Sums* partials) {
+KNNCORE_INLINE void sum_panels(const Params& params, const double* queries, const double* rows,
+                               int64_t width, Sums* partials) {
   _Pragma("GCC unroll 1")
   for (int partial = 0; partial < kPartials; ++partial) {
     Sums sums = {};
-    for (int64_t j = partial; j < width; j += kPartials, queries += kQueryPanel, rows += kRowPanel) {
+    for (int64_t j = partial; j < width;
+         j += kPartials, queries += kQueryPanel, rows += kRowPanel) {
       const Column column{M::uses_weights ? splat(params.weights[j]) : Vec{},
                           M::uses_periods ? splat(params.periods[j]) : Vec{}};
       KNNCORE_UNROLL
       for (int q = 0; q < kQueryPanel; ++q) {
         KNNCORE_UNROLL
         for (int v = 0; v < kRowVecs; ++v)
-          sums[q][v] = M::combine(sums[q][v], M::term(splat(queries[q]), load(rows + v * kLanes), column, params));
+          sums[q][v] = M::combine(
+              sums[q][v], M::term(splat(queries[q]), load(rows + v * kLanes), column, params));
       }
     }
     KNNCORE_UNROLL
@@ -79,20 +81,25 @@ KNNCORE_INLINE void sum_panels(const Params& params, const double* queries, cons
 
 // `out` has room for whole panels both ways.
 template <class M>
-bool tile(const Params* given, const Packed* queries, const Packed* rows, double* out, int64_t stride) {
+bool tile(const Params* given, const Packed* queries, const Packed* rows, double* out,
+          int64_t stride) {
   const Params params = *given;
   const int64_t width = rows->width, n_queries = queries->count, n_rows = rows->count;
   Vec total = {};  // NaN if any result is.
   for (int64_t query = 0; query < n_queries; query += kQueryPanel)
     for (int64_t row = 0; row < n_rows; row += kRowPanel) {
       Sums partials[kPartials];
-      sum_panels<M>(params, queries->values + query * width, rows->values + row * width, width, partials);
+      sum_panels<M>(params, queries->values + query * width, rows->values + row * width, width,
+                    partials);
       KNNCORE_UNROLL
       for (int q = 0; q < kQueryPanel; ++q) {
         KNNCORE_UNROLL
         for (int v = 0; v < kRowVecs; ++v) {
-          const auto halves = [&](int p) { return M::combine(partials[p][q][v], partials[p + 4][q][v]); };
-          const Vec sum = M::combine(M::combine(halves(0), halves(2)), M::combine(halves(1), halves(3)));
+          const auto halves = [&](int p) {
+            return M::combine(partials[p][q][v], partials[p + 4][q][v]);
+          };
+          const Vec sum =
+              M::combine(M::combine(halves(0), halves(2)), M::combine(halves(1), halves(3)));
           const Vec uu = M::uses_squares ? splat(queries->squares[query + q]) : Vec{};
           const Vec vv = M::uses_squares ? load(rows->squares + row + v * kLanes) : Vec{};
           const Vec result = M::finish(sum, uu, vv, params);

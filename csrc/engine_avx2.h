@@ -3,10 +3,13 @@
 // Why it is exact:
 // - `maddubs` adds two products and saturates. Rows are stored as 0..180 and queries as -90..90, so
 //   the sum is at most 2 * 180 * 90 = 32400 in magnitude and never does.
-// - A chunk's codes have a norm of at most 181 on both sides, so by Cauchy-Schwarz their dot product
-//   is at most 32761 in magnitude. The accumulator starts at -90 * (sum of the query's codes), which
-//   cancels the rows' offset modulo 2^16. It may wrap on the way, and still ends on that dot product.
-// - With c chunks, each dot product is shifted right by s bits, 2^s >= c, so that the total fits too.
+// - A chunk's codes have a norm of at most 181 on both sides, so by Cauchy-Schwarz their dot
+// product
+//   is at most 32761 in magnitude. The accumulator starts at -90 * (sum of the query's codes),
+//   which cancels the rows' offset modulo 2^16. It may wrap on the way, and still ends on that dot
+//   product.
+// - With c chunks, each dot product is shifted right by s bits, 2^s >= c, so that the total fits
+// too.
 //   The shifts drop at most c * (2^s - 1), which is taken off the bar and added to the score.
 #pragma once
 
@@ -19,7 +22,8 @@ struct MaddubsEngine {
   using Norm = EuclideanNorm;
   static constexpr const char* kInstruction = "maddubs";
   using Score = int16_t;
-  static constexpr int kPeak = 90, kChunkNorm = 181, kRows = 32, kProbes = 6, kGroup = 2, kRowOffset = 90;
+  static constexpr int kPeak = 90, kChunkNorm = 181, kRows = 32, kProbes = 6, kGroup = 2,
+                       kRowOffset = 90;
   static constexpr double kLowest = -0x1p30;
 
   struct Gate {
@@ -71,12 +75,14 @@ struct MaddubsEngine {
   // Left to itself the compiler makes all products first, and spills the accumulators.
   static KNNCORE_INLINE void add_products(__m256i& sum, __m256i rows, __m256i query) {
     __m256i products;
-    asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(rows), "x"(query));
+    asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+        : "+x"(sum), "=&x"(products)
+        : "x"(rows), "x"(query));
   }
 
   template <int Probes>
-  static KNNCORE_INLINE void sum_chunk(const uint8_t* panel, const Gate* gates, int64_t chunk, int64_t first,
-                                       int64_t end, __m256i (&sums)[Probes][2]) {
+  static KNNCORE_INLINE void sum_chunk(const uint8_t* panel, const Gate* gates, int64_t chunk,
+                                       int64_t first, int64_t end, __m256i (&sums)[Probes][2]) {
     KNNCORE_UNROLL
     for (int q = 0; q < Probes; ++q) sums[q][0] = sums[q][1] = broadcast(gates[q].starts[chunk]);
     int64_t pair = first / 2;
@@ -96,27 +102,31 @@ struct MaddubsEngine {
   }
 
   template <int Probes>
-  static KNNCORE_INLINE Record<MaddubsEngine>* test(const __m256i (&sums)[Probes][2], const uint16_t* ranks,
-                                                    const Gate* gates, int32_t row, Record<MaddubsEngine>* record) {
+  static KNNCORE_INLINE Record<MaddubsEngine>* test(const __m256i (&sums)[Probes][2],
+                                                    const uint16_t* ranks, const Gate* gates,
+                                                    int32_t row, Record<MaddubsEngine>* record) {
     KNNCORE_UNROLL
     for (int q = 0; q < Probes; ++q) {
       __m256i short_of[2];
       KNNCORE_UNROLL
       for (int v = 0; v < 2; ++v) {
         // Rounding down and saturating both lower the bar.
-        const __m256i extra = _mm256_mulhi_epu16(broadcast(gates[q].rise), read<__m256i>(ranks + 16 * v));
-        short_of[v] = _mm256_cmpgt_epi16(_mm256_adds_epi16(broadcast(gates[q].floor), extra), sums[q][v]);
+        const __m256i extra =
+            _mm256_mulhi_epu16(broadcast(gates[q].rise), read<__m256i>(ranks + 16 * v));
+        short_of[v] =
+            _mm256_cmpgt_epi16(_mm256_adds_epi16(broadcast(gates[q].floor), extra), sums[q][v]);
         write(record->scores + 16 * v, sums[q][v]);
       }
-      record = record->keep_if_any(~uint32_t(_mm256_movemask_epi8(_mm256_packs_epi16(short_of[0], short_of[1]))), row, q);
+      record = record->keep_if_any(
+          ~uint32_t(_mm256_movemask_epi8(_mm256_packs_epi16(short_of[0], short_of[1]))), row, q);
     }
     return record;
   }
 
   template <int Probes>
   static KNNCORE_INLINE Record<MaddubsEngine>* tile(const CodeShape& shape, const uint8_t* panel,
-                                                    const uint16_t* ranks, const Gate* gates, int32_t row,
-                                                    Record<MaddubsEngine>* record) {
+                                                    const uint16_t* ranks, const Gate* gates,
+                                                    int32_t row, Record<MaddubsEngine>* record) {
     if (shape.chunk >= shape.stored) {
       __m256i sums[Probes][2];
       sum_chunk<Probes>(panel, gates, 0, 0, shape.stored, sums);
@@ -129,7 +139,8 @@ struct MaddubsEngine {
       const __m128i shift = _mm_cvtsi32_si128(gates[0].shift);
       KNNCORE_UNROLL
       for (int i = 0; i < 2 * Probes; ++i)
-        totals[i / 2][i % 2] = _mm256_add_epi16(totals[i / 2][i % 2], _mm256_sra_epi16(sums[i / 2][i % 2], shift));
+        totals[i / 2][i % 2] =
+            _mm256_add_epi16(totals[i / 2][i % 2], _mm256_sra_epi16(sums[i / 2][i % 2], shift));
       asm("" : "+m"(totals));  // Keeps the totals in memory, and the registers for the sums.
     }
     return test<Probes>(totals, ranks, gates, row, record);

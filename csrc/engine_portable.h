@@ -34,8 +34,8 @@ struct PortableEngine : PlainEngine {
 
   template <int Probes>
   static KNNCORE_INLINE Record<PortableEngine>* tile(const CodeShape& shape, const uint8_t* panel,
-                                                     const uint16_t* ranks, const Gate* gates, int32_t row,
-                                                     Record<PortableEngine>* record) {
+                                                     const uint16_t* ranks, const Gate* gates,
+                                                     int32_t row, Record<PortableEngine>* record) {
     Ints sums[Probes][2] = {};
     // Two products of codes still fit in 16 bits.
     for (int64_t j = 0; j < shape.stored; j += 2) {
@@ -43,7 +43,8 @@ struct PortableEngine : PlainEngine {
       const Shorts second = __builtin_convertvector(read<Bytes>(panel + (j + 1) * kRows), Shorts);
       KNNCORE_UNROLL
       for (int q = 0; q < Probes; ++q) {
-        const Ints pairs = Ints(score(first, gates[q].codes[j]) + score(second, gates[q].codes[j + 1]));
+        const Ints pairs =
+            Ints(score(first, gates[q].codes[j]) + score(second, gates[q].codes[j + 1]));
         typedef uint32_t Unsigned __attribute__((vector_size(2 * kRows)));
         sums[q][0] += Ints(Unsigned(pairs) << 16) >> 16;
         sums[q][1] += pairs >> 16;

@@ -11,7 +11,8 @@ struct SadEngine : PlainEngine {
   using Norm = ManhattanNorm;
   static constexpr const char* kInstruction = "psadbw";
   static constexpr int kVecs = kLanes == 8 ? 4 : 2;
-  static constexpr int kPeak = 127, kRows = kVecs * kLanes, kProbes = 6, kGroup = 8, kRowOffset = 128;
+  static constexpr int kPeak = 127, kRows = kVecs * kLanes, kProbes = 6, kGroup = 8,
+                       kRowOffset = 128;
   typedef long long Longs __attribute__((vector_size(KNNCORE_VECTOR_BYTES)));
   typedef int32_t Ints __attribute__((vector_size(KNNCORE_VECTOR_BYTES)));
 
@@ -29,7 +30,9 @@ struct SadEngine : PlainEngine {
   }
 
   // The sums of two vectors are interleaved, to be tested and stored as one.
-  static int row_of_bit(int bit) { return bit / (2 * kLanes) * 2 * kLanes + bit % 2 * kLanes + bit / 2 % kLanes; }
+  static int row_of_bit(int bit) {
+    return bit / (2 * kLanes) * 2 * kLanes + bit % 2 * kLanes + bit / 2 % kLanes;
+  }
   static int32_t score_of(const Score* scores, int row, const Gate&) {
     return -scores[row / (2 * kLanes) * 2 * kLanes + row % kLanes * 2 + row / kLanes % 2];
   }
@@ -37,7 +40,9 @@ struct SadEngine : PlainEngine {
   // Left to itself the compiler makes all differences first, and spills the accumulators.
   static KNNCORE_INLINE void add_differences(Longs& sum, Longs rows, Longs query) {
     Longs differences;
-    asm("vpsadbw %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(differences) : "v"(rows), "v"(query));
+    asm("vpsadbw %3, %2, %1\n\tvpaddd %1, %0, %0"
+        : "+v"(sum), "=&v"(differences)
+        : "v"(rows), "v"(query));
   }
 
   static KNNCORE_INLINE uint64_t at_most(Longs sums, int32_t most) {
@@ -49,8 +54,9 @@ struct SadEngine : PlainEngine {
   }
 
   template <int Probes>
-  static KNNCORE_INLINE Record<SadEngine>* tile(const CodeShape& shape, const uint8_t* panel, const uint16_t*,
-                                                const Gate* gates, int32_t row, Record<SadEngine>* record) {
+  static KNNCORE_INLINE Record<SadEngine>* tile(const CodeShape& shape, const uint8_t* panel,
+                                                const uint16_t*, const Gate* gates, int32_t row,
+                                                Record<SadEngine>* record) {
     Longs sums[Probes][kVecs] = {};
     int64_t j = 0;
     do {

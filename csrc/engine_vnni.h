@@ -43,8 +43,8 @@ struct VnniEngine : PlainEngine {
 
   template <int Probes>
   static KNNCORE_INLINE Record<VnniEngine>* tile(const CodeShape& shape, const uint8_t* panel,
-                                                 const uint16_t* ranks, const Gate* gates, int32_t row,
-                                                 Record<VnniEngine>* record) {
+                                                 const uint16_t* ranks, const Gate* gates,
+                                                 int32_t row, Record<VnniEngine>* record) {
     __m512i sums[Probes][kVecs];
     KNNCORE_UNROLL
     for (int q = 0; q < Probes; ++q) {
@@ -66,14 +66,17 @@ struct VnniEngine : PlainEngine {
 
     __m512 rank[kVecs];
     KNNCORE_UNROLL
-    for (int v = 0; v < kVecs; ++v) rank[v] = _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(read<__m256i>(ranks + 16 * v)));
+    for (int v = 0; v < kVecs; ++v)
+      rank[v] = _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(read<__m256i>(ranks + 16 * v)));
     KNNCORE_UNROLL
     for (int q = 0; q < Probes; ++q) {
       uint64_t bits = 0;
       KNNCORE_UNROLL
       for (int v = 0; v < kVecs; ++v) {
-        const __m512 bar = _mm512_fmadd_ps(rank[v], _mm512_set1_ps(gates[q].rise), _mm512_set1_ps(gates[q].floor));
-        bits |= uint64_t(_mm512_cmp_ps_mask(_mm512_cvtepi32_ps(sums[q][v]), bar, _CMP_GE_OQ)) << 16 * v;
+        const __m512 bar =
+            _mm512_fmadd_ps(rank[v], _mm512_set1_ps(gates[q].rise), _mm512_set1_ps(gates[q].floor));
+        bits |= uint64_t(_mm512_cmp_ps_mask(_mm512_cvtepi32_ps(sums[q][v]), bar, _CMP_GE_OQ))
+                << 16 * v;
         write(record->scores + 16 * v, sums[q][v]);
       }
       record = record->keep_if_any(bits, row, q);

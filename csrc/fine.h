@@ -10,11 +10,13 @@ double round_fine(const double* point, int64_t padded, int8_t* codes, Rounding* 
   Vec peaks[8 / kLanes] = {};
   for (int64_t j = 0; j < padded; j += 8) {
     KNNCORE_UNROLL
-    for (int v = 0; v < 8 / kLanes; ++v) peaks[v] = max(peaks[v], abs(load(point + j + v * kLanes)));
+    for (int v = 0; v < 8 / kLanes; ++v)
+      peaks[v] = max(peaks[v], abs(load(point + j + v * kLanes)));
   }
   double step = kFinestStep;
   for (const Vec peak : peaks) step = max(step, max_of(peak) / 127);
-  round_offsets<EuclideanNorm>([=](int64_t j) { return load(point + j); }, padded, step, 127, codes, out);
+  round_offsets<EuclideanNorm>([=](int64_t j) { return load(point + j); }, padded, step, 127, codes,
+                               out);
   memset(codes + padded, 0, round_up(padded, kFineUnit) - padded);
   return step;
 }
@@ -29,12 +31,14 @@ KNNCORE_INLINE void dot_rows(const int8_t* query, const int8_t* rows, int64_t st
     KNNCORE_UNROLL
     for (int i = 0; i < Count; ++i) {
       const __m256i row = _mm256_sign_epi8(read<__m256i>(rows + hits[i].row * stride + j), codes);
-      sums[i] = _mm256_add_epi32(sums[i], _mm256_madd_epi16(_mm256_maddubs_epi16(sizes, row), _mm256_set1_epi16(1)));
+      sums[i] = _mm256_add_epi32(
+          sums[i], _mm256_madd_epi16(_mm256_maddubs_epi16(sizes, row), _mm256_set1_epi16(1)));
     }
   }
   KNNCORE_UNROLL
   for (int i = 0; i < Count; ++i) {
-    __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(sums[i]), _mm256_extracti128_si256(sums[i], 1));
+    __m128i sum =
+        _mm_add_epi32(_mm256_castsi256_si128(sums[i]), _mm256_extracti128_si256(sums[i], 1));
     sum = _mm_add_epi32(sum, _mm_unpackhi_epi64(sum, sum));
     hits[i].score = _mm_cvtsi128_si32(sum) + _mm_extract_epi32(sum, 1);
   }

@@ -28,7 +28,7 @@ struct Params {
   const double* periods;  // Infinite for an open axis; followed by 7 more.
   double radius;          // Of a sphere.
   double to_radians;
-  double sign;            // Multiplies every result, so that collectors can always minimise.
+  double sign;  // Multiplies every result, so that collectors can always minimise.
 };
 
 // Rows widened to float64 and transposed in panels, with each row's sum of squares if the measure
@@ -45,7 +45,8 @@ struct MeasureKernels {
   // `pack` and `tile` are null for a measure that is no sum over columns.
   void (*pack)(const Rows* rows, int panel, Packed* out);
   // Writes all pairs. Returns true if it left NaN for some, which `line` must then supply.
-  bool (*tile)(const Params*, const Packed* queries, const Packed* rows, double* out, int64_t stride);
+  bool (*tile)(const Params*, const Packed* queries, const Packed* rows, double* out,
+               int64_t stride);
   // One query against rows that are read where they lie.
   void (*line)(const Params*, const double* query, const Rows* rows, double* out);
 };
@@ -134,7 +135,8 @@ struct Target {
 
 // Gaps are powered: Euclidean ones are left squared.
 struct TreeKernels {
-  // A leaf holds kLeafRows values of each coordinate in turn. Sets a bit for each gap up to `limit`.
+  // A leaf holds kLeafRows values of each coordinate in turn. Sets a bit for each gap up to
+  // `limit`.
   uint32_t (*leaf_gaps)(const Target*, const void* leaf, double limit, double* gaps);
   // A box holds its least coordinates, then its greatest, each padded with zeros to whole vectors.
   double (*box_gap)(const Target*, const void* box);
@@ -154,7 +156,8 @@ struct KernelTable {
   // The first of `count` values that is NaN or larger in magnitude than `limit`, or -1.
   int64_t (*first_beyond)(const void* values, Dtype, int64_t count, double limit);
   // Lists the places where sign * value is NaN or at most `limit`, and returns their number.
-  int64_t (*within)(const void* values, Dtype, int64_t count, double sign, double limit, int32_t* out);
+  int64_t (*within)(const void* values, Dtype, int64_t count, double sign, double limit,
+                    int32_t* out);
 
   // point = clamp(point * factor, -limit, limit) - origin.
   void (*rescale)(double* point, int64_t padded, double factor, double limit, const double* origin);

@@ -53,16 +53,20 @@ double node_gap(const Target* target, const void* box) {
 
 template <class Geometry, bool Periodic>
 TreeKernels tree_kernels_of(Dtype dtype) {
-  if (dtype == FLOAT64) return {&leaf_gaps<Geometry, Periodic, double>, &node_gap<Geometry, Periodic, double>};
+  if (dtype == FLOAT64)
+    return {&leaf_gaps<Geometry, Periodic, double>, &node_gap<Geometry, Periodic, double>};
   return {&leaf_gaps<Geometry, Periodic, float>, &node_gap<Geometry, Periodic, float>};
 }
 
 TreeKernels tree_kernels(Norm norm, bool periodic, Dtype dtype) {
   const auto of = [=](auto geometry) {
     using Geometry = decltype(geometry);
-    return periodic ? tree_kernels_of<Geometry, true>(dtype) : tree_kernels_of<Geometry, false>(dtype);
+    return periodic ? tree_kernels_of<Geometry, true>(dtype)
+                    : tree_kernels_of<Geometry, false>(dtype);
   };
-  return norm == MANHATTAN ? of(ManhattanNorm{}) : norm == EUCLIDEAN ? of(EuclideanNorm{}) : of(ChebyshevNorm{});
+  return norm == MANHATTAN   ? of(ManhattanNorm{})
+         : norm == EUCLIDEAN ? of(EuclideanNorm{})
+                             : of(ChebyshevNorm{});
 }
 
 // Inserting x in a sorted list makes item i min(item i, max(item i - 1, x)), which has no branch.

@@ -94,7 +94,8 @@ struct Euclidean : SquaredEuclidean {
     const double peak = pair.largest([](Vec u, Vec v, Column) { return abs(u - v); });
     if (peak == 0) return 0;
     const double scale = unit_scale(peak);
-    const double sum = pair.sum([=](Vec u, Vec v, Column) { return ((u - v) * scale) * ((u - v) * scale); });
+    const double sum =
+        pair.sum([=](Vec u, Vec v, Column) { return ((u - v) * scale) * ((u - v) * scale); });
     return __builtin_sqrt(sum) / scale;
   }
 };
@@ -125,7 +126,9 @@ struct Minkowski : Sum {
   // Dividing by the peak itself makes the largest power exactly 1, however large p is.
   template <class Pair>
   static double rescue(const Pair& pair, const Params& params) {
-    const auto gap = [&](Vec u, Vec v, Column c) { return MaskedChebyshev<Periodic>::term(u, v, c, params); };
+    const auto gap = [&](Vec u, Vec v, Column c) {
+      return MaskedChebyshev<Periodic>::term(u, v, c, params);
+    };
     const double peak = pair.largest(gap);
     if (peak == 0) return 0;
     const double sum = pair.sum(
@@ -174,11 +177,14 @@ struct Haversine {
       return 2 * __builtin_asin(__builtin_sqrt(min(max(haversine, 0.0), 1.0)));
     };
     const double half = params.to_radians / 2, half_longitude = (u[1] - v[1]) * half;
-    const double cosines = __builtin_cos(u[0] * params.to_radians) * __builtin_cos(v[0] * params.to_radians);
-    const double near = square(__builtin_sin((u[0] - v[0]) * half)) + cosines * square(__builtin_sin(half_longitude));
+    const double cosines =
+        __builtin_cos(u[0] * params.to_radians) * __builtin_cos(v[0] * params.to_radians);
+    const double near = square(__builtin_sin((u[0] - v[0]) * half)) +
+                        cosines * square(__builtin_sin(half_longitude));
     if (near <= 0.5) return params.radius * angle_of(near);
     // The arcsine loses half its digits near 1, so far points are measured from the antipode.
-    const double far = square(__builtin_sin((u[0] + v[0]) * half)) + cosines * square(__builtin_cos(half_longitude));
+    const double far = square(__builtin_sin((u[0] + v[0]) * half)) +
+                       cosines * square(__builtin_cos(half_longitude));
     return params.radius * (3.141592653589793 - angle_of(far));
   }
 };
@@ -186,9 +192,9 @@ struct Haversine {
 template <class... Measure>
 struct List {};
 
-using Measures = List<Euclidean, SquaredEuclidean, Manhattan, Chebyshev, InnerProduct, Cosine, Haversine,
-                      Minkowski<false>, Minkowski<true>, MaskedChebyshev<false>, MaskedChebyshev<true>,
-                      PeriodicSquaredEuclidean>;
+using Measures = List<Euclidean, SquaredEuclidean, Manhattan, Chebyshev, InnerProduct, Cosine,
+                      Haversine, Minkowski<false>, Minkowski<true>, MaskedChebyshev<false>,
+                      MaskedChebyshev<true>, PeriodicSquaredEuclidean>;
 
 }  // namespace
 }  // namespace knncore

@@ -1,5 +1,5 @@
 // Arithmetic on the screen's points: moving them, boxing them, and rounding them to a grid.
-// None of it reaches a result; knncore/_kernels/screen/bounds.pxd allows for its rounding.
+// None of it reaches a result; the bounds in knncore/_kernels/ allow for its rounding.
 #pragma once
 
 #include "rows.h"
@@ -39,7 +39,8 @@ struct ManhattanNorm : AddedTerms {
 
 void rescale(double* point, int64_t padded, double factor, double limit, const double* origin) {
   for (int64_t j = 0; j < padded; j += kLanes)
-    write(point + j, min(max(load(point + j) * factor, splat(-limit)), splat(limit)) - load(origin + j));
+    write(point + j,
+          min(max(load(point + j) * factor, splat(-limit)), splat(limit)) - load(origin + j));
 }
 
 double sum_squares(const double* point, int64_t padded) {
@@ -62,7 +63,8 @@ double box_gap(const double* point, const double* low, const double* high, int64
 }
 
 // The step keeps every code within Engine::kPeak and, if the engine has a kChunkNorm, the codes of
-// every chunk within that norm: rounding moves each code by 1/2 at most, so a chunk by sqrt(chunk) / 2.
+// every chunk within that norm: rounding moves each code by 1/2 at most, so a chunk by sqrt(chunk)
+// / 2.
 template <class Engine>
 void extent(const CodeShape* shape, const double* point, const double* centre, Extent* out) {
   using Norm = typename Engine::Norm;
@@ -86,8 +88,8 @@ void extent(const CodeShape* shape, const double* point, const double* centre, E
 }
 
 template <class Norm, class Offset>
-KNNCORE_INLINE void round_offsets(Offset offset_at, int64_t padded, double step, int peak, int8_t* codes,
-                                  Rounding* out) {
+KNNCORE_INLINE void round_offsets(Offset offset_at, int64_t padded, double step, int peak,
+                                  int8_t* codes, Rounding* out) {
   constexpr double kToWhole = 0x1.8p52;  // Adding this leaves no bits for a fraction.
   const double per_step = 1 / step;
   const Vec edge = splat(peak * step);
@@ -106,8 +108,8 @@ KNNCORE_INLINE void round_offsets(Offset offset_at, int64_t padded, double step,
 
 // Unless the norm clips, `step` is at least the one that `extent` gave.
 template <class Engine>
-void round_point(const CodeShape* shape, const double* point, const double* centre, double step, int8_t* codes,
-                 Rounding* out) {
+void round_point(const CodeShape* shape, const double* point, const double* centre, double step,
+                 int8_t* codes, Rounding* out) {
   const auto offset_at = [=](int64_t j) { return load(point + j) - load(centre + j); };
   round_offsets<typename Engine::Norm>(offset_at, shape->padded, step, Engine::kPeak, codes, out);
 }

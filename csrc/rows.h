@@ -29,7 +29,8 @@ constexpr int kRowsAhead = 8;
 
 // Picked rows lie anywhere, so the hardware cannot see them coming. It does follow a long row.
 template <class T>
-KNNCORE_INLINE void prefetch_picks(const T* values, const Rows& rows, int64_t first, int64_t count) {
+KNNCORE_INLINE void prefetch_picks(const T* values, const Rows& rows, int64_t first,
+                                   int64_t count) {
   if (!rows.picks) return;
   for (int64_t i = first; i < min(first + count, rows.count); ++i)
     prefetch(row_at(values, rows, i), min<int64_t>(rows.width * sizeof(T), 1024));
@@ -65,13 +66,15 @@ int64_t first_beyond(const void* start, Dtype dtype, int64_t count, double limit
   });
 }
 
-int64_t within(const void* start, Dtype dtype, int64_t count, double sign, double limit, int32_t* out) {
+int64_t within(const void* start, Dtype dtype, int64_t count, double sign, double limit,
+               int32_t* out) {
   return with_type(start, dtype, [&](auto* values) {
     int64_t i = 0, found = 0;
     for (; i + 16 <= count; i += 16) {
       unsigned bits = 0;
       KNNCORE_UNROLL
-      for (int j = 0; j < 16; j += kLanes) bits |= not_above(load(values + i + j) * sign, splat(limit)) << j;
+      for (int j = 0; j < 16; j += kLanes)
+        bits |= not_above(load(values + i + j) * sign, splat(limit)) << j;
       for (; bits; bits &= bits - 1) out[found++] = int32_t(i + __builtin_ctz(bits));
     }
     for (; i < count; ++i)

@@ -81,7 +81,8 @@ KNNCORE_INLINE unsigned not_above(Vec a, Vec b) {
   return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_NGT_UQ));
 }
 KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
-  write(to, _mm_cvtsi128_si32(_mm_shuffle_epi8(_mm256_cvttpd_epi32(x), _mm_set1_epi32(0x0c080400))));
+  write(to,
+        _mm_cvtsi128_si32(_mm_shuffle_epi8(_mm256_cvttpd_epi32(x), _mm_set1_epi32(0x0c080400))));
 }
 #else
 template <class T>
@@ -89,7 +90,9 @@ KNNCORE_INLINE Vec load(const T* from) {
   return Vec{double(from[0]), double(from[1])};
 }
 KNNCORE_INLINE Vec sqrt(Vec x) { return Vec{__builtin_sqrt(x[0]), __builtin_sqrt(x[1])}; }
-KNNCORE_INLINE unsigned not_above(Vec a, Vec b) { return (a[0] > b[0] ? 0 : 1) + (a[1] > b[1] ? 0 : 2); }
+KNNCORE_INLINE unsigned not_above(Vec a, Vec b) {
+  return (a[0] > b[0] ? 0 : 1) + (a[1] > b[1] ? 0 : 2);
+}
 KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
   to[0] = int8_t(x[0]);
   to[1] = int8_t(x[1]);
@@ -114,8 +117,8 @@ KNNCORE_INLINE Vec alternate_runs(Vec a, Vec b, std::index_sequence<Lane...>) {
   return shuffle<((Lane / Run * 2 + Odd) * Run + Lane % Run)...>(a, b);
 }
 
-// Lane i of the result combines all lanes of v[i], by halves: lane j with lane j + kLanes / 2 first.
-// `Count` is 1 or kLanes.
+// Lane i of the result combines all lanes of v[i], by halves: lane j with lane j + kLanes / 2
+// first. `Count` is 1 or kLanes.
 template <int Count, int Run = kLanes / 2, class Combine>
 KNNCORE_INLINE Vec fold_lanes(const Vec* v, Combine combine) {
   if constexpr (Run == 0) {

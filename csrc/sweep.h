@@ -6,8 +6,8 @@
 //   kRows, kProbes, kGroup    a tile's rows and queries, and the codes of a row that lie together
 //   kRowOffset                added to a row's codes to make them unsigned
 //   Score, kLowest            the type of a score, and a number below every score
-//   Gate                      a Probe in the tile's own number format, never stricter than the Probe
-//   store_probe, tile, row_of_bit, score_of
+//   Gate                      a Probe in the tile's own number format, never stricter than the
+//   Probe store_probe, tile, row_of_bit, score_of
 #pragma once
 
 #include "points.h"
@@ -84,8 +84,8 @@ __attribute__((noinline)) void sweep_probes(const Sweep& job) {
   for (int64_t row = 0; row < job.count;) {
     Record<Engine>* end = records;
     for (const int64_t stop = min(row + kPanelsAtOnce * kRows, job.count); row < stop; row += kRows)
-      end = Engine::template tile<Probes>(shape, job.codes + row * shape.stored, job.ranks + row, gates,
-                                          int32_t(row), end);
+      end = Engine::template tile<Probes>(shape, job.codes + row * shape.stored, job.ranks + row,
+                                          gates, int32_t(row), end);
     for (const Record<Engine>* record = records; record != end; ++record) {
       Hit* hits = job.hits + record->probe * job.count;
       int64_t found = job.n_hits[record->probe];
@@ -94,7 +94,8 @@ __attribute__((noinline)) void sweep_probes(const Sweep& job) {
         const int in_panel = Engine::row_of_bit(__builtin_ctzll(bits));
         const int32_t hit_row = record->first_row + in_panel;
         if (hit_row < job.count)  // The rest of a last panel is padding.
-          hits[found++] = {hit_row, Engine::score_of(record->scores, in_panel, gates[record->probe])};
+          hits[found++] = {hit_row,
+                           Engine::score_of(record->scores, in_panel, gates[record->probe])};
       } while (bits &= bits - 1);
       job.n_hits[record->probe] = found;
     }
@@ -112,9 +113,15 @@ void sweep(const Sweep* job) {
 template <class Engine>
 constexpr CodeKernels code_kernels = {
     Engine::kInstruction,
-    Engine::kRows,      Engine::kProbes,      &shape<Engine>,
-    &extent<Engine>,    &round_point<Engine>, &box_gap<typename Engine::Norm>,
-    &store_row<Engine>, &Engine::store_probe, &sweep<Engine>,
+    Engine::kRows,
+    Engine::kProbes,
+    &shape<Engine>,
+    &extent<Engine>,
+    &round_point<Engine>,
+    &box_gap<typename Engine::Norm>,
+    &store_row<Engine>,
+    &Engine::store_probe,
+    &sweep<Engine>,
 };
 
 }  // namespace

@@ -1,9 +1,10 @@
 """An index that is kept: its public face, which checks arguments and hands the work on."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from . import _file, _queries
 from ._arguments import as_ids, checked_k, checked_limits, checked_threads
 from ._filters import as_filter, filtered_sources
 from ._frames import columns_of
+from ._kernels.measure import Measure
 from ._kernels.search import find
 from ._kernels.source import Source
 from ._metric import Metric, as_metric
@@ -23,7 +25,19 @@ from ._rows import as_queries, as_rows, require_within
 from ._segment import IdTable, Segment, checked_ids, merged
 from ._snapshot import Snapshot
 from ._store import Store
-from ._types import Floats, Ids, Neighbors, Pairs, Progress, RadiusNeighbors, RowsLike, Stored
+from ._types import (
+    Floats,
+    Ids,
+    Neighbors,
+    Pairs,
+    Progress,
+    RadiusNeighbors,
+    Report,
+    RowsLike,
+    Stored,
+)
+
+Found = TypeVar("Found")
 
 
 class Index:
@@ -248,18 +262,7 @@ class Index:
         >>> knncore.Index([[0], [1], [5]]).query_radius([[1], [9]], 1)
         RadiusNeighbors(distances=array([0., 1.]), ids=array([1, 0]), offsets=array([0, 2, 2]))
         """
-        threads = checked_threads(threads)
-        rows, _ = self._read("queries", queries, threads)
-        limit = self._limits("radius", radius, len(rows))
-        snapshot = self._store.read_for(len(rows), threads)
-        sources = self._sources(snapshot, allow, len(rows), USUAL_K, threads)
-        kernel = self._store.planner.recipe.kernel
-        return with_progress(
-            progress,
-            len(rows),
-            "query",
-            lambda report: _queries.within(kernel, sources, rows, limit, threads, report),
-        )
+        return self._within(_queries.within, queries, radius, allow, threads, progress)[0]
 
     def count_radius(
         self,
@@ -281,21 +284,8 @@ class Index:
         >>> knncore.Index([[0], [1], [5]]).count_radius([[1], [9]], [1, 4])
         array([2, 1])
         """
-        threads = checked_threads(threads)
-        rows, single = self._read("queries", queries, threads)
-        limit = self._limits("radius", radius, len(rows))
-        snapshot = self._store.read_for(len(rows), threads)
-        sources = self._sources(snapshot, allow, len(rows), USUAL_K, threads)
-        kernel = self._store.planner.recipe.kernel
-        _, _, offsets = with_progress(
-            progress,
-            len(rows),
-            "query",
-            lambda report: find(
-                kernel, sources, rows, None, 0, limit, threads, report, counts_only=True
-            ),
-        )
-        return offsets[1] if single else np.diff(offsets)
+        counts, single = self._within(_queries.count, queries, radius, allow, threads, progress)
+        return counts[0] if single else counts
 
     def query_pairs(
         self, radius: float, *, threads: int | None = None, progress: Progress = False
@@ -445,6 +435,25 @@ class Index:
         self._store = Store(planner, Segment(rows, IdTable(ids, len(rows))), state["next_id"])
         self._columns = state["columns"]
         self._store.build(None)
+
+    def _within(
+        self,
+        search: Callable[
+            [Measure, list[Source], Stored, float | Floats, int | None, Report], Found
+        ],
+        queries: RowsLike,
+        radius: ArrayLike,
+        allow: Any,
+        threads: int | None,
+        progress: Progress,
+    ) -> tuple[Found, bool]:
+        threads = checked_threads(threads)
+        rows, single = self._read("queries", queries, threads)
+        limit = self._limits("radius", radius, len(rows))
+        snapshot = self._store.read_for(len(rows), threads)
+        sources = self._sources(snapshot, allow, len(rows), USUAL_K, threads)
+        work = partial(search, self._store.planner.recipe.kernel, sources, rows, limit, threads)
+        return with_progress(progress, len(rows), "query", work), single
 
     def _read(self, name: str, given: RowsLike, threads: int | None) -> tuple[Stored, bool]:
         planner = self._store.planner

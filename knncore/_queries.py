@@ -112,6 +112,21 @@ def within(
     return RadiusNeighbors(*found)
 
 
+def count(
+    kernel: Measure,
+    sources: list[Source],
+    queries: Stored,
+    radius: float | Floats,
+    threads: int | None,
+    report: Report,
+) -> Ids:
+    """Return the number of rows within the radius of each query."""
+    _, _, offsets = find(
+        kernel, sources, queries, None, 0, radius, threads, report, counts_only=True
+    )
+    return np.diff(offsets)
+
+
 def pairs_within(
     snapshot: Snapshot, kernel: Measure, radius: float, threads: int | None, report: Report
 ) -> Pairs:

@@ -53,8 +53,10 @@ class Store:
 
     def build(self, threads: int | None, report: Report = None) -> None:
         """Give the largest segment its finder, if that has not been decided on."""
+        if all(segment.planned for segment in self.read().segments[:1]):
+            return  # Without waiting for an update.
         with self._writing:
-            before = self.read()
+            before = self.latest
             if before.segments and not before.segments[0].planned:
                 largest = self._planned(before.segments[0], threads, report)
                 self._publish((largest, *before.segments[1:]), before.next_id)

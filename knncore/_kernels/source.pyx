@@ -5,7 +5,8 @@ from libc.stdint cimport uint32_t
 from .arrange cimport arrange
 from .batch cimport scan_for
 from .csrc cimport Rows
-from .kdtree.tree cimport KdTree, tree_division
+from .kdtree.cells cimport tree_division
+from .kdtree.tree cimport KdTree
 from .kdtree.walk cimport new_walker, walk
 from .rows cimport address, part, rows_of
 from .screen.codes cimport Screen

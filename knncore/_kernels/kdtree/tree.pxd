@@ -1,6 +1,5 @@
 from libc.stdint cimport int64_t
 
-from ..arrange cimport Division
 from ..csrc cimport Dtype, TreeKernels
 from ..space cimport Map, Space
 
@@ -37,6 +36,3 @@ cdef class KdTree:
     cdef Points points
     cdef Space space
     cdef list arrays
-
-
-cdef Division tree_division(const Points* points) noexcept nogil
