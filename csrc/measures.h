@@ -13,7 +13,7 @@ namespace {
 // A term that underflowed is below 2^-1022 times its weight, which is at most 2^200: too small to
 // matter beside a sum above 2^-600.
 KNNCORE_INLINE Vec nan_unless_safe(Vec sum, Vec result) {
-  return (sum > 0x1p-600) & (sum < 0x1p900) ? result : splat(__builtin_nan(""));
+  return ((sum > 0x1p-600) & (sum < 0x1p900)) ? result : splat(__builtin_nan(""));
 }
 
 // A power of two that brings `peak` near 1. Multiplying by it loses no bits that matter.

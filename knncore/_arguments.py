@@ -52,13 +52,15 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     raise ValueError(f"{name} is {value!r}, but must be one of {listed}.{hint}")
 
 
-def as_ids(name: str, ids: Any) -> Ids:
+def as_ids(name: str, ids: Any, lowest: int = 0) -> Ids:
     """Return a new one-dimensional array of ids."""
     if np.ma.is_masked(ids):
         raise ValueError(f"{name} has masked values, but must be integers.")
-    given = np.atleast_1d(list(ids) if isinstance(ids, Set | Iterator | ValuesView) else ids)
-    if given.dtype == object:
-        given = np.array(given.tolist())
+    try:
+        given = np.atleast_1d(list(ids) if isinstance(ids, Set | Iterator | ValuesView) else ids)
+        given = np.array(given.tolist()) if given.dtype == object else given
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged, but must be a flat sequence of ids.") from error
     if given.ndim != 1:
         raise ValueError(f"{name} has shape {given.shape}, but must be a flat sequence of ids.")
     if given.size == 0:
@@ -69,7 +71,7 @@ def as_ids(name: str, ids: Any) -> Ids:
             f"{name} has dtype {given.dtype}, but ids are integers from 0 to 2**63 - 1. {remedy}"
         )
     converted = given.astype(np.int64)
-    if converted.min() < 0:
+    if converted.min() < (lowest if given.dtype.kind == "i" else 0):
         place = int(converted.argmin())
         raise ValueError(
             f"{name} has {given[place]} at position {place}, but ids run from 0 to 2**63 - 1."

@@ -70,7 +70,7 @@ def _bounded_by(norm: float, p: float, weights: Floats) -> Geometry:
     log_stretch -= math.log(lightest) / p
     stretch = math.exp(log_stretch) if abs(log_stretch) < 200 else math.inf
     alike = (0.9 <= p <= 4 or norm == math.inf or len(weights) <= 6) and stretch < math.inf
-    even = math.log(heaviest / lightest) / p < 1.5 / math.sqrt(len(weights))
+    even = math.log(heaviest / lightest) / p < 8 / len(weights)
     return Geometry(norm=norm, stretch=stretch, faithful=False, tight=alike and even)
 
 
@@ -137,7 +137,8 @@ def _haversine(width: int, degrees: bool, radius: float) -> Recipe:
     to_radians = math.pi / 180 if degrees else 1.0
     globe = Geometry("globe", stretch=1 / radius, to_radians=to_radians)
     kernel = Measure("haversine", radius=radius, to_radians=to_radians)
-    return Recipe(kernel, Limits("haversine", largest=_LARGEST_TO_ADD), globe, globe, 200)
+    limits = Limits("haversine", largest=_LARGEST_TO_ADD, pole=90 if degrees else math.pi / 2)
+    return Recipe(kernel, limits, globe, globe, 200)
 
 
 def _minkowski_axioms(p: float, w: tuple[float, ...] | None, period: Period) -> str:

@@ -17,11 +17,10 @@ from numpy.typing import NDArray
 
 from ._arguments import require_memory
 from ._kernels.copy import aligned_empty
-from ._kernels.survey import first_fault
 from ._metric import Metric
 from ._numbers import stretches
 from ._plan import Planner
-from ._rows import as_rows
+from ._rows import as_rows, require_within
 from ._segment import IdTable, Segment
 from ._snapshot import Snapshot
 from ._store import Store
@@ -117,8 +116,10 @@ def load(path: Path, mapped: bool, verify: bool) -> tuple[Store, Columns]:
     def check() -> None:
         if n_rows and (ids[0] < 0 or int(ids[-1]) >= next_id or (ids[1:] <= ids[:-1]).any()):
             raise _damaged(path, "its ids do not ascend from 0 to below next_id")
-        if first_fault(rows, *planner.recipe.limits[1:], 1) >= 0:
-            raise _damaged(path, "its rows have values that save cannot have written")
+        try:
+            require_within("it", rows, planner.recipe.limits, 1)
+        except ValueError as error:
+            raise _damaged(path, "its rows have values that save cannot have written") from error
 
     return Store(
         planner, Segment(rows, IdTable(ids, n_rows), borrowed=mapped), next_id, check

@@ -1,18 +1,19 @@
 """Turns `allow=` into sources that hold only the allowed rows."""
 
-from collections.abc import Collection, Set
+from collections.abc import Collection, Iterator, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arguments import as_ids
+from ._arguments import as_ids, require_memory
 from ._kernels.source import Source
 from ._plan import Planner, algorithm_of
 from ._segment import Segment, gathered
 from ._snapshot import Snapshot
 from ._types import Ids
 
+_BYTES_PER_ID = 56  # Of temporaries, for a filter for each query.
 _MOST_BYTES_TO_COPY = 32 << 20
 
 
@@ -25,20 +26,23 @@ class Filter(NamedTuple):
 
 def as_filter(allow: Any, n_queries: int) -> Filter:
     """Read one collection of ids, or one for each query."""
+    if isinstance(allow, Iterator):
+        allow = list(allow)
     if isinstance(allow, Collection) and not isinstance(allow, Set | list | tuple):
         allow = np.asanyarray(allow)
     if isinstance(allow, np.ndarray) and allow.ndim == 2:
-        ids, lengths = as_ids("allow", allow.ravel()), [allow.shape[1]] * len(allow)
+        ids, lengths = _ids("allow", allow.ravel()), [allow.shape[1]] * len(allow)
     elif _is_nested(allow):
-        lists = [as_ids(f"allow[{query}]", some) for query, some in enumerate(allow)]
+        lists = [_ids(f"allow[{query}]", some) for query, some in enumerate(allow)]
         ids, lengths = np.concatenate(lists), [len(some) for some in lists]
     else:
-        return Filter(as_ids("allow", allow), None)
+        return Filter(_ids("allow", allow), None)
     if len(lengths) != n_queries:
         raise ValueError(
             f"allow has {len(lengths)} collections of ids, but there are {n_queries} queries. "
             "Pass one for each, or one flat collection for all."
         )
+    require_memory("Applying allow", _BYTES_PER_ID * len(ids), "Pass the queries in batches.")
     return Filter(ids, np.repeat(np.arange(n_queries), lengths))
 
 
@@ -65,6 +69,11 @@ def filtered_sources(
     return sources
 
 
+def _ids(name: str, given: Any) -> Ids:
+    """Read ids among which -1, the padding of an earlier result, allows nothing."""
+    return as_ids(name, given, lowest=-1)
+
+
 def _is_nested(allow: Any) -> bool:
     ordered = isinstance(allow, list | tuple) or (isinstance(allow, np.ndarray) and allow.ndim == 1)
     return ordered and len(allow) > 0 and isinstance(allow[0], Collection)
@@ -87,7 +96,7 @@ def _for_all(
     algorithm, as_far = algorithm_of(segment.finder), k * n_rows // n_allowed
     if algorithm == "screen":
         as_far = k + as_far // 16  # It drops hidden rows before it measures them.
-    hiding = 2 * n_rows + n_queries * planner.query_cost(algorithm, n_rows, as_far)
+    hiding = 4 * n_rows + n_queries * planner.query_cost(algorithm, n_rows, as_far)
     building = 2 * scanning / (n_queries + 2) + planner.cheapest(n_allowed, n_queries, k)[0]
     if (
         building < 0.9 * min(scanning, hiding)
@@ -100,5 +109,7 @@ def _for_all(
     if hiding < scanning:
         hidden = np.ones(n_rows, np.uint32)
         hidden[positions] = 0
-        return replace(segment, removed_at=hidden, version=1).source
+        source = replace(segment, removed_at=hidden, version=1).source
+        source.expect(n_rows)  # Hidden rows often lie together, and the mask took as long.
+        return source
     return Source(segment.rows, segment.table.ids, listed=positions)

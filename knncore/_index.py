@@ -397,7 +397,8 @@ class Index:
         path : str or path-like
         mmap : bool, default False
             Open at once, and read the rows from pages that processes share. A screen or a tree is
-            built once queries have made it worth while. Updates never touch the file.
+            built once queries have made it worth while. Updates never touch the file. While it is
+            mapped, replace it only through `save` or by renaming: never write into it.
         verify : bool, default True unless `mmap`
             Whether to compute the checksum of the ids and rows. The header's is always checked.
         threads : int, optional

@@ -107,7 +107,7 @@ def place_of(flat: int, shape: tuple[int, ...]) -> str:
 
 
 def _inexact(name: str, value: Any, place: str) -> ValueError:
-    shown = value if abs(value) < 10**60 else "a number"
+    shown = "an integer" if isinstance(value, int) and value.bit_length() > 200 else value
     return ValueError(
         f"{name} has {shown!s} {place}, which float64 cannot hold exactly. "
         "Subtract an offset, or round on purpose with .astype(float)."

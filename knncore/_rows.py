@@ -12,11 +12,12 @@ from ._types import Columns, RowsLike, Stored
 
 
 class Limits(NamedTuple):
-    """The magnitudes within which a measure's results fit in float64."""
+    """The magnitudes that a measure takes: within them, its results fit in float64."""
 
     measure: str = ""
     smallest: float = 0.0  # Of a row's largest value, unless the row is all zeros.
     largest: float = sys.float_info.max
+    pole: float | None = None  # The greatest latitude, if the first column is one.
 
 
 def as_rows(
@@ -63,6 +64,8 @@ def require_within(name: str, rows: Stored, limits: Limits, threads: int | None)
     """Refuse NaN and infinity, which have no order, and magnitudes that are out of range."""
     flat = first_fault(rows, limits.smallest, limits.largest, threads)
     if flat < 0:
+        if limits.pole and len(rows):
+            _require_latitudes(name, rows[:, 0], limits.pole)
         return
     value = float(rows.flat[flat])
     place = place_of(flat, rows.shape)
@@ -79,3 +82,16 @@ def require_within(name: str, rows: Stored, limits: Limits, threads: int | None)
     raise ValueError(
         f"{name} has {value} {place}, but {limits.measure} {problem}. Rescale the values."
     )
+
+
+def _require_latitudes(name: str, latitudes: Stored, pole: float) -> None:
+    limit = pole * (1 + 1e-7)  # float32 rounds pi / 2 up.
+    if float(latitudes.max()) > limit or float(latitudes.min()) < -limit:
+        row = int((abs(latitudes.astype(float)) > limit).argmax())
+        units = (
+            "" if pole == 90 else " in radians; for degrees, use Metric('haversine', degrees=True)"
+        )
+        raise ValueError(
+            f"{name} has {latitudes[row]} in row {row}, column 0, which is beyond the pole. "
+            f"Rows must be (latitude, longitude){units}."
+        )

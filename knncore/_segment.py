@@ -111,10 +111,10 @@ class Segment:
         n_removed = self.n_removed + len(positions)
         return replace(self, removed_at=stamps, version=self.version + 1, n_removed=n_removed)
 
-    def restore(self, positions: Ids) -> None:
-        """Undo the stamps of `without`."""
+    def restore(self) -> None:
+        """Undo the stamps of an abandoned next version."""
         if self.removed_at is not None:
-            self.removed_at[positions] = 0
+            self.removed_at[self.removed_at > self.version] = 0
 
 
 def gathered(parts: Sequence[tuple[Segment, Ids | None]]) -> Segment:

@@ -7,7 +7,9 @@ theirs, or are merged, once queries have lost as much time as that costs.
 Every change makes a new snapshot and publishes it in one assignment.
 """
 
+import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -41,6 +43,7 @@ class Store:
         self.latest = Snapshot((first,) if len(first) else (), planner.width, next_id)
         self._check = check
         self._writing = threading.Lock()
+        _STORES.add(self)
         self._unweighed = 0  # Queries since tidying was last considered.
         self._losses: dict[int, float] = {}  # By queries, because segments[i:] are not one.
 
@@ -101,8 +104,15 @@ class Store:
                 self._publish(self._arranged(segments, threads), before.next_id)
             finally:
                 if self.latest is before:
-                    for segment, positions in doomed.items():
-                        segment.restore(positions)
+                    for segment in doomed:
+                        segment.restore()
+
+    def abandon_update(self) -> None:
+        """Forget an update whose thread is gone, as in a forked child."""
+        if self._writing.locked():
+            self._writing = threading.Lock()
+            for segment in self.latest.segments:
+                segment.restore()
 
     def _publish(self, segments: Iterable[Segment], next_id: int) -> None:
         self.latest = Snapshot(tuple(segments), self.planner.width, next_id)
@@ -164,3 +174,12 @@ class Store:
 
 def _is_wasteful(segment: Segment) -> bool:
     return segment.n_removed > _MOST_REMOVED * len(segment.rows)
+
+
+def _after_fork() -> None:
+    for store in _STORES:
+        store.abandon_update()
+
+
+_STORES: weakref.WeakSet[Store] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_after_fork)

@@ -105,6 +105,8 @@ def test_a_filter_for_each_query(algorithm):
         pd.Series([3, 4]),
         {3: "a", 4: "b"}.keys(),
         iter([3, 4]),
+        map(set, [[3, 4]]),
+        [4, 3, -1],
         [[3, 4]],
     ],
     ids=lambda allow: type(allow).__name__,

@@ -175,10 +175,37 @@ def test_haversine_agrees_with_scikit_learn():
 @pytest.mark.parametrize("degrees", [False, True])
 def test_search_on_the_globe(isa, algorithm, kind, degrees):
     rows, queries = hostile.rows_and_queries(kind, 400, 2, 12)
-    scale = 90 if degrees else 1  # A lattice then has both poles, and the date line.
+    pole = 90 if degrees else np.pi / 2  # A lattice then has both poles, and the date line.
+    rows, queries = (
+        np.clip(points * [pole, 2 * pole], [-pole, -np.inf], [pole, np.inf])
+        for points in (rows, queries)
+    )
     metric = Metric("haversine", degrees=degrees, radius=6371008.8)
     for k in (5, 390):
-        check_at_the_boundary(scale * rows * [1, 2], scale * queries * [1, 2], metric, algorithm, k)
+        check_at_the_boundary(rows, queries, metric, algorithm, k)
+
+
+def test_latitudes_beyond_the_pole_are_refused():
+    with pytest.raises(ValueError, match=r"48.85 in row 1, column 0.*degrees=True"):
+        Index([[0, 0], [48.85, 2.35]], "haversine")
+    with pytest.raises(ValueError, match=r"queries has -122.4 .*\(latitude, longitude\)"):
+        search([[0, 0]], [-122.4, 37.8], 1, metric=Metric("haversine", degrees=True))
+    assert pairwise(np.float32([[np.pi / 2, 0]]), metric="haversine") == 0
+
+
+@pytest.mark.parametrize("kind", [hostile.gaussian, hostile.duplicates])
+def test_whole_regions_that_are_removed_hidden_or_added_far_away(kind):
+    rows, queries = hostile.rows_and_queries(kind, 20_000, 3, 200)
+    index = Index(rows, algorithm="kdtree")
+    by_x = np.argsort(rows[:, 0], kind="stable")
+    found = index.query(queries, 4, allow=by_x[9000:])
+    assert_same_neighbors(found, sorted_pairwise(rows[by_x[9000:]], queries, 4, ids=by_x[9000:]))
+    index.remove(by_x[:2000])
+    index.add(rows[:2000] + 1.7e9)
+    queries[::2] += 1.7e9
+    expected = sorted_pairwise(index.rows(index.ids), queries, 4, ids=index.ids)
+    for _ in range(3):
+        assert_same_neighbors(index.query(queries, 4), expected)
 
 
 def test_real_towns_agree_with_a_ball_tree(shared):

@@ -1,5 +1,6 @@
 """An index that changes always answers as a fresh scan of its live rows would."""
 
+import multiprocessing
 import pickle
 import tempfile
 import threading
@@ -255,3 +256,30 @@ def test_threads_that_add_get_distinct_ids():
     for writer in writers:
         writer.join()
     assert_array_equal(index.ids, np.arange(1200))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_during_an_update_can_update(monkeypatch):
+    index = Index(np.arange(2000.0)[:, None])
+    index.remove([0])
+    build, midway, forked = Planner.build, threading.Event(), threading.Event()
+
+    def pause(*args, **kwargs):
+        midway.set()
+        forked.wait()
+        return build(*args, **kwargs)
+
+    def in_child():
+        index.remove([1999])
+        assert_array_equal(index.ids, np.arange(1, 1999))
+
+    monkeypatch.setattr(Planner, "build", pause)
+    writer = threading.Thread(target=index.remove, args=(range(1, 900),))
+    writer.start()
+    midway.wait()
+    child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+    child.start()
+    forked.set()
+    writer.join()
+    child.join(30)
+    assert child.exitcode == 0

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from .csrc cimport Worker
 from .ordering cimport Entry, sort_by_id
 from .rows cimport address
-from .sizes cimport pieces
+from .sizes cimport clamp, pieces
 from .team cimport run
 
 import numpy as np
@@ -58,7 +58,7 @@ cdef void find_some(const Finding* job, int64_t first, int64_t count) noexcept n
     cdef const int64_t* wanted = job.wanted + first
     cdef int64_t i, half, span = job.n_known if job.known else 1
     for i in range(count):
-        places[i] = 0 if job.known else min(wanted[i], job.n_known - 1)
+        places[i] = 0 if job.known else clamp(wanted[i], 0, job.n_known - 1)
     while span > 1:
         half = span // 2
         for i in range(count):

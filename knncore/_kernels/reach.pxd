@@ -51,6 +51,7 @@ cdef inline double reach(
         # The gap is the chord 2 sin(a / 2) of the angle a, and its square is 4 times the haversine.
         # The computed haversine has terms of size at most 1, each within 12 u, and turning it into
         # an angle and back adds 8 u: in all, the square is within 128 u < 4 gamma.
+        # Latitudes end at the poles, so the terms cannot cancel and magnify the angles' rounding.
         gap = key * map.stretch
         gap = 2 * sin(max(gap, 0) / 2) if gap < 3.1415 else 2
         gap = sqrt(gap * gap + 4 * map.gamma)

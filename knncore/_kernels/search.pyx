@@ -84,8 +84,7 @@ cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogi
     cdef Collector* best
     start_batch(job, space, first, count)
     space.batch.worker = worker
-    for i in range(job.n_ways):
-        feed(&space.batch, space.numbers, &job.ways[i], &space.scratch[i], share, job.n_shares)
+    feed(&space.batch, space.numbers, job.ways, space.scratch, job.n_ways, share, job.n_shares)
     for i in range(count):
         best = &space.batch.collectors[i]
         finish(best, worker)
@@ -243,7 +242,8 @@ def find(
     try:
         job.ways = <Way*>take(&arena, job.n_ways * sizeof(Way))
         for i in range(0 if arena.failed else job.n_ways):
-            job.ways[i] = (<Source?>sources[i]).way
+            (<Source?>sources[i]).expect(job.queries.count)
+            job.ways[i] = (<Source>sources[i]).way
         order = None
         if job.queries.count and not arena.failed:
             team = split_work(&job, threads)

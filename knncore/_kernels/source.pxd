@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from .arena cimport Arena
 from .batch cimport Batch, Members
@@ -13,6 +13,7 @@ cdef struct Way:
     Members members
     const Codes* codes
     const Points* points
+    const uint32_t* live  # For the tree's nodes; may be NULL.
     const int64_t* list_starts  # Where each query's own positions start among the rows' picks.
 
 
@@ -23,7 +24,10 @@ cdef union Scratch:
 
 cdef class Source:
     cdef Way way
-    cdef tuple held
+    cdef list held
+    cdef int64_t queries_seen
+
+    cpdef expect(self, int64_t n_queries)
 
 
 cdef double work_per_query(const Way* way, int64_t n_queries) noexcept nogil
@@ -33,6 +37,6 @@ cdef void prepare(
     Scratch* scratch, const Way* way, int64_t most_queries, int64_t k, Arena* arena
 ) noexcept nogil
 cdef void feed(
-    Batch* batch, const int64_t* numbers, const Way* way, Scratch* scratch, int64_t share,
-    int64_t n_shares,
+    Batch* batch, const int64_t* numbers, const Way* ways, Scratch* scratch, int64_t n_ways,
+    int64_t share, int64_t n_shares,
 ) noexcept nogil

@@ -12,7 +12,7 @@ from ..rows cimport doubles, part, rows_of
 from ..scan cimport new_scanner
 from ..team cimport run
 from .tree cimport KdTree
-from .walk cimport Walker, new_walker, walk
+from .walk cimport ALL, Walker, new_walker, walk
 
 
 cdef struct Probing:
@@ -30,7 +30,7 @@ cdef void probe_task(void* context, int64_t task, Worker* worker) noexcept nogil
     job.batch.scanner.distance.table.widen(&one, job.query, one.width)
     job.batch.collectors = &best
     job.batch.worker = worker
-    walk(&job.walker, &job.batch)
+    walk(&job.walker, &job.batch, ALL)
 
 
 def leaves_met(KdTree tree, Measure measure, matrix, picks, int64_t k):

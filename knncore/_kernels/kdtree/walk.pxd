@@ -1,9 +1,16 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from ..arena cimport Arena
 from ..batch cimport Batch
 from ..space cimport Placer
 from .tree cimport Points
+
+
+# Queries, by where they lie from the box round all the tree's points.
+cdef enum Which:
+    ALL
+    INSIDE
+    OUTSIDE
 
 
 # One thread's scratch for taking batches of queries through a tree.
@@ -12,7 +19,9 @@ cdef struct Walker:
     Placer placer
     double* piece
     int64_t leaves_met
+    const uint32_t* live  # See live.pxd; may be NULL.
+    bint left_some_out
 
 
 cdef Walker new_walker(const Points* points, int64_t most_queries, Arena* arena) noexcept nogil
-cdef void walk(Walker* walker, Batch* batch) noexcept nogil
+cdef void walk(Walker* walker, Batch* batch, Which which) noexcept nogil

@@ -11,7 +11,7 @@ key. So the walk can tighten on gaps alone, and measure only the rows that are l
 """
 
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from ..arena cimport take_doubles
 from ..batch cimport MOST_RESCORED, id_at, is_live, keys_of, offer_rows
@@ -34,6 +34,7 @@ cdef enum:
 
 cdef struct Walk:
     const Points* points
+    const uint32_t* live
     Batch* batch
     Collector* best
     int64_t query
@@ -58,7 +59,7 @@ cdef Walker new_walker(const Points* points, int64_t most_queries, Arena* arena)
     most_queries = min(most_queries, piece_rows(points.map))
     return Walker(
         points, new_placer(points.map, most_queries, arena),
-        take_doubles(arena, most_queries * points.map.lifted_padded), 0,
+        take_doubles(arena, most_queries * points.map.lifted_padded), 0, NULL, False,
     )
 
 
@@ -89,10 +90,13 @@ cdef void rescore(Walk* w) noexcept nogil:
 cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
     cdef const Points* points = w.points
     cdef const Rows* rows = &w.batch.members.rows
+    cdef const int64_t* ids = w.batch.members.ids
     cdef double[kLeafRows] gaps
     cdef uint32_t bits = points.kernels.leaf_gaps(
         &w.target, points.leaves + leaf.first * points.slot_bytes, w.limit, gaps
     ) & (((<uint64_t>1) << leaf.above) - 1)
+    if w.live:
+        bits &= w.live[leaf - points.nodes]
     if bits == 0:
         return
     cdef const int64_t* positions = points.positions + leaf.first
@@ -103,7 +107,9 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
         w.gaps[count] = gaps[i]
         w.positions[count] = positions[i]
         __builtin_prefetch(<const char*>rows.values + positions[i] * row_bytes)
-        count += is_live(&w.batch.members, positions[i])
+        if ids:
+            __builtin_prefetch(ids + positions[i])
+        count += w.live != NULL or is_live(&w.batch.members, positions[i])
     w.n_candidates = count
     cdef double gap
     if w.tracked:
@@ -135,9 +141,16 @@ cdef void visit_run(Walk* w, const Node* run) noexcept nogil:
     narrow_by_keys(w)
 
 
-cdef inline bint is_near(Walk* w, int64_t node) noexcept nogil:
-    cdef const char* box = w.points.boxes + node * w.points.box_bytes
-    return w.points.kernels.box_gap(&w.target, box) <= w.limit
+cdef inline double gap_to_node(const Walk* w, int64_t node) noexcept nogil:
+    return w.points.kernels.box_gap(&w.target, w.points.boxes + node * w.points.box_bytes)
+
+
+cdef inline bint has_rows(const Walk* w, int64_t node) noexcept nogil:
+    return w.live == NULL or w.live[node] != 0
+
+
+cdef inline bint is_near(const Walk* w, int64_t node) noexcept nogil:
+    return has_rows(w, node) and gap_to_node(w, node) <= w.limit
 
 
 cdef bint walk_tree(Walk* w) noexcept nogil:
@@ -148,10 +161,12 @@ cdef bint walk_tree(Walk* w) noexcept nogil:
     cdef const Node* node
     cdef int64_t at = 0, depth = 0
     cdef double x, gap
-    cdef bint is_tested = w.limit == INFINITY, above
+    cdef bint is_tested = True, above
+    if w.limit < INFINITY and not is_near(w, 0):
+        return True
     while True:
         node = &nodes[at]
-        while node.axis >= 0:
+        while node.axis >= 0 and has_rows(w, at):
             x = point[node.axis]
             above = x > node.cut
             gap = fabs(x - node.cut)
@@ -162,7 +177,7 @@ cdef bint walk_tree(Walk* w) noexcept nogil:
             at = node.above if above else at + 1
             node = &nodes[at]
             is_tested = w.limit == INFINITY
-        if is_tested or is_near(w, at):
+        if has_rows(w, at) and (is_tested or is_near(w, at)):
             if node.axis == LEAF:
                 visit_leaf(w, node)
             else:
@@ -198,13 +213,15 @@ cdef inline void start(Walk* w, bint faithful) noexcept nogil:
         w.smallest[i] = INFINITY
 
 
-cdef void walk(Walker* walker, Batch* batch) noexcept nogil:
+cdef void walk(Walker* walker, Batch* batch, Which which) noexcept nogil:
     cdef const Points* points = walker.points
     cdef Walk w
     cdef Rows piece
     cdef int64_t i, first = 0
     w.points = points
+    w.live = walker.live
     w.batch = batch
+    walker.left_some_out = False
     w.squared = points.map.norm == EUCLIDEAN
     w.leaves_met = 0
     w.next_check = 64
@@ -216,6 +233,9 @@ cdef void walk(Walker* walker, Batch* batch) noexcept nogil:
             w.query = first + i
             w.target.point = walker.piece + i * points.map.lifted_padded
             w.drift = walker.placer.drifts[i]
+            if which != ALL and (gap_to_node(&w, 0) > 0) != (which == OUTSIDE):
+                walker.left_some_out = True
+                continue
             start(&w, points.faithful and not walker.placer.distorted)
             if not walk_tree(&w):
                 return
