@@ -20,7 +20,7 @@ RATIOS = {}
 
 def pytest_addoption(parser):
     parser.addoption("--threads", type=int, default=2, help="for knncore and its peers")
-    parser.addoption("--rounds", type=int, default=5)
+    parser.addoption("--rounds", type=int, default=4)
     parser.addoption("--chart", type=Path, help="where to draw the ratios")
 
 

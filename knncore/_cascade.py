@@ -1,6 +1,7 @@
 """Builds a screen, and decides from a sample whether a cascade should stand in front of it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ._kernels.measure import Measure
 from ._kernels.screen.codes import Screen
 from ._kernels.screen.regions import sample_positions
 from ._kernels.space import Space
-from ._principal import dot_products, principal_axes
+from ._principal import dot_products, mixed, principal_axes
 from ._types import Floats, Report, Stored
 
 _PROBES = 48
@@ -19,6 +20,14 @@ _EUCLIDEAN = Measure("euclidean")
 # One short of a multiple of 8, since the length of the rest takes a coordinate too. The second
 # group is tried only if the first leaves hope.
 _AXIS_COUNTS = ((7, 15, 23, 31, 47, 63, 79, 95, 111), (127, 159, 191, 223, 255))
+
+
+class _Trial(NamedTuple):
+    origin: Floats
+    axes: Floats
+    kept: list[float]  # For each count of axes, the share of rows that they cannot rule out.
+    explained: float  # The share of a typical row's squared length that lies along the axes.
+    splits: bool  # Whether rows spread along the first far enough to be cut into regions.
 
 
 def build_screen(
@@ -56,7 +65,7 @@ def _projection(
     fine = _has_fine_codes(rows)
     # With both stages' codes, an index stays within half the size of float32 rows.
     widest = min(0.7 * width, width - 96 if fine else width)
-    survivor = 100 + 0.05 * width if fine else 100 + 0.3 * width
+    survivor = 130 + 0.03 * width if fine else 100 + 0.3 * width
 
     def cost(count: int, kept: float) -> float:
         projecting = (n_rows + n_queries) * width * (count + 32) * SCAN_PER_VALUE * 0.6
@@ -71,12 +80,17 @@ def _projection(
         trial = 2e6 + 6 * n_sample * width * (counts[-1] + 32) * SCAN_PER_VALUE
         if least - cost(counts[0], 0) < 2 * trial:
             break
-        origin, axes, shares, explained = _try_axes(space, rows, n_sample, counts, threads)
-        for count, kept in zip(counts, shares, strict=True):
-            if cost(count, kept) < least:
-                least, best = cost(count, kept), (origin, axes[:count].copy())
+        tried = _try_axes(space, rows, n_sample, counts, threads)
+        for count, kept in zip(counts, tried.kept, strict=True):
+            if cost(count, kept) < 0.96 * least:  # The estimate is no finer than that.
+                axes = tried.axes[:count].copy()
+                # Regions need the principal axes. Without regions, those only claim all the bits.
+                least, best = (
+                    cost(count, kept),
+                    (tried.origin, axes if tried.splits else mixed(axes)),
+                )
         enough = best is not None and len(best[1]) < counts[-1]
-        hardly_better_than_random = explained < min(1.5 * counts[-1] / width, 0.8)
+        hardly_better_than_random = tried.explained < min(1.5 * counts[-1] / width, 0.8)
         if enough or hardly_better_than_random:
             break
     return best
@@ -84,12 +98,8 @@ def _projection(
 
 def _try_axes(
     space: Space, rows: Stored, n_sample: int, counts: list[int], threads: int | None
-) -> tuple[Floats, Floats, list[float], float]:
-    """Find axes on one sample, and judge them on another, since they always suit their own.
-
-    Returns the origin; the axes; for each count of them, the share of rows that they cannot tell
-    from a probe's nearest; and the share of a typical row's squared length that they all explain.
-    """
+) -> _Trial:
+    """Find axes on one sample, and judge them on another, since they always suit their own."""
     positions = sample_positions(len(rows), 2 * n_sample)
     origin, axes = principal_axes(space.points(rows, positions[::2].copy()), counts[-1], threads)
     probes = space.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)
@@ -114,4 +124,6 @@ def _try_axes(
         )
         for n in counts
     ]
-    return origin, axes, shares, 1 - float(np.median(rests[:, -1] / np.maximum(whole, 1e-300)))
+    explained = 1 - float(np.median(rests[:, -1] / np.maximum(whole, 1e-300)))
+    splits = bool(along[_PROBES:, 0].std() > 0.25 * np.median(reach))
+    return _Trial(origin, axes, shares, explained, splits)

@@ -36,3 +36,14 @@ def principal_axes(points: Floats, count: int, threads: int | None) -> tuple[Flo
         axes = dot_products(dot_products(axes, centred, threads), columns, threads)
         orthonormalize(axes)
     return centre, axes
+
+
+def mixed(axes: Floats) -> Floats:
+    """Return other orthonormal axes of the same subspace, along which rows vary about equally."""
+    count = len(axes)
+    signs = np.sign(np.sin(np.arange(count * count, dtype=float) ** 2 + 1)).reshape(count, count)
+    rotation = np.pad(signs, ((0, 0), (0, -count % 8)))
+    orthonormalize(rotation)
+    turned = dot_products(rotation[:, :count], axes.T, 1)
+    orthonormalize(turned)  # In case the signs were dependent.
+    return turned

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose
 
 import hostile
 from knncore import Metric, pairwise
@@ -13,7 +14,7 @@ from knncore._kernels.screen.audit import audit
 from knncore._kernels.screen.codes import Screen
 from knncore._kernels.space import Space
 from knncore._metric import recipe_for
-from knncore._principal import principal_axes
+from knncore._principal import mixed, principal_axes
 from reference import METRICS
 
 STAGES = ["block", "code", "fine"]
@@ -85,3 +86,13 @@ def test_the_cascade_tightens_from_stage_to_stage(isa):
     block, code, fine = (np.median(reports[stage] / reports["reach"]) for stage in STAGES)
     assert 0.1 < block < code < fine
     assert fine > 0.97
+
+
+@pytest.mark.parametrize("count", [7, 47, 255])
+def test_mixed_axes_span_the_same_subspace(count):
+    points = hostile.decaying(np.random.default_rng(0), 900, 400)
+    _, axes = principal_axes(points, count, None)
+    turned = mixed(axes)
+    assert_allclose(turned @ turned.T, np.eye(count), atol=1e-13)
+    assert_allclose(turned.T @ turned, axes.T @ axes, atol=1e-12)
+    assert (points @ turned.T).std(axis=0).max() < 0.7 * (points @ axes.T).std(axis=0).max()
