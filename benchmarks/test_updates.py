@@ -24,7 +24,10 @@ def test_adding_one_row(shape, benchmark, add_row):
         index = knncore.Index(rows[:size])
         return timed(lambda: [index.add(row) for row in rows[size : size * 6 // 5]])[1] / (size / 5)
 
-    small, large = each(n_rows // 10), benchmark.pedantic(each, (n_rows,))
+    def both():
+        return np.min([(each(n_rows // 10), each(n_rows)) for _ in range(2)], axis=0)
+
+    small, large = benchmark.pedantic(both)
     measured = f"{shown(small)}, {shown(large)}"
     add_row(
         TABLE,
@@ -99,7 +102,8 @@ def test_the_automatic_choice(features, race, add_row):
         },
     )
     assert_array_equal(results["knncore"].ids, results["scan"].ids)
-    ours = best.pop("knncore")
+    del best["knncore"]  # It is the chosen algorithm again, and would only show the noise.
+    ours = best[auto.algorithm]
     times = {name: shown(seconds) for name, seconds in best.items()}
     ratio = {
         "auto chose": auto.algorithm,

@@ -134,10 +134,11 @@ cdef int64_t sweep_block(
                     )
             elif sweep.count == block.count:
                 seeker.blocks_to_scan = seeker.next_pause
-                seeker.next_pause = min(2 * seeker.next_pause + 1, <int>LONGEST_PAUSE)
+                seeker.next_pause = min(4 * seeker.next_pause + 3, <int>LONGEST_PAUSE)
                 visitor.scanning[n_scanning] = seeker.query
                 n_scanning += 1
             else:
+                seeker.next_pause = max(seeker.next_pause, 3)
                 scan_slots(codes, batch, &seeker.query, 1, slot, sweep.count)
                 after_scan(codes, seeker)
             seeker.seen += sweep.count
