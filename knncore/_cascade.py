@@ -7,16 +7,14 @@ import numpy as np
 
 from ._catalogue import Geometry
 from ._costs import SCAN_PER_VALUE, sweep_cost
-from ._kernels.matrix import fill_paired, fill_pairwise
-from ._kernels.measure import Measure
+from ._kernels.matrix import fill_paired
 from ._kernels.screen.codes import Screen
 from ._kernels.screen.regions import sample_positions
 from ._kernels.space import Space
-from ._principal import dot_products, mixed, principal_axes
+from ._principal import DOT, EUCLIDEAN, all_pairs, mixed, principal_axes
 from ._types import Floats, Report, Stored
 
 _PROBES = 48
-_EUCLIDEAN = Measure("euclidean")
 # One short of a multiple of 8, since the length of the rest takes a coordinate too. The second
 # group is tried only if the first leaves hope.
 _AXIS_COUNTS = ((7, 15, 23, 31, 47, 63, 79, 95, 111), (127, 159, 191, 223, 255))
@@ -48,7 +46,7 @@ def build_screen(
 def longest_row(rows: Stored, threads: int | None) -> float:
     """Return the greatest length of a row, or 1 if all are zero."""
     squares = np.empty(len(rows))
-    fill_paired(Measure("inner_product"), rows, rows, squares, threads, None)
+    fill_paired(DOT, rows, rows, squares, threads, None)
     return math.sqrt(squares.max()) or 1.0
 
 
@@ -83,17 +81,15 @@ def _projection(
         tried = _try_axes(space, rows, n_sample, counts, threads)
         for count, kept in zip(counts, tried.kept, strict=True):
             if cost(count, kept) < 0.96 * least:  # The estimate is no finer than that.
-                axes = tried.axes[:count].copy()
-                # Regions need the principal axes. Without regions, those only claim all the bits.
-                least, best = (
-                    cost(count, kept),
-                    (tried.origin, axes if tried.splits else mixed(axes)),
-                )
-        enough = best is not None and len(best[1]) < counts[-1]
+                least, best = cost(count, kept), tried._replace(axes=tried.axes[:count].copy())
+        enough = best is not None and len(best.axes) < counts[-1]
         hardly_better_than_random = tried.explained < min(1.5 * counts[-1] / width, 0.8)
         if enough or hardly_better_than_random:
             break
-    return best
+    if best is None:
+        return None
+    # Regions need the principal axes. Without regions, those only claim all the bits.
+    return best.origin, best.axes if best.splits else mixed(best.axes)
 
 
 def _try_axes(
@@ -105,12 +101,10 @@ def _try_axes(
     probes = space.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)
     points = np.concatenate([probes, space.points(rows, positions[1::2].copy())])
     points -= origin
-    along, whole = dot_products(points, axes, threads), np.einsum("ij,ij->i", points, points)
+    along, whole = all_pairs(DOT, points, axes, threads), np.einsum("ij,ij->i", points, points)
 
     def gaps(coordinates: Floats) -> Floats:
-        out = np.empty((_PROBES, n_sample))
-        fill_pairwise(_EUCLIDEAN, coordinates[:_PROBES], coordinates[_PROBES:], out, threads, None)
-        return out
+        return all_pairs(EUCLIDEAN, coordinates[:_PROBES], coordinates[_PROBES:], threads)
 
     true_gaps = gaps(points)
     # The second term is the allowance for rounding, which tight clusters far apart can feel.

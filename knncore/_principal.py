@@ -7,23 +7,23 @@ from ._kernels.measure import Measure
 from ._kernels.screen.orthonormal import orthonormalize
 from ._types import Floats
 
-_DOT = Measure("inner_product")
-_EUCLIDEAN = Measure("euclidean")
+DOT = Measure("inner_product")
+EUCLIDEAN = Measure("euclidean")
 _ITERATIONS = 2
 
 
-def dot_products(a: Floats, b: Floats, threads: int | None) -> Floats:
-    """Return ``a @ b.T`` from our own kernels, since BLAS would ignore `threads`."""
-    products = np.empty((len(a), len(b)))
-    fill_pairwise(_DOT, np.ascontiguousarray(a), np.ascontiguousarray(b), products, threads, None)
-    return products
+def all_pairs(measure: Measure, a: Floats, b: Floats, threads: int | None) -> Floats:
+    """Return `measure` for every pair of rows. BLAS would ignore `threads`."""
+    values = np.empty((len(a), len(b)))
+    fill_pairwise(measure, np.ascontiguousarray(a), np.ascontiguousarray(b), values, threads, None)
+    return values
 
 
 def principal_axes(points: Floats, count: int, threads: int | None) -> tuple[Floats, Floats]:
     """Return the centre of the points and `count` orthonormal axes, the widest first."""
     # A few huge rows would claim the centre and the first axes.
-    middle, radii = np.median(points[:: len(points) // 32 + 1], axis=0), np.empty(len(points))
-    fill_pairwise(_EUCLIDEAN, middle[None], points, radii, threads, None)
+    middle = np.median(points[:: len(points) // 32 + 1], axis=0)
+    radii = all_pairs(EUCLIDEAN, middle[None], points, threads)[0]
     limit = 8 * np.median(radii)
     centred = points[radii <= limit]
     centre = centred.mean(axis=0)
@@ -33,7 +33,7 @@ def principal_axes(points: Floats, count: int, threads: int | None) -> tuple[Flo
     # Subspace iteration, which starts from points of the sample.
     axes = np.resize(centred[:: max(len(centred) // count, 1)], (count, centred.shape[1]))
     for _ in range(_ITERATIONS):
-        axes = dot_products(dot_products(axes, centred, threads), columns, threads)
+        axes = all_pairs(DOT, all_pairs(DOT, axes, centred, threads), columns, threads)
         orthonormalize(axes)
     return centre, axes
 
@@ -44,6 +44,6 @@ def mixed(axes: Floats) -> Floats:
     signs = np.sign(np.sin(np.arange(count * count, dtype=float) ** 2 + 1)).reshape(count, count)
     rotation = np.pad(signs, ((0, 0), (0, -count % 8)))
     orthonormalize(rotation)
-    turned = dot_products(rotation[:, :count], axes.T, 1)
+    turned = all_pairs(DOT, rotation[:, :count], axes.T, 1)
     orthonormalize(turned)  # In case the signs were dependent.
     return turned

@@ -88,7 +88,8 @@ class Store:
             assert ids is not None
             assert table.ids is not None
             if len(ids):
-                for _, places, _ in before.find(ids) if int(ids[0]) < before.next_id else ():
+                if int(ids[0]) < before.next_id and (clash := next(before.find(ids), None)):
+                    _, places, _ = clash
                     raise ValueError(f"ids has {ids[places[0]]}, which is in the index already.")
                 segments = self._arranged([*before.segments, Segment(rows, table)], threads)
                 self._publish(segments, max(before.next_id, int(ids[-1]) + 1))
