@@ -2,6 +2,7 @@
 
 import os
 import platform
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,31 +12,46 @@ from setuptools.command.build_ext import build_ext
 
 # Contracting a * b + c to one fused operation would change the bits from one CPU to another.
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-pthread"]
-AVX2 = ["-mavx2", "-mbmi"]
+AVX2 = ["-mavx2", "-mbmi", "-mpopcnt"]
 # GCC 12 warns about its own AVX-512 header.
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-Wno-uninitialized"]
-X86_SETS = {"csrc/isa_avx2.cpp": AVX2, "csrc/isa_avx512.cpp": AVX512}
-INSTRUCTION_SETS = X86_SETS if platform.machine().lower() in ("x86_64", "amd64") else {}
-CPP_SOURCES = {"isa": ["csrc/cpu.cpp", "csrc/isa_generic.cpp"], "team": ["csrc/team.cpp"]}
+# The bytes in a vector, and the flags.
+INSTRUCTION_SETS = {"generic": (16, [])}
+if platform.machine().lower() in ("x86_64", "amd64"):
+    INSTRUCTION_SETS |= {"avx2": (32, AVX2), "avx512": (64, AVX512)}
+CPP_SOURCES = {"isa": ["csrc/cpu.cpp"], "team": ["csrc/team.cpp"]}
+JOBS = min(os.cpu_count() or 1, 8)
 
 
 class BuildKernels(build_ext):
-    """Compiles each instruction set's file, and no other, with that set's flags."""
+    """Compiles the micro-kernels once for each instruction set, and nothing else with its flags."""
 
     def build_extension(self, ext):
         if ext.name == "knncore._kernels.isa":
-            ext.extra_objects = [
-                self.compiler.compile([source], self.build_temp, extra_postargs=FLAGS + flags)[0]
-                for source, flags in INSTRUCTION_SETS.items()
-            ]
+            with ThreadPoolExecutor(JOBS) as pool:
+                objects = [
+                    pool.submit(self.compile_for, name, f"csrc/{stem}.cpp")
+                    for name in INSTRUCTION_SETS
+                    for stem in ("measure_table", "item_table", f"isa_{name}")
+                ]
+            ext.extra_objects = [compiled.result() for compiled in objects]
         super().build_extension(ext)
+
+    def compile_for(self, name, source):
+        size, flags = INSTRUCTION_SETS[name]
+        return self.compiler.compile(
+            [source],
+            f"{self.build_temp}/sets/{name}",
+            [("KNNCORE_VECTOR_BYTES", size), ("KNNCORE_NAMED(table)", f"{name}_##table")],
+            extra_postargs=[*FLAGS, "-fno-exceptions", *flags],
+        )[0]
 
 
 def extension(source):
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(source), *CPP_SOURCES.get(source.stem, [])],
-        depends=[str(path) for path in Path("csrc").iterdir()],
+        depends=[str(path) for path in Path("csrc").rglob("*.*")],
         include_dirs=["csrc", np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_22_API_VERSION")],
         extra_compile_args=FLAGS,
@@ -59,5 +75,5 @@ setup(
         },
     ),
     cmdclass={"build_ext": BuildKernels},
-    options={"build_ext": {"parallel": min(os.cpu_count() or 1, 8)}},
+    options={"build_ext": {"parallel": JOBS}},
 )

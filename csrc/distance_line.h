@@ -11,7 +11,6 @@
 namespace knncore {
 namespace {
 
-constexpr int kPartials = 8;
 constexpr int kPartialVecs = kPartials / kLanes;
 
 // A query, with its last incomplete group of columns padded with zeros.
@@ -48,9 +47,10 @@ struct Query {
 template <int Count, class M, class T, class Term, class Combine>
 KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const void* end,
                                 Term term, Combine combine) {
+  const double* weights = M::uses_weights ? query.params->weights : nullptr;
   const auto column_at = [&](int64_t j) {
-    return Column{M::uses_weights ? load(query.params->weights + j) : Vec{},
-                  M::uses_periods ? load(query.params->periods + j) : Vec{}};
+    return Column{M::uses_weights && weights ? load(weights + j) : splat(1),
+                  M::uses_spans ? load(query.params->spans + j) : Vec{}};
   };
   Vec partial[kPartialVecs][Count] = {};
   for (int64_t j = 0; j < query.whole; j += kPartials) {
@@ -92,8 +92,6 @@ KNNCORE_INLINE Vec fold_columns(const Query& query, const T* const* rows, const 
   return fold_lanes<Count>(partial[0], combine);
 }
 
-constexpr auto kAdd = [](Vec a, Vec b) { return a + b; };
-
 // What a measure's `rescue` sees of one query and one row.
 template <class T, class M>
 struct Pair {
@@ -123,15 +121,18 @@ KNNCORE_INLINE void measure_rows(const Params& params, const Query& query, doubl
   const T* row[Count];
   KNNCORE_UNROLL
   for (int i = 0; i < Count; ++i) row[i] = row_at(values, rows, first + i);
-  const Vec sum = fold_columns<Count, M>(
+  Totals totals = {Vec{}, Vec{}, splat(query_squares), Vec{}};
+  totals.sum = fold_columns<Count, M>(
       query, row, rows.end,
       [&](Vec u, Vec v, Column column) { return M::term(u, v, column, params); },
       [](Vec a, Vec b) { return M::combine(a, b); });
-  Vec squares = {};
+  if constexpr (M::has_second)
+    totals.second = fold_columns<Count, M>(
+        query, row, rows.end, [](Vec u, Vec v, Column c) { return M::second(u, v, c); }, kAdd);
   if constexpr (M::uses_squares)
-    squares = fold_columns<Count, Sum>(
+    totals.vv = fold_columns<Count, Sum>(
         query, row, rows.end, [](Vec, Vec v, Column) { return v * v; }, kAdd);
-  const Vec result = M::finish(sum, splat(query_squares), squares, params) * params.sign;
+  const Vec result = M::finish(totals, params) * params.sign;
   memcpy(out + first, &result, Count * sizeof(double));
   if constexpr (M::has_rescue) {
     if (__builtin_expect(any_nan(result), 0))
@@ -170,8 +171,24 @@ void line_of_formula(const Params* given, const double* query, const Rows* picke
   const Rows rows = *picked;
   with_type(rows.values, rows.dtype, [&](auto* values) {
     for (int64_t i = 0; i < rows.count; ++i)
-      out[i] = M::of(query, row_at(values, rows, i), params) * params.sign;
+      out[i] = M::of(query, row_at(values, rows, i), rows.width, params) * params.sign;
   });
+}
+
+template <Preparation How>
+void prepare(double* row, int64_t width) {
+  const Query query(row, nullptr, width);
+  const Pair<double, Sum> itself{query, row, row + width};
+  const double total = itself.sum([](Vec u, Vec, Column) { return u; });
+  if constexpr (How == Preparation::CENTRE) {
+    // The mean of equal values may round to another.
+    int64_t equal = 1;
+    while (equal < width && row[equal] == row[0]) ++equal;
+    const double mean = equal == width ? row[0] : total / width;
+    for (int64_t j = 0; j < width; ++j) row[j] -= mean;
+  } else {
+    for (int64_t j = 0; j < width; ++j) row[j] = share_of<How>(row[j], total);
+  }
 }
 
 }  // namespace

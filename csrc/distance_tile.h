@@ -53,7 +53,7 @@ void pack(const Rows* picked, int panel, Packed* out) {
 
 using Sums = Vec[kQueryPanel][kRowVecs];
 
-template <class M>
+template <class M, bool Second>
 KNNCORE_INLINE void sum_panels(const Params& params, const double* queries, const double* rows,
                                int64_t width, Sums* partials) {
   _Pragma("GCC unroll 1")
@@ -61,14 +61,18 @@ KNNCORE_INLINE void sum_panels(const Params& params, const double* queries, cons
     Sums sums = {};
     for (int64_t j = partial; j < width;
          j += kPartials, queries += kQueryPanel, rows += kRowPanel) {
-      const Column column{M::uses_weights ? splat(params.weights[j]) : Vec{},
-                          M::uses_periods ? splat(params.periods[j]) : Vec{}};
+      const Column column{splat(M::uses_weights && params.weights ? params.weights[j] : 1),
+                          splat(M::uses_spans ? params.spans[j] : 0)};
       KNNCORE_UNROLL
       for (int q = 0; q < kQueryPanel; ++q) {
         KNNCORE_UNROLL
-        for (int v = 0; v < kRowVecs; ++v)
-          sums[q][v] = M::combine(
-              sums[q][v], M::term(splat(queries[q]), load(rows + v * kLanes), column, params));
+        for (int v = 0; v < kRowVecs; ++v) {
+          const Vec u = splat(queries[q]), x = load(rows + v * kLanes);
+          if constexpr (Second)
+            sums[q][v] += M::second(u, x, column);
+          else
+            sums[q][v] = M::combine(sums[q][v], M::term(u, x, column, params));
+        }
       }
     }
     KNNCORE_UNROLL
@@ -88,21 +92,24 @@ bool tile(const Params* given, const Packed* queries, const Packed* rows, double
   Vec total = {};  // NaN if any result is.
   for (int64_t query = 0; query < n_queries; query += kQueryPanel)
     for (int64_t row = 0; row < n_rows; row += kRowPanel) {
-      Sums partials[kPartials];
-      sum_panels<M>(params, queries->values + query * width, rows->values + row * width, width,
-                    partials);
+      const double *u = queries->values + query * width, *x = rows->values + row * width;
+      Sums partials[kPartials], seconds[kPartials];
+      sum_panels<M, false>(params, u, x, width, partials);
+      if constexpr (M::has_second) sum_panels<M, true>(params, u, x, width, seconds);
       KNNCORE_UNROLL
       for (int q = 0; q < kQueryPanel; ++q) {
         KNNCORE_UNROLL
         for (int v = 0; v < kRowVecs; ++v) {
-          const auto halves = [&](int p) {
-            return M::combine(partials[p][q][v], partials[p + 4][q][v]);
-          };
-          const Vec sum =
-              M::combine(M::combine(halves(0), halves(2)), M::combine(halves(1), halves(3)));
-          const Vec uu = M::uses_squares ? splat(queries->squares[query + q]) : Vec{};
-          const Vec vv = M::uses_squares ? load(rows->squares + row + v * kLanes) : Vec{};
-          const Vec result = M::finish(sum, uu, vv, params);
+          Totals totals = {};
+          totals.sum = fold_partials([&](int p) { return partials[p][q][v]; },
+                                     [](Vec a, Vec b) { return M::combine(a, b); });
+          if constexpr (M::has_second)
+            totals.second = fold_partials([&](int p) { return seconds[p][q][v]; }, kAdd);
+          if constexpr (M::uses_squares) {
+            totals.uu = splat(queries->squares[query + q]);
+            totals.vv = load(rows->squares + row + v * kLanes);
+          }
+          const Vec result = M::finish(totals, params);
           if constexpr (M::has_rescue) total += result;
           write(out + (query + q) * stride + row + v * kLanes, result * params.sign);
         }

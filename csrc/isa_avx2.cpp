@@ -1,8 +1,7 @@
-#define KNNCORE_VECTOR_BYTES 32
 #include "engine_avx2.h"
 #include "engine_sad.h"
 #include "table.h"
 
 namespace knncore {
-extern constexpr KernelTable avx2_table = make_table<MaddubsEngine, SadEngine>("avx2", Measures{});
+extern constexpr KernelTable avx2_table = make_table<MaddubsEngine, SadEngine>("avx2");
 }

@@ -1,14 +1,11 @@
 // Compiled without VNNI, so that the only instruction from it is the one that VnniEngine spells
 // out.
-#define KNNCORE_VECTOR_BYTES 64
 #include "engine_avx2.h"
 #include "engine_sad.h"
 #include "engine_vnni.h"
 #include "table.h"
 
 namespace knncore {
-extern constexpr KernelTable avx512_table =
-    make_table<MaddubsEngine, SadEngine>("avx512", Measures{});
-extern constexpr KernelTable avx512_vnni_table =
-    make_table<VnniEngine, SadEngine>("avx512", Measures{});
+extern constexpr KernelTable avx512_table = make_table<MaddubsEngine, SadEngine>("avx512");
+extern constexpr KernelTable avx512_vnni_table = make_table<VnniEngine, SadEngine>("avx512");
 }  // namespace knncore

@@ -1,8 +1,7 @@
-#define KNNCORE_VECTOR_BYTES 16
 #include "engine_portable.h"
 #include "table.h"
 
 namespace knncore {
 extern constexpr KernelTable generic_table =
-    make_table<PortableEngine<EuclideanNorm>, PortableEngine<ManhattanNorm>>("generic", Measures{});
+    make_table<PortableEngine<EuclideanNorm>, PortableEngine<ManhattanNorm>>("generic");
 }

@@ -6,10 +6,13 @@
 
 namespace knncore {
 
-enum Dtype { FLOAT64, FLOAT32, UINT8 };
+enum Dtype { FLOAT64, FLOAT32, UINT8, UINT32, OBJECT };
 
 // `count` rows of a C-contiguous matrix. Row i lies at position first + i of the matrix, or at
 // picks[first + i] if there are picks.
+//
+// Rows of unequal lengths have `offsets`: the row at position p is values[offsets[p]] up to
+// values[offsets[p + 1]], and `width` is just their mean length.
 struct Rows {
   const void* values;
   const void* end;  // Of the whole matrix: a vector load may pass a row's end, but not this.
@@ -18,17 +21,17 @@ struct Rows {
   int64_t first;
   int64_t count;
   const int64_t* picks;
+  const int64_t* offsets;
 };
 
 // ---- The one distance ----
 
 struct Params {
-  double p;
-  const double* weights;  // Followed by 7 zeros.
-  const double* periods;  // Infinite for an open axis; followed by 7 more.
-  double radius;          // Of a sphere.
-  double to_radians;
-  double sign;  // Multiplies every result, so that collectors can always minimise.
+  double constants[3];    // Each measure names its own.
+  const double* weights;  // For each column, followed by 7 zeros; null if all are 1.
+  const double* spans;    // A period or a range for each column, followed by 7 infinities.
+  void* host;             // The Python object behind a measure that is not compiled.
+  double sign;            // Multiplies every result, so that collectors can always minimise.
 };
 
 // Rows widened to float64 and transposed in panels, with each row's sum of squares if the measure
@@ -42,6 +45,8 @@ struct Packed {
 
 struct MeasureKernels {
   const char* name;
+  // If not null, changes a float64 row in place. The others then take rows that it has changed.
+  void (*prepare)(double* row, int64_t width);
   // `pack` and `tile` are null for a measure that is no sum over columns.
   void (*pack)(const Rows* rows, int panel, Packed* out);
   // Writes all pairs. Returns true if it left NaN for some, which `line` must then supply.
@@ -49,6 +54,39 @@ struct MeasureKernels {
                int64_t stride);
   // One query against rows that are read where they lie.
   void (*line)(const Params*, const double* query, const Rows* rows, double* out);
+};
+
+struct MeasureTable {
+  const MeasureKernels* kernels;
+  int count;
+};
+
+// ---- Items that are no dense rows of numbers ----
+
+// Where keys go: all of them into a matrix, or those within a query's limit to `offer`.
+struct Outlet {
+  double* matrix;
+  int64_t stride;  // In doubles, from one query's part of `matrix`, or its limit, to the next's.
+  const double* limits;  // Null with a matrix. They may fall with each offer.
+  void (*offer)(void* context, int64_t query, int64_t row, double key);
+  void* context;
+  bool (*stopped)(void* worker);
+  void* worker;
+};
+
+// Takes all queries through the rows, and need not finish a pair that is beyond its limit. Returns
+// how many rows it dealt with, the rest being left to the dense kernels; or -1 if memory ran out.
+using Meet = int64_t (*)(const Params*, const Rows* queries, const Rows* rows, const Outlet*);
+
+struct ItemKernel {
+  const char* layout;
+  const char* name;
+  Meet meet;
+};
+
+struct ItemTable {
+  const ItemKernel* kernels;
+  int count;
 };
 
 // ---- The screen ----
@@ -146,8 +184,8 @@ struct TreeKernels {
 
 struct KernelTable {
   const char* isa;
-  const MeasureKernels* measures;
-  int n_measures;
+  const MeasureTable* measures;
+  const ItemTable* items;
   int query_panel;
   int row_panel;
 

@@ -1,33 +1,13 @@
-// The definition of each measure: a term for each column, a way to combine terms, and a finish.
-//
-// A term of two zeros must be zero, since short tails are padded with zeros. Where float64 may have
-// overflowed or underflowed on the way, `finish` gives NaN and `rescue` recomputes that pair on a
-// safe scale. Whether it does depends on the pair alone, so every caller gets the same bits.
+// The definition of each measure of numeric rows that sums over columns. measure.h has the rules.
 #pragma once
 
-#include "simd.h"
+#include "elementary.h"
+#include "measure.h"
 
 namespace knncore {
 namespace {
 
-// A term that underflowed is below 2^-1022 times its weight, which is at most 2^200: too small to
-// matter beside a sum above 2^-600.
-KNNCORE_INLINE Vec nan_unless_safe(Vec sum, Vec result) {
-  return ((sum > 0x1p-600) & (sum < 0x1p900)) ? result : splat(__builtin_nan(""));
-}
-
-// A power of two that brings `peak` near 1. Multiplying by it loses no bits that matter.
-inline double unit_scale(double peak) {
-  int exponent;
-  __builtin_frexp(peak, &exponent);
-  return __builtin_ldexp(1.0, -max(exponent, -1000));
-}
-
-// The parameters of the columns whose values are in hand.
-struct Column {
-  Vec weight;
-  Vec period;
-};
+// ---- Norms of the difference ----
 
 // |u - v|, the shorter way round. Only the subtraction rounds: the remainder is exact, and so is
 // period - gap whenever it is the smaller.
@@ -35,19 +15,20 @@ template <bool Periodic>
 KNNCORE_INLINE Vec gap_between(Vec u, Vec v, Column column) {
   Vec gap = abs(u - v);
   if constexpr (!Periodic) return gap;
-  if (__builtin_expect(not_above(column.period, gap) != 0, 0))
-    for (int i = 0; i < kLanes; ++i) gap[i] = __builtin_fmod(gap[i], column.period[i]);
-  return min(gap, column.period - gap);
+  if (__builtin_expect(not_above(column.span, gap) != 0, 0))
+    for (int i = 0; i < kLanes; ++i) gap[i] = __builtin_fmod(gap[i], column.span[i]);
+  return min(gap, column.span - gap);
 }
 
-struct Sum {
-  static constexpr bool uses_weights = false;  // These two say which parts of a Column are set.
-  static constexpr bool uses_periods = false;
-  static constexpr bool uses_squares = false;  // Then `finish` gets each row's sum of squares.
-  static constexpr bool has_rescue = false;
-  static Vec combine(Vec a, Vec b) { return a + b; }
-  static Vec finish(Vec sum, Vec, Vec, const Params&) { return sum; }
-};
+template <class Pair, class Gap>
+double length_on_a_safe_scale(const Pair& pair, Gap gap) {
+  const double peak = pair.largest([=](Vec u, Vec v, Column c) { return abs(gap(u, v, c)); });
+  if (peak == 0) return 0;
+  const double scale = unit_scale(peak);
+  const double sum = pair.sum(
+      [=](Vec u, Vec v, Column c) { return (gap(u, v, c) * scale) * (gap(u, v, c) * scale); });
+  return __builtin_sqrt(sum) / scale;
+}
 
 struct Manhattan : Sum {
   static constexpr const char* name = "manhattan";
@@ -63,9 +44,9 @@ struct Chebyshev : Manhattan {
 template <bool Periodic>
 struct MaskedChebyshev : Chebyshev {
   static constexpr const char* name = Periodic ? "periodic_masked_chebyshev" : "masked_chebyshev";
-  static constexpr bool uses_weights = true, uses_periods = Periodic;
+  static constexpr bool uses_weights = true, uses_spans = Periodic;
   static Vec term(Vec u, Vec v, Column column, const Params&) {
-    return column.weight > 0 ? gap_between<Periodic>(u, v, column) : Vec{};
+    return zero_unless(column.weight > 0, gap_between<Periodic>(u, v, column));
   }
 };
 
@@ -77,7 +58,7 @@ struct SquaredEuclidean : Sum {
 
 struct PeriodicSquaredEuclidean : Sum {
   static constexpr const char* name = "periodic_sqeuclidean";
-  static constexpr bool uses_periods = true;
+  static constexpr bool uses_spans = true;
   static Vec term(Vec u, Vec v, Column column, const Params&) {
     const Vec gap = gap_between<true>(u, v, column);
     return gap * gap;
@@ -87,55 +68,71 @@ struct PeriodicSquaredEuclidean : Sum {
 struct Euclidean : SquaredEuclidean {
   static constexpr const char* name = "euclidean";
   static constexpr bool has_rescue = true;
-  static Vec finish(Vec sum, Vec, Vec, const Params&) { return nan_unless_safe(sum, sqrt(sum)); }
+  static Vec finish(Totals t, const Params&) { return nan_unless_safe(t.sum, sqrt(t.sum)); }
 
   template <class Pair>
   static double rescue(const Pair& pair, const Params&) {
-    const double peak = pair.largest([](Vec u, Vec v, Column) { return abs(u - v); });
-    if (peak == 0) return 0;
-    const double scale = unit_scale(peak);
-    const double sum =
-        pair.sum([=](Vec u, Vec v, Column) { return ((u - v) * scale) * ((u - v) * scale); });
-    return __builtin_sqrt(sum) / scale;
+    return length_on_a_safe_scale(pair, [](Vec u, Vec v, Column) { return u - v; });
+  }
+};
+
+// A weight is one over the standard deviation.
+struct StandardisedEuclidean : Euclidean {
+  static constexpr const char* name = "seuclidean";
+  static constexpr bool uses_weights = true;
+  static Vec term(Vec u, Vec v, Column c, const Params&) {
+    return ((u - v) * c.weight) * ((u - v) * c.weight);
+  }
+
+  template <class Pair>
+  static double rescue(const Pair& pair, const Params&) {
+    return length_on_a_safe_scale(pair, [](Vec u, Vec v, Column c) { return (u - v) * c.weight; });
   }
 };
 
 template <bool Periodic>
 struct Minkowski : Sum {
   static constexpr const char* name = Periodic ? "periodic_minkowski" : "minkowski";
-  static constexpr bool uses_weights = true, uses_periods = Periodic;
+  static constexpr bool uses_weights = true, uses_spans = Periodic;
   static constexpr bool has_rescue = true;
 
-  static Vec power(Vec x, double p) {
-    if (p == 1) return x;
+  __attribute__((noinline)) static Vec any_power(Vec x, double p) { return power_of(x, p); }
+  static KNNCORE_INLINE Vec power(Vec x, double p) {
     if (p == 2) return x * x;
     if (p == 3) return x * x * x;
+    if (p == 1) return x;
     if (p == 4) return (x * x) * (x * x);
-    for (int i = 0; i < kLanes; ++i) x[i] = __builtin_pow(x[i], p);
-    return x;
+    return any_power(x, p);
   }
-  static Vec root(Vec sum, double p) { return p == 2 ? sqrt(sum) : power(sum, 1 / p); }
+  static Vec root(Vec sum, double p) {
+    if (p == 1) return sum;
+    return p == 2 ? sqrt(sum) : each_lane(sum, [=](double x) { return __builtin_pow(x, 1 / p); });
+  }
 
-  static Vec term(Vec u, Vec v, Column column, const Params& params) {
-    return column.weight * power(MaskedChebyshev<Periodic>::term(u, v, column, params), params.p);
+  static KNNCORE_INLINE Vec term(Vec u, Vec v, Column column, const Params& params) {
+    return column.weight *
+           power(MaskedChebyshev<Periodic>::term(u, v, column, params), params.constants[0]);
   }
-  static Vec finish(Vec sum, Vec, Vec, const Params& params) {
-    return nan_unless_safe(sum, root(sum, params.p));
+  static Vec finish(Totals t, const Params& params) {
+    return nan_unless_safe(t.sum, root(t.sum, params.constants[0]));
   }
 
   // Dividing by the peak itself makes the largest power exactly 1, however large p is.
   template <class Pair>
   static double rescue(const Pair& pair, const Params& params) {
+    const double p = params.constants[0];
     const auto gap = [&](Vec u, Vec v, Column c) {
       return MaskedChebyshev<Periodic>::term(u, v, c, params);
     };
     const double peak = pair.largest(gap);
     if (peak == 0) return 0;
-    const double sum = pair.sum(
-        [&](Vec u, Vec v, Column c) { return c.weight * power(gap(u, v, c) / peak, params.p); });
-    return root(splat(sum), params.p)[0] * peak;
+    const double sum =
+        pair.sum([&](Vec u, Vec v, Column c) { return c.weight * power(gap(u, v, c) / peak, p); });
+    return root(splat(sum), p)[0] * peak;
   }
 };
+
+// ---- Directions and shapes ----
 
 struct InnerProduct : Sum {
   static constexpr const char* name = "inner_product";
@@ -148,9 +145,9 @@ struct Cosine : InnerProduct {
   static constexpr bool has_rescue = true;
 
   // The root of a rounded square is the number itself, so identical rows are at exactly 0.
-  static Vec finish(Vec uv, Vec uu, Vec vv, const Params&) {
-    const Vec distance = min(max(1 - uv / sqrt(uu * vv), Vec{}), splat(2));
-    return nan_unless_safe(min(uu, vv), nan_unless_safe(uu * vv, distance));
+  static Vec finish(Totals t, const Params&) {
+    const Vec distance = min(max(1 - t.sum / sqrt(t.uu * t.vv), Vec{}), splat(2));
+    return nan_unless_safe(min(t.uu, t.vv), nan_unless_safe(t.uu * t.vv, distance));
   }
 
   template <class Pair>
@@ -162,39 +159,177 @@ struct Cosine : InnerProduct {
     const double uv = pair.sum([=](Vec u, Vec v, Column) { return (u * a) * (v * b); });
     const double uu = pair.sum([=](Vec u, Vec, Column) { return (u * a) * (u * a); });
     const double vv = pair.sum([=](Vec, Vec v, Column) { return (v * b) * (v * b); });
-    return finish(splat(uv), splat(uu), splat(vv), params)[0];
+    return finish({splat(uv), Vec{}, splat(uu), splat(vv)}, params)[0];
   }
 };
 
-// Not a sum over columns: `of` takes two whole rows, of latitude and longitude.
-struct Haversine {
-  static constexpr const char* name = "haversine";
+struct Angular : Cosine {
+  static constexpr const char* name = "angular";
+  static double of_cosine(double distance) { return __builtin_acos(1 - distance) / kPi; }
+  static Vec finish(Totals t, const Params& params) {
+    return each_lane(Cosine::finish(t, params), of_cosine);
+  }
 
-  template <class T>
-  static double of(const double* u, const T* v, const Params& params) {
-    const auto square = [](double x) { return x * x; };
-    const auto angle_of = [](double haversine) {
-      return 2 * __builtin_asin(__builtin_sqrt(min(max(haversine, 0.0), 1.0)));
+  template <class Pair>
+  static double rescue(const Pair& pair, const Params& params) {
+    return of_cosine(Cosine::rescue(pair, params));
+  }
+};
+
+struct Correlation : Cosine {
+  static constexpr const char* name = "correlation";
+  static constexpr Preparation preparation = Preparation::CENTRE;
+};
+
+struct NormalizedSquaredEuclidean : SquaredEuclidean {
+  static constexpr const char* name = "normalized_sqeuclidean";
+  static constexpr Preparation preparation = Preparation::CENTRE;
+  static constexpr bool uses_squares = true;
+  static constexpr bool has_rescue = true;
+  static Vec finish(Totals t, const Params&) {
+    return nan_unless_safe(t.uu + t.vv, min(0.5 * t.sum / (t.uu + t.vv), splat(1)));
+  }
+
+  template <class Pair>
+  static double rescue(const Pair& pair, const Params& params) {
+    const double peak = pair.largest([](Vec u, Vec v, Column) { return max(abs(u), abs(v)); });
+    if (peak == 0) return 0;
+    const auto squares = [&, scale = unit_scale(peak)](double of_u, double of_v) {
+      return splat(pair.sum([=](Vec u, Vec v, Column) {
+        const Vec x = (u * of_u - v * of_v) * scale;
+        return x * x;
+      }));
     };
-    const double half = params.to_radians / 2, half_longitude = (u[1] - v[1]) * half;
-    const double cosines =
-        __builtin_cos(u[0] * params.to_radians) * __builtin_cos(v[0] * params.to_radians);
-    const double near = square(__builtin_sin((u[0] - v[0]) * half)) +
-                        cosines * square(__builtin_sin(half_longitude));
-    if (near <= 0.5) return params.radius * angle_of(near);
-    // The arcsine loses half its digits near 1, so far points are measured from the antipode.
-    const double far = square(__builtin_sin((u[0] + v[0]) * half)) +
-                       cosines * square(__builtin_cos(half_longitude));
-    return params.radius * (3.141592653589793 - angle_of(far));
+    return finish({squares(1, 1), Vec{}, squares(1, 0), squares(0, 1)}, params)[0];
   }
 };
 
-template <class... Measure>
-struct List {};
+// ---- Amounts and distributions ----
 
-using Measures = List<Euclidean, SquaredEuclidean, Manhattan, Chebyshev, InnerProduct, Cosine,
-                      Haversine, Minkowski<false>, Minkowski<true>, MaskedChebyshev<false>,
-                      MaskedChebyshev<true>, PeriodicSquaredEuclidean>;
+struct BrayCurtis : Manhattan {
+  static constexpr const char* name = "braycurtis";
+  static constexpr bool has_second = true;
+  static Vec second(Vec u, Vec v, Column) { return abs(u + v); }
+  static Vec finish(Totals t, const Params&) { return zero_unless(t.sum > 0, t.sum / t.second); }
+};
+
+struct Canberra : Sum {
+  static constexpr const char* name = "canberra";
+  static Vec term(Vec u, Vec v, Column, const Params&) {
+    return zero_unless(u != v, abs(u - v) / (abs(u) + abs(v)));
+  }
+};
+
+struct ChiSquared : Sum {
+  static constexpr const char* name = "chi2";
+  // Dividing first keeps the square in range.
+  static Vec term(Vec u, Vec v, Column, const Params&) {
+    return zero_unless(u != v, (u - v) * ((u - v) / (u + v)));
+  }
+};
+
+// A zero row is no distribution: it lies as far from every one as two can lie.
+KNNCORE_INLINE Vec up_to(double farthest, Vec distance, Totals t) {
+  return ((t.uu == 0) ^ (t.vv == 0)) ? splat(farthest) : min(distance, splat(farthest));
+}
+
+struct Hellinger : SquaredEuclidean {
+  static constexpr const char* name = "hellinger";
+  static constexpr Preparation preparation = Preparation::ROOTS_OF_SHARES;
+  static constexpr bool uses_squares = true;
+  static Vec finish(Totals t, const Params&) { return up_to(1, sqrt(0.5 * t.sum), t); }
+};
+
+struct JensenShannon : Sum {
+  static constexpr const char* name = "jensenshannon";
+  static constexpr Preparation preparation = Preparation::SHARES;
+  static constexpr bool uses_squares = true;
+
+  // m - p and m - q cancel in exact arithmetic. Here they cancel the rounding of m as well, which
+  // would otherwise put proportional rows 1e-8 apart.
+  __attribute__((noinline)) static Vec divergence(Vec p, Vec q) {
+    const Vec m = 0.5 * (p + q), floor = splat(0x1p-1000);
+    const auto from = [&](Vec x) {
+      const Logarithm log = log_of_ratio(max(x, floor), max(m, floor));
+      return x * (log.twos * kLn2 + log.rest) + (m - x);
+    };
+    return from(p) + from(q);
+  }
+  static Vec term(Vec p, Vec q, Column, const Params&) { return divergence(p, q); }
+  static Vec finish(Totals t, const Params&) {
+    return up_to(__builtin_sqrt(kLn2), sqrt(0.5 * max(t.sum, Vec{})), t);
+  }
+};
+
+// ---- Equality ----
+
+struct Hamming : Sum {
+  static constexpr const char* name = "hamming";
+  static Vec term(Vec u, Vec v, Column, const Params&) { return one_if(u != v); }
+  static Vec finish(Totals t, const Params& params) {
+    const double divisor = params.constants[0];
+    return t.sum / divisor;
+  }
+};
+
+struct Binary : Sum {
+  static constexpr const char* name = "binary";
+  static Vec term(Vec u, Vec v, Column, const Params&) { return one_if(u != v); }
+  static Vec combine(Vec a, Vec b) { return max(a, b); }
+};
+
+// ---- Rows with gaps, which are NaN ----
+
+struct NanEuclidean : Sum {
+  static constexpr const char* name = "nan_euclidean";
+  static constexpr bool has_second = true;
+  static constexpr bool has_rescue = true;
+  static Vec gap(Vec u, Vec v, Column) { return zero_unless(u - v == u - v, u - v); }
+  static Vec term(Vec u, Vec v, Column c, const Params&) { return gap(u, v, c) * gap(u, v, c); }
+  static Vec second(Vec u, Vec v, Column) { return one_if(u - v != u - v); }
+  static Vec finish(Totals t, const Params& params) {
+    const double width = params.constants[0];
+    return nan_unless_safe(t.sum, sqrt(width / (width - t.second) * t.sum));
+  }
+
+  template <class Pair>
+  static double rescue(const Pair& pair, const Params& params) {
+    const double width = params.constants[0], shared = width - pair.sum(second);
+    if (shared > 0) return length_on_a_safe_scale(pair, gap) * __builtin_sqrt(width / shared);
+    const double empty = pair.sum([](Vec u, Vec v, Column) { return one_if((u != u) & (v != v)); });
+    return empty == width ? 0 : kInfinity;
+  }
+};
+
+// A span is a column's range: infinite if that is 0, and negative for a column of categories.
+struct Gower : Sum {
+  static constexpr const char* name = "gower";
+  static constexpr bool uses_weights = true, uses_spans = true;
+  static constexpr bool has_second = true;
+  static constexpr bool has_rescue = true;
+  static Vec term(Vec u, Vec v, Column c, const Params&) {
+    const Vec gap = abs(u - v);
+    if (not_above(c.span, Vec{}) == (1u << kLanes) - 1) return zero_unless(gap > 0, c.weight);
+    return zero_unless(gap > 0, c.span < 0 ? c.weight : c.weight * (gap / c.span));
+  }
+  static Vec second(Vec u, Vec v, Column c) { return zero_unless(u - v == u - v, c.weight); }
+  static Vec finish(Totals t, const Params&) { return t.sum / t.second; }
+
+  // The rows share no column.
+  template <class Pair>
+  static double rescue(const Pair& pair, const Params&) {
+    return pair.largest(
+        [](Vec u, Vec v, Column c) { return one_if(((u == u) | (v == v)) & (c.weight > 0)); });
+  }
+};
+
+// These serve sparse rows as well as dense ones.
+using ZeroSkippingMeasures =
+    List<Euclidean, SquaredEuclidean, StandardisedEuclidean, Manhattan, Chebyshev, Minkowski<false>,
+         MaskedChebyshev<false>, InnerProduct, Cosine, Angular, BrayCurtis, Canberra, ChiSquared,
+         Hellinger, JensenShannon, Hamming, Binary>;
+using DenseMeasures = List<Minkowski<true>, MaskedChebyshev<true>, PeriodicSquaredEuclidean,
+                           Correlation, NormalizedSquaredEuclidean, NanEuclidean, Gower>;
 
 }  // namespace
 }  // namespace knncore

@@ -36,7 +36,7 @@ KNNCORE_INLINE void prefetch_picks(const T* values, const Rows& rows, int64_t fi
     prefetch(row_at(values, rows, i), min<int64_t>(rows.width * sizeof(T), 1024));
 }
 
-void widen(const Rows* picked, double* out, int64_t stride) {
+inline void widen(const Rows* picked, double* out, int64_t stride) {
   const Rows rows = *picked;
   with_type(rows.values, rows.dtype, [&](auto* values) {
     prefetch_picks(values, rows, 0, kRowsAhead);
@@ -50,7 +50,7 @@ void widen(const Rows* picked, double* out, int64_t stride) {
   });
 }
 
-int64_t first_beyond(const void* start, Dtype dtype, int64_t count, double limit) {
+inline int64_t first_beyond(const void* start, Dtype dtype, int64_t count, double limit) {
   return with_type(start, dtype, [&](auto* values) -> int64_t {
     int64_t i = 0;
     // Stops at the first stretch in doubt, and leaves the verdict to the loop below.
@@ -66,8 +66,8 @@ int64_t first_beyond(const void* start, Dtype dtype, int64_t count, double limit
   });
 }
 
-int64_t within(const void* start, Dtype dtype, int64_t count, double sign, double limit,
-               int32_t* out) {
+inline int64_t within(const void* start, Dtype dtype, int64_t count, double sign, double limit,
+                      int32_t* out) {
   return with_type(start, dtype, [&](auto* values) {
     int64_t i = 0, found = 0;
     for (; i + 16 <= count; i += 16) {

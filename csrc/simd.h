@@ -1,5 +1,5 @@
-// A vector of doubles as wide as the including file's KNNCORE_VECTOR_BYTES, and the few operations
-// on it that vector types lack.
+// A vector of doubles as wide as the instruction set's, and the few operations on it that vector
+// types lack. setup.py defines KNNCORE_VECTOR_BYTES, and KNNCORE_NAMED for the names of tables.
 //
 // Everything in the per-set headers has internal linkage and calls nothing inline from the standard
 // library. Otherwise the linker could hand an AVX-512 copy of a function to an older CPU.
@@ -27,6 +27,18 @@ constexpr int kLanes = KNNCORE_VECTOR_BYTES / 8;
 typedef double Vec __attribute__((vector_size(KNNCORE_VECTOR_BYTES)));
 using Mask = decltype(Vec{} < Vec{});
 
+// A vector of the same size with lanes of another type.
+template <class T>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(KNNCORE_VECTOR_BYTES)));
+};
+template <class T>
+using Lanes = typename VectorOf<T>::type;
+using Words = Lanes<uint64_t>;
+
+constexpr double kInfinity = __builtin_inf();
+constexpr double kPi = 3.141592653589793;
+
 template <class T>
 KNNCORE_INLINE T read(const void* from) {
   T value;
@@ -40,13 +52,18 @@ KNNCORE_INLINE void write(void* to, T value) {
 }
 
 template <class T>
-KNNCORE_INLINE T min(T a, T b) {
+KNNCORE_INLINE constexpr T min(T a, T b) {
   return a < b ? a : b;
 }
 
 template <class T>
-KNNCORE_INLINE T max(T a, T b) {
+KNNCORE_INLINE constexpr T max(T a, T b) {
   return a > b ? a : b;
+}
+
+template <class T>
+KNNCORE_INLINE T square(T x) {
+  return x * x;
 }
 
 constexpr int64_t round_up(int64_t n, int64_t unit) { return (n + unit - 1) / unit * unit; }
@@ -100,6 +117,25 @@ KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
 #endif
 
 KNNCORE_INLINE bool any_nan(Vec x) { return not_above(x, splat(-__builtin_inf())) != 0; }
+
+KNNCORE_INLINE bool any_bit(Words x) {
+#if KNNCORE_VECTOR_BYTES == 64
+  return _mm512_test_epi64_mask(__m512i(x), __m512i(x)) != 0;
+#elif KNNCORE_VECTOR_BYTES == 32
+  return !_mm256_testz_si256(__m256i(x), __m256i(x));
+#else
+  return (x[0] | x[1]) != 0;
+#endif
+}
+
+// For whole numbers below 2^52.
+KNNCORE_INLINE Vec as_doubles(Words x) { return Vec(x | Words(splat(0x1p52))) - 0x1p52; }
+
+template <class Function>
+KNNCORE_INLINE Vec each_lane(Vec x, Function function) {
+  for (int i = 0; i < kLanes; ++i) x[i] = function(x[i]);
+  return x;
+}
 
 // Picks lanes from those of a followed by b.
 template <size_t... Pick>

@@ -1,4 +1,4 @@
-// Derives an instruction set's table from the list of measures and its two sweep engines.
+// Derives an instruction set's table from its two sweep engines.
 #pragma once
 
 #include "distance_tile.h"
@@ -7,25 +7,18 @@
 #include "sweep.h"
 
 namespace knncore {
+
+extern const MeasureTable KNNCORE_NAMED(measure_table);
+extern const ItemTable KNNCORE_NAMED(item_table);
+
 namespace {
 
-template <class M>
-constexpr MeasureKernels kernels_of() {
-  if constexpr (std::is_base_of_v<Sum, M>)
-    return {M::name, &pack<M::uses_squares>, &tile<M>, &line<M>};
-  else
-    return {M::name, nullptr, nullptr, &line_of_formula<M>};
-}
-
-template <class... M>
-constexpr MeasureKernels measure_kernels[] = {kernels_of<M>()...};
-
 // Tables are constants, because no code of a set may run before the CPU has been checked.
-template <class EuclideanEngine, class ManhattanEngine, class... M>
-constexpr KernelTable make_table(const char* isa, List<M...>) {
+template <class EuclideanEngine, class ManhattanEngine>
+constexpr KernelTable make_table(const char* isa) {
   return {isa,
-          measure_kernels<M...>,
-          sizeof...(M),
+          &KNNCORE_NAMED(measure_table),
+          &KNNCORE_NAMED(item_table),
           kQueryPanel,
           kRowPanel,
           &widen,

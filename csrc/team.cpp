@@ -5,12 +5,15 @@
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace knncore {
 
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kPollInterval{50};
+
+thread_local Team* own_team = nullptr;
 
 struct Team {
   Task task;
@@ -25,20 +28,27 @@ struct Team {
 
   void work(int index) {
     Worker worker{this, index};
+    Team* const outer = std::exchange(own_team, this);  // A user's function may call the library.
     for (int64_t mine = next++; mine < n_tasks && !should_stop(&worker); mine = next++) {
       task(job, mine, &worker);
       ++done;
     }
+    own_team = outer;
   }
 };
 
 bool should_stop(Worker* worker) noexcept {
   Team& team = *worker->team;
   if (worker->index == 0 && !team.stopped && Clock::now() >= team.next_poll) {
-    team.stopped = team.poll(team.host, team.done);
+    if (team.poll(team.host, team.done)) team.stopped = true;
     team.next_poll = Clock::now() + kPollInterval;
   }
   return team.stopped;
+}
+
+void* stop_own_team() noexcept {
+  own_team->stopped = true;
+  return own_team->host;
 }
 
 void run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll, void* host) noexcept {

@@ -21,4 +21,7 @@ void run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll, vo
 // Long tasks ask this every few milliseconds, and return early if it says so.
 bool should_stop(Worker* worker) noexcept;
 
+// Stops the team that the calling thread is working for, and returns its host.
+void* stop_own_team() noexcept;
+
 }  // namespace knncore

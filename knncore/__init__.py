@@ -4,6 +4,7 @@ from ._location import built_path as _built_path
 
 __path__ = _built_path(list(__path__))
 
+from ._axioms import AxiomReport, CounterExample, check_axioms
 from ._config import show_config
 from ._distances import paired, pairwise
 from ._index import Index
@@ -16,6 +17,8 @@ from ._types import Neighbors, Pairs, RadiusNeighbors
 from ._version import __version__ as __version__
 
 __all__ = [
+    "AxiomReport",
+    "CounterExample",
     "Index",
     "KNNClassifier",
     "KNNRegressor",
@@ -24,6 +27,7 @@ __all__ = [
     "Pairs",
     "RadiusNeighbors",
     "RangeScaler",
+    "check_axioms",
     "list_metrics",
     "paired",
     "pairwise",

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._catalogue import Geometry
 from ._costs import SCAN_PER_VALUE, sweep_cost
 from ._kernels.matrix import fill_paired
 from ._kernels.screen.codes import Screen
 from ._kernels.screen.regions import sample_positions
 from ._kernels.space import Space
 from ._principal import DOT, EUCLIDEAN, all_pairs, mixed, principal_axes
+from ._recipes.recipe import Geometry
 from ._types import Floats, Report, Stored
 
 _PROBES = 48
@@ -52,7 +52,7 @@ def longest_row(rows: Stored, threads: int | None) -> float:
 
 def _has_fine_codes(rows: Stored) -> bool:
     # Shorter rows are as quick to fetch as their codes would be.
-    return rows.itemsize > 1 and rows.shape[1] >= 192
+    return bool(rows.itemsize > 1 and rows.shape[1] >= 192)
 
 
 def _projection(

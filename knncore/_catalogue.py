@@ -1,172 +1,273 @@
-"""Every measure: its names, its parameters, its axioms, and how the kernels compute it."""
+"""Every measure: its names, its parameters, its kind of input and its axioms."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from . import _parameters as parameters
-from ._kernels.measure import Measure
-from ._parameters import Period
-from ._rows import Limits
-from ._types import Floats
+from . import _parameters as check
+from ._kinds.bits import Bits
+from ._kinds.dates import Dates
+from ._kinds.images import Images
+from ._kinds.kind import Kind
+from ._kinds.nodes import Nodes
+from ._kinds.numbers import Numbers
+from ._kinds.series import MixedSeries, Series
+from ._kinds.strings import EqualStrings, Strings
+from ._kinds.tables import Tables
+from ._recipes import booleans, gower, minkowski, places, sequences, vectors, whitening
+from ._recipes.recipe import Recipe
 
 AXIOMS = {"N": "non_negativity", "I": "identity", "S": "symmetry", "T": "triangle"}
-
-# Sums of up to 10^17 differences, or products, of such values stay finite.
-_LARGEST_TO_ADD = 1e290
-_LARGEST_TO_MULTIPLY = 1e140
-
-
-class Geometry(NamedTuple):
-    """How rows become points whose plain distance, the gap, bounds the measure from below."""
-
-    lift: Literal["as given", "unit sphere", "hemisphere", "globe", "wrapped", "folded"] = (
-        "as given"
-    )
-    norm: float = 2  # Of gaps: 1, 2 or, in a tree, infinity.
-    squared: bool = False  # Whether the measure is the square of a gap.
-    stretch: float = 1.0  # No gap exceeds the measure times this.
-    faithful: bool = True  # Whether gaps order the rows as the measure does, but for rounding.
-    tight: bool = True  # Whether the bound is likely to rule out most rows.
-    periods: Floats | None = None
-    to_radians: float = 1.0
-
-
-class Recipe(NamedTuple):
-    """A measure made ready for rows of one width."""
-
-    kernel: Measure
-    limits: Limits
-    screen: Geometry
-    tree: Geometry | None
-    term_cost: float = 1  # How many Euclidean terms one of its own is worth.
 
 
 @dataclass(frozen=True)
 class Entry:
     """One measure. `recipe` takes the width of the rows and then the parameters by name."""
 
+    value: str  # What it is, for the table in docs/metrics.md.
     recipe: Callable[..., Recipe]
     axioms: str | Callable[..., str]
     aliases: tuple[str, ...] = ()
-    # Each parameter's default, and its check.
-    parameters: Mapping[str, tuple[Any, Callable[[Any], Any]]] = field(default_factory=dict)
+    # Each parameter's default, and its check, which takes its name and its value.
+    parameters: Mapping[str, tuple[Any, Callable[[str, Any], Any]]] = field(default_factory=dict)
+    kinds: tuple[type[Kind], ...] = (Numbers,)
+    choose_kind: Callable[[Any, Mapping[str, Any]], type[Kind]] | None = None
     larger_is_nearer: bool = False
+    require: Callable[..., object] | None = None  # Checks the parameters together.
+    learned: str | None = None  # The parameter that `learn` fills in.
+    learn: Callable[..., dict[str, Any]] | None = None
+    noise: float = 0  # The rounding error of small values, if it does not shrink with them.
 
 
-def _bounded_by(norm: float, p: float, weights: Floats) -> Geometry:
-    """Bound a weighted p-norm by a plain one, through Hölder's inequality."""
-    lightest, heaviest = float(weights.min()), float(weights.max())
-    if norm == p and lightest == heaviest == 1:
-        return Geometry(norm=norm)
-    if lightest == 0:
-        return Geometry(norm=norm, stretch=math.inf, faithful=False, tight=False)
-    # The 1e-9 is for rounding, which the root multiplies by 1 / p.
-    log_stretch = max(1 / norm - 1 / p, 0) * math.log(len(weights)) + 1e-9 / min(p, 1)
-    log_stretch -= math.log(lightest) / p
-    stretch = math.exp(log_stretch) if abs(log_stretch) < 200 else math.inf
-    alike = (0.9 <= p <= 4 or norm == math.inf or len(weights) <= 6) and stretch < math.inf
-    even = math.log(heaviest / lightest) / p < 8 / len(weights)
-    return Geometry(norm=norm, stretch=stretch, faithful=False, tight=alike and even)
+def _boolean(name: str, value: str, axioms: str, *aliases: str) -> Entry:
+    return Entry(value, booleans.boolean(name), axioms, aliases, _PACKING, (Bits,))
 
 
-def _for_each_column(name: str, values: float | tuple[float, ...], width: int) -> Floats:
-    if isinstance(values, tuple) and len(values) != width:
-        raise ValueError(f"{name} has {len(values)} values, but the rows have {width} columns.")
-    return np.full(width, values, np.float64)
+def _edits(name: str, value: str, axioms: str, *aliases: str) -> Entry:
+    return Entry(value, sequences.edits(name), axioms, aliases, kinds=(Strings,))
 
 
-def _minkowski(
-    width: int, p: float, w: tuple[float, ...] | None = None, period: Period = None
-) -> Recipe:
-    """Serve the whole family."""
-    weights = _for_each_column("w", w or 1.0, width)
-    screen = _bounded_by(1 if p < 2 else 2, p, weights)
-    tree = _bounded_by(1 if p < 1.4 else 2 if p < 4 else math.inf, p, weights)
-    plain = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}.get(p) if w is None else None
-    general = "masked_chebyshev" if p == math.inf else "minkowski"
-    # No distance exceeds (sum of weights)^(1 / p) times the largest difference.
-    log_growth = 0 if plain else math.log(max(math.fsum(weights), 1)) / p
-    largest = _LARGEST_TO_ADD * math.exp(-log_growth) if log_growth < 600 else 0.0
-    if math.log(weights[weights > 0].min()) / p < -200:
-        raise ValueError(f"With p={p:g}, the root of the weights in w underflows. Scale them up.")
-    limits = Limits(plain or f"minkowski with p={p:g}", largest=largest)
-    cost = 3 if p in (1, 2, 3, 4, math.inf) else 150  # The others call pow.
-    if period is None:
-        kernel = Measure(plain or general, p=p, weights=weights)
-        return Recipe(kernel, limits, screen, tree, 1 if plain else cost)
-    closed = period if isinstance(period, float) else tuple(x or math.inf for x in period)
-    periods = _for_each_column("period", closed, width)
-    return Recipe(
-        Measure(f"periodic_{general}", p=p, weights=weights, periods=periods),
-        limits,
-        screen._replace(lift="folded", periods=periods, tight=False),
-        tree._replace(lift="wrapped", periods=periods),
-        cost + 2,
+def _alignment(name: str, value: str, axioms: str) -> Entry:
+    scores = {"match": (1, check.score), "mismatch": (-1, check.score), "gap": (-1, check.score)}
+    return Entry(
+        value,
+        sequences.alignment(name),
+        axioms,
+        parameters=scores,
+        kinds=(Strings,),
+        larger_is_nearer=True,
+        require=sequences.require_scores,
     )
 
 
-def _limits_of_products(name: str) -> Limits:
-    return Limits(name, 1 / _LARGEST_TO_MULTIPLY, _LARGEST_TO_MULTIPLY)
+def _colour(name: str, value: str, axioms: str, cost: float, **tolerances: float) -> Entry:
+    checks = {"k1": check.slope, "k2": check.slope}
+    parameters = {key: (x, checks.get(key, check.length)) for key, x in tolerances.items()}
+    return Entry(value, vectors.colour(name, cost), axioms, (), parameters)
 
 
-def _sqeuclidean(width: int, period: Period) -> Recipe:
-    _, _, screen, tree, cost = _minkowski(width, 2, period=period)
-    assert tree is not None
-    kernel = Measure("periodic_sqeuclidean" if period else "sqeuclidean", periods=tree.periods)
-    limits = _limits_of_products("sqeuclidean")
-    return Recipe(kernel, limits, screen._replace(squared=True), tree._replace(squared=True), cost)
+def _travel(value: str) -> Entry:
+    parameters = {"graph": (None, check.graph), "directed": (False, check.flag)}
+    return Entry(value, places.travel, places.travel_axioms, (), parameters, (Nodes,))
 
 
-def _cosine(width: int) -> Recipe:
-    return Recipe(Measure("cosine"), Limits(), Geometry("unit sphere"), Geometry("unit sphere"))
+def _image(width: int, base: str, mask: Any) -> Recipe:
+    return CATALOGUE[base].recipe(width)
 
 
-def _inner_product(width: int) -> Recipe:
-    kernel = Measure("inner_product", larger_is_nearer=True)
-    return Recipe(kernel, _limits_of_products("inner_product"), Geometry("hemisphere"), None)
+def _image_axioms(base: str, mask: Any) -> str:
+    return str(CATALOGUE[base].axioms).replace("I", "I" if mask is None or mask.all() else "")
 
 
-def _haversine(width: int, degrees: bool, radius: float) -> Recipe:
-    if width != 2:
-        raise ValueError(f"haversine takes rows of (latitude, longitude), but got {width} columns.")
-    to_radians = math.pi / 180 if degrees else 1.0
-    globe = Geometry("globe", stretch=1 / radius, to_radians=to_radians)
-    kernel = Measure("haversine", radius=radius, to_radians=to_radians)
-    limits = Limits("haversine", largest=_LARGEST_TO_ADD, pole=90 if degrees else math.pi / 2)
-    return Recipe(kernel, limits, globe, globe, 200)
+def _image_base(name: str, value: Any) -> str:
+    bases = "euclidean sqeuclidean normalized_sqeuclidean manhattan chebyshev cosine correlation"
+    return NAMES[check.one_of(*(a for a in NAMES if NAMES[a] in bases.split()))(name, value)]
 
 
-def _minkowski_axioms(p: float, w: tuple[float, ...] | None, period: Period) -> str:
-    return "NS" + "I" * (w is None or min(w) > 0) + "T" * (p >= 1)
-
-
-_PERIOD = {"period": (None, parameters.period)}
+_PERIOD = {"period": (None, check.period)}
+_PACKING = {"packed": (False, check.flag), "n_bits": (None, check.count(1))}
+_COLUMNS = {"columns": (None, check.labels)}
+_WINDOW = {"window": (None, check.count(0))}
 
 CATALOGUE: dict[str, Entry] = {
-    "euclidean": Entry(partial(_minkowski, p=2), "NIST", ("l2",), _PERIOD),
-    "sqeuclidean": Entry(_sqeuclidean, "NIS", (), _PERIOD),
-    "manhattan": Entry(partial(_minkowski, p=1), "NIST", ("cityblock", "l1"), _PERIOD),
+    "euclidean": Entry("√Σ(u − v)²", partial(minkowski.minkowski, p=2), "NIST", ("l2",), _PERIOD),
+    "sqeuclidean": Entry("Σ(u − v)²", minkowski.sqeuclidean, "NIS", (), _PERIOD),
+    "manhattan": Entry(
+        "Σ abs(u − v)", partial(minkowski.minkowski, p=1), "NIST", ("cityblock", "l1"), _PERIOD
+    ),
     "chebyshev": Entry(
-        partial(_minkowski, p=math.inf), "NIST", ("chessboard", "chebychev", "infinity"), _PERIOD
+        "max abs(u − v)",
+        partial(minkowski.minkowski, p=math.inf),
+        "NIST",
+        ("chessboard", "chebychev", "infinity"),
+        _PERIOD,
     ),
     "minkowski": Entry(
-        _minkowski,
-        _minkowski_axioms,
+        "(Σ w · abs(u − v)^p)^(1/p). For p = inf, the maximum over columns with w > 0",
+        minkowski.minkowski,
+        minkowski.axioms,
         ("p", "pnorm"),
-        {"p": (2, parameters.exponent), "w": (None, parameters.weights), **_PERIOD},
+        {"p": (2, check.exponent), "w": (None, check.weights), **_PERIOD},
     ),
-    "cosine": Entry(_cosine, "NS"),
-    "inner_product": Entry(_inner_product, "S", larger_is_nearer=True),
-    "haversine": Entry(
-        _haversine,
+    "seuclidean": Entry(
+        "√Σ (u − v)² / V, over the columns with V > 0",
+        whitening.seuclidean,
+        whitening.seuclidean_axioms,
+        parameters={"V": (None, check.variances), **_COLUMNS},
+        learned="V",
+        learn=whitening.learn_variances,
+    ),
+    "mahalanobis": Entry(
+        "√((u − v)ᵀ VI (u − v))",
+        whitening.mahalanobis,
+        whitening.mahalanobis_axioms,
+        parameters={"VI": (None, check.square_matrix), **_COLUMNS},
+        require=lambda VI, columns: VI is None or whitening.factors_of(VI),
+        learned="VI",
+        learn=whitening.learn_precision,
+    ),
+    "nan_euclidean": Entry(
+        "√(n/c · Σ(u − v)²) over the c of n columns that are NaN in neither row. For c = 0, "
+        "infinity; but 0 if both rows are all NaN",
+        vectors.nan_euclidean,
+        "NS",
+    ),
+    "cosine": Entry(
+        "1 − u·v / √(u·u × v·v), in [0, 2]. A zero row is at 1 from all but another",
+        vectors.cosine,
+        "NS",
+        noise=1e-14,
+    ),
+    "angular": Entry("arccos(1 − `cosine`) / π, in [0, 1]", vectors.angular, "NST", noise=5e-8),
+    "correlation": Entry(
+        "`cosine` of the centred rows u° and v°. A constant row centres to zero",
+        vectors.correlation,
+        "NS",
+        noise=1e-14,
+    ),
+    "normalized_sqeuclidean": Entry(
+        "½ ‖u° − v°‖² / (‖u°‖² + ‖v°‖²), in [0, 1]. Two constant rows are at 0",
+        vectors.scanned("normalized_sqeuclidean", 1.5),
+        "NS",
+    ),
+    "inner_product": Entry("u·v", vectors.inner_product, "S", larger_is_nearer=True),
+    "braycurtis": Entry(
+        "Σ abs(u − v) / Σ abs(u + v). Two zero rows are at 0, and u = −v at infinity",
+        vectors.scanned("braycurtis", 2),
+        "NIS",
+    ),
+    "canberra": Entry(
+        "Σ abs(u − v) / (abs u + abs v), where 0/0 is 0", vectors.scanned("canberra", 4), "NIST"
+    ),
+    "chi2": Entry(
+        "Σ (u − v)² / (u + v), where 0/0 is 0", vectors.scanned("chi2", 4, amounts=True), "NIS"
+    ),
+    "hellinger": Entry(
+        "‖√p − √q‖ / √2, where p = u / Σu and q = v / Σv. A zero row is at 1 from the others",
+        vectors.hellinger,
+        "NST",
+        noise=1e-15,
+    ),
+    "jensenshannon": Entry(
+        "√(½ Σ p ln(p/m) + ½ Σ q ln(q/m)), where m = (p + q) / 2. A zero row is at √ln 2",
+        vectors.scanned("jensenshannon", 25, amounts=True),
+        "NST",
+        ("js",),
+        noise=1e-15,
+    ),
+    "binary": Entry("0 if the rows are identical, else 1", vectors.scanned("binary", 1), "NIST"),
+    "hamming": Entry(
+        "The share of places whose values differ, or their number",
+        booleans.hamming,
         "NIST",
-        (),
-        {"degrees": (False, parameters.degrees), "radius": (1, parameters.radius)},
+        parameters={"normalize": (True, check.flag), **_PACKING},
+        kinds=(Numbers, Bits, EqualStrings),
+        choose_kind=booleans.hamming_kind,
+    ),
+    "jaccard": _boolean("jaccard", "R / (a + R)", "NIST", "tanimoto"),
+    "matching": _boolean("matching", "R / n", "NIST"),
+    "dice": _boolean("dice", "R / (2a + R)", "NIS"),
+    "rogerstanimoto": _boolean("rogerstanimoto", "2R / (n + R)", "NIST"),
+    "russellrao": _boolean("russellrao", "(n − a) / n", "NST"),
+    "sokalsneath": _boolean("sokalsneath", "2R / (a + 2R)", "NIST"),
+    "yule": _boolean("yule", "2bc / (ad + bc)", "NS"),
+    "levenshtein": _edits(
+        "levenshtein", "The fewest insertions, deletions and substitutions", "NIST", "edit"
+    ),
+    "damerau_levenshtein": _edits(
+        "damerau_levenshtein", "The same, with swaps of neighbours too", "NIST"
+    ),
+    "osa": _edits("osa", "The same again, but no part is edited twice", "NIS"),
+    "needleman_wunsch": _alignment("needleman_wunsch", "The best global alignment's score", "S"),
+    "smith_waterman": _alignment("smith_waterman", "The best local alignment's score", "NS"),
+    "dtw": Entry(
+        "The least total cost of a path that pairs the points in order; its root for squared costs",
+        sequences.dtw,
+        "NS",
+        ("warping",),
+        {"cost": ("squared", check.one_of("squared", "euclidean")), **_WINDOW},
+        (Series,),
+    ),
+    "ctw": Entry(
+        "`dtw` after the affine maps that best match the two series",
+        sequences.ctw,
+        "N",
+        ("canonical_warping",),
+        {**_WINDOW, "n_components": (None, check.count(1)), "max_iter": (50, check.rounds)},
+        (MixedSeries,),
+    ),
+    "image": Entry(
+        "`base` on the pixels",
+        _image,
+        _image_axioms,
+        parameters={"base": ("euclidean", _image_base), "mask": (None, check.mask)},
+        kinds=(Images,),
+        noise=1e-14,
+    ),
+    "cie76": Entry("The Euclidean distance of two (L, a, b) colours", vectors.cie76, "NIST"),
+    "cie94": _colour("cie94", "CIE 1994's colour difference", "NI", 10, kL=1, k1=0.045, k2=0.015),
+    "ciede2000": _colour(
+        "ciede2000", "CIEDE2000's colour difference", "NIS", 150, kL=1, kC=1, kH=1
+    ),
+    "cmc": _colour("cmc", "The CMC l:c colour difference", "NI", 50, l=1, c=1),
+    "haversine": Entry(
+        "The arc between two rows of (latitude, longitude) on a sphere",
+        places.haversine,
+        "NIST",
+        parameters={"degrees": (False, check.flag), "radius": (1, check.length)},
+    ),
+    "geodesic": Entry(
+        "The shortest path in metres on WGS84, between rows of (latitude, longitude) in degrees",
+        places.geodesic,
+        "NIST",
+        noise=5e-8,
+    ),
+    "travel_distance": _travel("The least total length of a route; infinity if there is none"),
+    "travel_time": _travel("The same, on a graph of times"),
+    "date_difference": Entry(
+        "abs(u − v) / `unit`",
+        places.date_difference,
+        "NIST",
+        parameters={"unit": ("D", check.time_unit)},
+        kinds=(Dates,),
+    ),
+    "gower": Entry(
+        "The weighted mean, over the columns that both rows have, of abs(u − v) / range for "
+        "numbers and dates, and of 0 or 1 for categories",
+        gower.gower,
+        gower.axioms,
+        ("feature",),
+        {
+            "weights": (None, check.named_weights),
+            "ranges": (None, check.ranges),
+            "categorical": (None, check.labels),
+            **_COLUMNS,
+        },
+        (Tables,),
+        learned="ranges",
+        learn=gower.learn,
     ),
 }
 

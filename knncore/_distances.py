@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from ._arguments import checked_threads, require_memory
-from ._catalogue import Recipe
 from ._frames import columns_of
 from ._kernels.matrix import fill_paired, fill_pairwise
-from ._metric import Metric, as_metric, recipe_for
+from ._metric import MetricLike, scheme_for
 from ._progress import with_progress
-from ._rows import as_queries, as_rows, require_within
+from ._recipes.recipe import Recipe
 from ._types import Floats, Progress, RowsLike, Stored
 
 
@@ -18,7 +17,7 @@ def pairwise(
     a: RowsLike,
     b: RowsLike | None = None,
     *,
-    metric: str | Metric = "euclidean",
+    metric: MetricLike = "euclidean",
     out: Floats | None = None,
     threads: int | None = None,
     progress: Progress = False,
@@ -29,7 +28,8 @@ def pairwise(
     ----------
     a : array-like of shape (n_a, n_features), or (n_features,) for one row
     b : array-like of shape (n_b, n_features), default `a`
-    metric : str or Metric, default "euclidean"
+        Or the items that `metric` takes, such as strings. What it learns, it learns from `b`.
+    metric : str, Metric or callable, default "euclidean"
     out : ndarray of float64, optional
         Receives the result. A C-contiguous one, such as a memory map, is written in place.
     threads : int, optional
@@ -75,7 +75,7 @@ def paired(
     a: RowsLike,
     b: RowsLike,
     *,
-    metric: str | Metric = "euclidean",
+    metric: MetricLike = "euclidean",
     threads: int | None = None,
     progress: Progress = False,
 ) -> Floats:
@@ -116,24 +116,18 @@ def paired(
 
 
 def _read_both(
-    a: RowsLike, b: RowsLike | None, metric: str | Metric, threads: int | None
+    a: RowsLike, b: RowsLike | None, metric: MetricLike, threads: int | None
 ) -> tuple[Stored, Stored, Recipe, bool]:
-    metric = as_metric(metric)
     if b is None:
-        queries = rows = as_rows("a", a)
-        single = False
-    else:
-        rows = as_rows("b", b)
-        if (named := columns_of(a)) and len(named) > rows.shape[1]:
-            raise ValueError(
-                f"a has {len(named)} columns and b has {rows.shape[1]}, but they must match."
-            )
-        queries, single = as_queries("a", a, rows.shape[1], columns_of(b))
-    recipe = recipe_for(metric, rows.shape[1])
-    require_within("a", queries, recipe.limits, threads)
-    if rows is not queries:
-        require_within("b", rows, recipe.limits, threads)
-    return queries, rows, recipe, single
+        _, scheme, rows = scheme_for(metric, "a", a, threads=threads)
+        return rows, rows, scheme.recipe, False
+    _, scheme, rows = scheme_for(metric, "b", b, threads=threads, queries=a)
+    if (named := columns_of(a)) and len(named) > len(columns_of(b) or named):
+        raise ValueError(
+            f"a has {len(named)} columns and b has {len(columns_of(b) or ())}, but they must match."
+        )
+    queries, single = scheme.read("a", a, threads)
+    return queries, rows, scheme.recipe, single
 
 
 def _can_write_in_place(out: Any, shape: tuple[int, ...], *inputs: Stored) -> bool:
@@ -144,5 +138,7 @@ def _can_write_in_place(out: Any, shape: tuple[int, ...], *inputs: Stored) -> bo
         raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}.")
     if not out.flags.writeable:
         raise ValueError("out is read-only, but must be writeable.")
-    overlaps = any(np.may_share_memory(out, rows) for rows in inputs)
+    overlaps = any(
+        np.may_share_memory(out, rows) for rows in inputs if isinstance(rows, np.ndarray)
+    )
     return out.flags.carray and out.dtype.isnative and not overlaps

@@ -1,7 +1,6 @@
 """The index file. docs/file-format.md is its specification."""
 
 import json
-import math
 import mmap
 import os
 import secrets
@@ -13,46 +12,61 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ._arguments import require_memory
 from ._kernels.copy import aligned_empty
-from ._metric import Metric
+from ._metric import Metric, kind_from, scheme_from
 from ._numbers import stretches
+from ._plain import from_plain, to_plain
 from ._plan import Planner
-from ._rows import as_rows, require_within
+from ._ragged import Ragged
+from ._scheme import Scheme
 from ._segment import IdTable, Segment
 from ._snapshot import Snapshot
 from ._store import Store
-from ._types import Columns
+from ._types import Ids, Stored
 
-VERSION = 1
+VERSION = 2
 
 _MAGIC = b"\x89KNNCORE"
 _PREFIX = struct.Struct("<8sIIQ")  # Magic, version, the header's CRC-32, the header's size.
 _CRC = struct.Struct("<I")
 _ALIGNMENT = 64
-_DTYPES = {"float64": "<f8", "float32": "<f4", "uint8": "u1"}
+_DTYPES = {"float64": "<f8", "float32": "<f4", "uint8": "u1", "uint32": "<u4"}
 _BYTES_AT_ONCE = 1 << 24
+_LARGEST_HEADER = 1 << 30
+_MISUNDERSTANDINGS = (
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    ArithmeticError,
+    RecursionError,
+)
 
 
-def save(path: Path, store: Store, columns: Columns) -> None:
+def save(path: Path, store: Store) -> None:
     """Write a new file beside `path`, then put it in its place."""
     snapshot, metric = store.read(), store.planner.metric
-    params = {key: "inf" if value == math.inf else value for key, value in metric.params.items()}
+    if metric.name == "callable":
+        raise TypeError("A file holds no code, so it cannot hold a callable metric. Use pickle.")
+    lengths = _lengths(snapshot)
     header = json.dumps(
         {
             "rows": snapshot.size,
-            "width": snapshot.width,
+            "values": None if lengths is None else int(lengths.sum()),
             "dtype": snapshot.dtype.name,
             "next_id": snapshot.next_id,
             "metric": metric.name,
-            "params": params,
+            "params": {key: to_plain(value) for key, value in metric.params.items()},
             "algorithm": store.planner.asked,
-            "columns": None if columns is None else _plain_label(columns),
+            "items": {key: to_plain(value) for key, value in snapshot.scheme.kind.state().items()},
         },
         allow_nan=False,
     ).encode()
+    if len(header) > _LARGEST_HEADER - _ALIGNMENT:
+        raise ValueError("The measure's parameters take more than a file's 1 GiB. Use pickle.")
     header += b" " * (-(_PREFIX.size + len(header)) % _ALIGNMENT)
     path = path.resolve()  # A link stays a link.
     if path.exists() and not path.is_file():
@@ -66,7 +80,7 @@ def save(path: Path, store: Store, columns: Columns) -> None:
                 shutil.copymode(path, temporary)
             file.write(_PREFIX.pack(_MAGIC, VERSION, zlib.crc32(header), len(header)) + header)
             checksum = 0
-            for part in _body(snapshot):
+            for part in _body(snapshot, lengths):
                 checksum = zlib.crc32(part, checksum)
                 file.write(part)
             file.write(_CRC.pack(checksum))
@@ -77,29 +91,22 @@ def save(path: Path, store: Store, columns: Columns) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def load(path: Path, mapped: bool, verify: bool) -> tuple[Store, Columns]:
+def load(path: Path, mapped: bool, verify: bool) -> Store:
     """Return a store that checks its ids and values when they are first used."""
     with path.open("rb") as file:
-        header, found = _read_header(path, file), os.fstat(file.fileno()).st_size
+        (version, header), found = _read_header(path, file), os.fstat(file.fileno()).st_size
         try:
-            n_rows, width, next_id = (_count(header[key]) for key in ("rows", "width", "next_id"))
-            dtype = np.dtype(_DTYPES[header["dtype"]])
-            params = {k: math.inf if v == "inf" else v for k, v in header["params"].items()}
-            columns = None if header["columns"] is None else tuple(map(_label, header["columns"]))
-            if not 0 < width <= 2**24 + found or (columns is not None and len(columns) != width):
-                raise ValueError(f"the rows cannot have {width} columns")
-            planner = Planner(Metric(header["metric"], **params), header["algorithm"], width)
-        except (
-            AttributeError,
-            KeyError,
-            TypeError,
-            ValueError,
-            OverflowError,
-            RecursionError,
-        ) as error:
+            header = _from_version_1(header) if version == 1 else header
+            n_rows, next_id = _count(header["rows"]), _count(header["next_id"])
+            planner, scheme = _understood(header, found)
+            dtype, empty = np.dtype(_DTYPES[header["dtype"]]), scheme.kind.empty()
+            ragged = isinstance(empty, Ragged)
+            n_values = _count(header["values"]) if ragged else n_rows * empty.shape[1]
+        except _MISUNDERSTANDINGS as error:
             raise _damaged(path, f"its header cannot be understood ({error!r})") from error
         ids_size = _aligned(8 * n_rows)
-        size = ids_size + n_rows * width * dtype.itemsize + _CRC.size
+        values_start = ids_size + ragged * _aligned(8 * (n_rows + 1))
+        size = values_start + n_values * dtype.itemsize + _CRC.size
         expected = file.tell() + size
         if found != expected:
             raise _damaged(path, f"it has {found:,} bytes, but its header describes {expected:,}")
@@ -110,20 +117,53 @@ def load(path: Path, mapped: bool, verify: bool) -> tuple[Store, Columns]:
             checksum = zlib.crc32(body[: -_CRC.size][first : first + _BYTES_AT_ONCE].data, checksum)
         if (checksum,) != _CRC.unpack(body[-_CRC.size :].tobytes()):
             raise _damaged(path, "the checksum of its ids and rows is wrong")
-    ids = body[: 8 * n_rows].view("<i8").astype(np.int64, copy=False)
-    rows = as_rows("it", body[ids_size : -_CRC.size].view(dtype).reshape(n_rows, width))
+    ids = _native(body[: 8 * n_rows], "<i8")
+    values = _native(body[values_start : -_CRC.size], dtype)
+    rows: Stored = (
+        Ragged(values, _native(body[ids_size:][: 8 * (n_rows + 1)], "<i8"))
+        if ragged
+        else values.reshape(n_rows, empty.shape[1])
+    )
 
     def check() -> None:
         if n_rows and (ids[0] < 0 or int(ids[-1]) >= next_id or (ids[1:] <= ids[:-1]).any()):
             raise _damaged(path, "its ids do not ascend from 0 to below next_id")
         try:
-            require_within("it", rows, planner.recipe.limits, 1)
-        except ValueError as error:
+            if (ragged and not rows.is_sound()) or not scheme.kind.is_sound(rows):
+                raise ValueError("the items are not laid out as their kind's are")
+            scheme.require_usable("it", rows, 1)
+        except _MISUNDERSTANDINGS as error:
             raise _damaged(path, "its rows have values that save cannot have written") from error
 
-    return Store(
-        planner, Segment(rows, IdTable(ids, n_rows), borrowed=mapped), next_id, check
-    ), columns
+    segment = Segment(rows, IdTable(ids, n_rows), borrowed=mapped)
+    return Store(planner, scheme, segment, next_id, check)
+
+
+def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
+    params = {k: {"float": v} if v == "inf" else v for k, v in header["params"].items()}
+    items = {"kind": "numbers", "width": header["width"], "columns": header["columns"]}
+    return header | {"params": params, "items": items}
+
+
+def _understood(header: dict[str, Any], file_size: int) -> tuple[Planner, Scheme]:
+    params, items = (
+        {key: from_plain(value) for key, value in header[part].items()}
+        for part in ("params", "items")
+    )
+    metric = Metric(header["metric"], **params)
+    kind = kind_from(metric, items)
+    width = kind.n_features
+    most = 2**53 if kind.layout == "sparse" else 2**27 + 8 * file_size
+    if width is not None and not 0 < _count(width) <= most:
+        raise ValueError(f"the rows cannot have {width} columns")
+    if header["dtype"] not in kind.dtypes or not kind.is_consistent():
+        raise ValueError(f"these are no {kind.label}")
+    scheme = scheme_from(metric, kind)
+    return Planner(metric, scheme, header["algorithm"]), scheme
+
+
+def _native(part: NDArray[np.uint8], dtype: DTypeLike) -> NDArray[Any]:
+    return part.view(dtype).astype(np.dtype(dtype).newbyteorder("="), copy=False)
 
 
 def _damaged(path: Path, reason: str) -> ValueError:
@@ -134,36 +174,34 @@ def _aligned(size: int) -> int:
     return size + -size % _ALIGNMENT
 
 
-def _body(snapshot: Snapshot) -> Iterator[bytes]:
+def _lengths(snapshot: Snapshot) -> Ids | None:
+    """Return the lengths of ragged rows, in the order of their ids."""
+    if not isinstance(snapshot.scheme.kind.empty(), Ragged):
+        return None
+    lengths = np.empty(snapshot.size, np.int64)
+    for segment, places, positions in snapshot.find(snapshot.ids()):
+        lengths[places] = segment.rows.lengths[positions]
+    return lengths
+
+
+def _integers(values: Ids) -> Iterator[bytes]:
+    for some in stretches(values):
+        yield values[some].astype("<i8").tobytes()
+    yield bytes(_aligned(values.nbytes) - values.nbytes)
+
+
+def _body(snapshot: Snapshot, lengths: Ids | None) -> Iterator[bytes]:
     ids = snapshot.ids()
-    for some in stretches(ids):
-        yield ids[some].astype("<i8").tobytes()
-    yield bytes(_aligned(ids.nbytes) - ids.nbytes)
-    for some in stretches(np.broadcast_to(0, (len(ids), snapshot.width))):
-        yield snapshot.rows(ids[some]).astype(_DTYPES[snapshot.dtype.name], copy=False).tobytes()
-
-
-def _plain_label(label: Any) -> Any:
-    if isinstance(label, tuple):
-        return [_plain_label(part) for part in label]
-    if isinstance(label, np.number | np.bool_):
-        label = label.item()
-    if not (
-        label is None
-        or isinstance(label, str | int)
-        or (isinstance(label, float) and math.isfinite(label))
-    ):
-        raise TypeError(
-            f"save stores only text and numbers as column names, but one is {label!r}. "
-            "Rename the columns, or use pickle."
-        )
-    return label
-
-
-def _label(plain: Any) -> Any:
-    if isinstance(plain, dict):
-        raise TypeError("a column's name is an object")
-    return tuple(map(_label, plain)) if isinstance(plain, list) else plain
+    yield from _integers(ids)
+    if lengths is None:
+        width = snapshot.scheme.kind.empty().shape[1]
+    else:
+        yield from _integers(np.append(0, lengths.cumsum()))
+        width = int(lengths.sum()) // max(len(ids), 1)
+    for some in stretches(np.broadcast_to(0, (len(ids), width))):
+        rows = snapshot.rows(ids[some])
+        values = rows if lengths is None else rows.values
+        yield values.astype(_DTYPES[snapshot.dtype.name], copy=False).tobytes()
 
 
 def _count(value: Any) -> int:
@@ -172,7 +210,7 @@ def _count(value: Any) -> int:
     return value
 
 
-def _read_header(path: Path, file: BinaryIO) -> Any:
+def _read_header(path: Path, file: BinaryIO) -> tuple[int, Any]:
     prefix = file.read(_PREFIX.size)
     if not _MAGIC.startswith(prefix[: len(_MAGIC)]):
         raise ValueError(f"{path} is not a knncore index: it does not start like one.")
@@ -187,14 +225,14 @@ def _read_header(path: Path, file: BinaryIO) -> Any:
     if (
         version < 1
         or (_PREFIX.size + size) % _ALIGNMENT
-        or size > min(os.fstat(file.fileno()).st_size, 1 << 28)
+        or size > min(os.fstat(file.fileno()).st_size, _LARGEST_HEADER)
     ):
         raise _damaged(path, "the version or the size of its header is impossible")
     header = file.read(size)
     if zlib.crc32(header) != checksum:
         raise _damaged(path, "the checksum of its header is wrong")
     try:
-        return json.loads(header)
+        return version, json.loads(header)
     except (ValueError, RecursionError) as error:
         raise _damaged(path, "its header is not JSON") from error
 

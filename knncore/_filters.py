@@ -100,6 +100,7 @@ def _for_all(
     building = 2 * scanning / (n_queries + 2) + planner.cheapest(n_allowed, n_queries, k)[0]
     if (
         building < 0.9 * min(scanning, hiding)
+        and isinstance(segment.rows, np.ndarray)
         and n_allowed * segment.rows[0].nbytes <= _MOST_BYTES_TO_COPY
     ):
         some = gathered([(segment, positions)])

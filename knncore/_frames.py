@@ -1,6 +1,6 @@
 """Reads pandas and Polars DataFrames without importing either, and matches columns by name."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,9 @@ def is_frame(data: Any) -> bool:
 
 
 def columns_of(data: Any) -> Columns:
-    """Return the names of a frame's columns, or None for anything else."""
+    """Return the names of a frame's columns or of a list of its rows, or None for anything else."""
+    if isinstance(data, list | tuple):
+        return row_labels(data[0]) if data else None
     return tuple(data.columns) if is_frame(data) else None
 
 
@@ -28,15 +30,44 @@ def row_labels(row: Any) -> Columns:
     return tuple(row.index) if named else None
 
 
+def one_column(name: str, data: Any) -> Any:
+    """Return a frame's or a matrix's only column, and anything else as it is."""
+    if not is_frame(data) and np.ndim(data if isinstance(data, np.ndarray) else 0) < 2:
+        return data
+    if data.shape[1:] != (1,):
+        raise ValueError(f"{name} has shape {data.shape}, but must have one item in each row.")
+    if isinstance(data, np.ndarray):
+        return data[:, 0]
+    return data.iloc[:, 0] if hasattr(data, "iloc") else data.to_series()
+
+
+def as_list(name: str, data: Any) -> list[Any]:
+    """Return the items of a sequence, whose order gives them their ids."""
+    if isinstance(data, Set | Mapping):
+        raise TypeError(
+            f"{name} is a {type(data).__name__}, but must be a sequence. Make it a list."
+        )
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise TypeError(
+            f"{name} is {data!r:.80}, but must be a sequence of items. Put it in a list."
+        )
+    return data.to_list() if hasattr(data, "to_list") else list(data)
+
+
+def in_order(name: str, frame: Any, columns: Columns) -> Any:
+    """Return the frame's `columns`, in that order."""
+    order = order_of(name, tuple(frame.columns), columns)
+    if order is None:
+        return frame
+    return frame.iloc[:, order] if hasattr(frame, "iloc") else frame[:, order]
+
+
 def read_table(name: str, data: Any, columns: Columns) -> NDArray[Any]:
     """Return the numbers of `data`; if it has names, those of `columns` in that order."""
     if is_frame(data):
-        order = _order(name, tuple(data.columns), columns)
-        if order is not None:
-            data = data.iloc[:, order] if hasattr(data, "iloc") else data[:, order]
-        return _frame_numbers(name, data)
+        return _frame_numbers(name, in_order(name, data, columns))
     if labels := row_labels(data):
-        order = _order(name, labels, columns)
+        order = order_of(name, labels, columns)
         data = data if order is None else data.iloc[order]
     elif isinstance(data, list | tuple) and data and (labels := row_labels(data[0])):
         data = [read_table(name, row, columns or labels) for row in data]
@@ -53,7 +84,7 @@ def _frame_numbers(name: str, frame: Any) -> NDArray[Any]:
     return np.stack(parts, axis=1, dtype=np.result_type(*{storage_type(p.dtype) for p in parts}))
 
 
-def _order(name: str, found: tuple[Hashable, ...], wanted: Columns) -> list[int] | None:
+def order_of(name: str, found: tuple[Hashable, ...], wanted: Columns) -> list[int] | None:
     """Return where the wanted columns are, or None to take the columns as they come."""
     if wanted is None or found == wanted:
         return None

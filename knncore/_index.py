@@ -9,20 +9,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _file, _queries
+from . import _file, _pickled_index, _queries
 from ._arguments import as_ids, checked_k, checked_limits, checked_threads
 from ._filters import as_filter, filtered_sources
-from ._frames import columns_of
 from ._kernels.measure import Measure
 from ._kernels.search import find
 from ._kernels.source import Source
-from ._metric import Metric, as_metric
-from ._numbers import narrowed
-from ._pickling import require_readable, stamped
+from ._metric import Metric, MetricLike, scheme_for
 from ._plan import USUAL_K, Planner, algorithm_of
 from ._progress import with_progress
-from ._rows import as_queries, as_rows, require_within
-from ._segment import IdTable, Segment, checked_ids, merged
+from ._segment import IdTable, Segment, checked_ids
 from ._snapshot import Snapshot
 from ._store import Store
 from ._types import (
@@ -48,8 +44,10 @@ class Index:
     Parameters
     ----------
     data : array-like of shape (n_rows, n_features)
-        May have no rows, as ``np.empty((0, n_features))``.
-    metric : str or Metric, default "euclidean"
+        Or the items that `metric` takes, such as strings or a table. May have no rows, as
+        ``np.empty((0, n_features))`` or ``[]``.
+    metric : str, Metric or callable, default "euclidean"
+        What it learns, it learns from `data`, once.
     algorithm : {"auto", "scan", "screen", "kdtree"}, default "auto"
         Changes the speed and never the answer. "scan" measures every pair; "screen" rules out
         most rows from 8-bit codes; "kdtree" suits rows of few dimensions.
@@ -73,7 +71,7 @@ class Index:
     def __init__(
         self,
         data: RowsLike,
-        metric: str | Metric = "euclidean",
+        metric: MetricLike = "euclidean",
         *,
         algorithm: str = "auto",
         ids: ArrayLike | None = None,
@@ -81,20 +79,31 @@ class Index:
         threads: int | None = None,
         progress: Progress = False,
     ) -> None:
+        self._build("data", data, metric, algorithm, ids, copy, threads, progress)
+
+    def _build(
+        self,
+        name: str,
+        data: RowsLike,
+        metric: MetricLike,
+        algorithm: str,
+        ids: ArrayLike | None,
+        copy: bool,
+        threads: int | None,
+        progress: Progress,
+    ) -> None:
         threads = checked_threads(threads)
-        rows = as_rows("data", data, copy=copy, threads=threads)
-        planner = Planner(as_metric(metric), algorithm, rows.shape[1])
-        require_within("data", rows, planner.recipe.limits, threads)
+        fitted, scheme, rows = scheme_for(metric, name, data, copy=copy, threads=threads)
+        planner = Planner(fitted, scheme, algorithm)
         table = IdTable(None, len(rows)) if ids is None else checked_ids(ids, len(rows))
         next_id = len(rows) if table.ids is None else int(table.ids.max(initial=-1)) + 1
-        store = Store(planner, Segment(rows, table, borrowed=not copy), next_id)
+        store = Store(planner, scheme, Segment(rows, table, borrowed=not copy), next_id)
         with_progress(progress, len(rows), "row", lambda report: store.build(threads, report))
         self._store = store
-        self._columns = columns_of(data)
 
     @property
     def metric(self) -> Metric:
-        """The measure that orders the neighbours."""
+        """The measure that orders the neighbours, with all that it has learned."""
         return self._store.planner.metric
 
     @property
@@ -116,21 +125,26 @@ class Index:
         return self._store.latest.size
 
     def __repr__(self) -> str:
+        kind = self._store.latest.scheme.kind
+        items = f"rows x {kind.n_features}" if kind.n_features else kind.label
         return (
-            f"<knncore.Index of {len(self):,} rows x {self._store.planner.width}, "
+            f"<knncore.Index of {len(self):,} {items}, "
             f"metric={self.metric!r}, algorithm={self._store.planner.asked!r}>"
         )
 
-    def rows(self, ids: ArrayLike) -> Stored:
-        """Return a copy of the rows that have these ids; for a single id, one 1-D row.
+    def rows(self, ids: ArrayLike) -> Any:
+        """Return a copy of the rows that have these ids; for a single id, the one item.
+
+        They come in a form that `add` and `query` take: a matrix, a list, or a dict of columns.
 
         Examples
         --------
         >>> knncore.Index([[1.0, 2.0], [3.0, 4.0]], ids=[7, 5]).rows([5])
         array([[3., 4.]])
         """
-        rows = self._store.read().rows(as_ids("ids", ids))
-        return rows[0] if isinstance(ids, int | np.integer) else rows
+        snapshot = self._store.read()
+        rows = snapshot.scheme.kind.restore(snapshot.rows(as_ids("ids", ids)))
+        return snapshot.scheme.kind.only(rows) if isinstance(ids, int | np.integer) else rows
 
     def query(
         self,
@@ -173,10 +187,9 @@ class Index:
         Neighbors(distances=array([ 6., inf]), ids=array([ 1, -1]))
         """
         threads = checked_threads(threads)
-        rows, single = self._read("queries", queries, threads)
+        snapshot, rows, single = self._store.ask("queries", queries, threads)
         count, kernel = len(rows), self._store.planner.recipe.kernel
         limit = None if max_distance is None else self._limits("max_distance", max_distance, count)
-        snapshot = self._store.read_for(count, threads)
         k = checked_k(k, snapshot.size)
         _queries.require_room_for_nearest(count, k)
         sources = self._sources(snapshot, allow, count, k, threads)
@@ -343,12 +356,7 @@ class Index:
         >>> index.add([[0, 0], [3, 4]])
         array([0, 1])
         """
-        threads = checked_threads(threads)
-        given, _ = self._read("rows", rows, threads)
-        table = None if ids is None else checked_ids(ids, len(given))
-        segments = self._store.latest.segments
-        own = narrowed(given, segments[0].rows.dtype if segments else given.dtype)
-        return self._store.add(own, table, threads)
+        return self._store.add("rows", rows, ids, checked_threads(threads))
 
     def remove(self, ids: ArrayLike, *, threads: int | None = None) -> None:
         """Remove the rows that have these ids. The others keep theirs.
@@ -379,7 +387,7 @@ class Index:
         ...     knncore.Index.load(f"{folder}/tens.knn").query([9], k=1).ids
         array([1])
         """
-        _file.save(Path(os.fsdecode(path)), self._store, self._columns)
+        _file.save(Path(os.fsdecode(path)), self._store)
 
     @classmethod
     def load(
@@ -406,36 +414,16 @@ class Index:
         """
         threads, file = checked_threads(threads), Path(os.fsdecode(path))
         index = cls.__new__(cls)
-        index._store, index._columns = _file.load(
-            file, mmap, not mmap if verify is None else verify
-        )
+        index._store = _file.load(file, mmap, not mmap if verify is None else verify)
         if not mmap:
             index._store.build(threads)
         return index
 
     def __getstate__(self) -> dict[str, Any]:
-        snapshot, planner = self._store.read(), self._store.planner
-        rows, ids = np.empty((0, planner.width)), None
-        if snapshot.segments:
-            whole = merged(snapshot.segments)
-            rows, ids = whole.rows, whole.table.ids
-        return stamped(
-            rows=rows,
-            ids=ids,
-            next_id=snapshot.next_id,
-            metric=planner.metric,
-            algorithm=planner.asked,
-            columns=self._columns,
-        )
+        return _pickled_index.state_of(self._store)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        require_readable(state)
-        rows = as_rows("data", state["rows"])
-        ids = None if state["ids"] is None else as_ids("ids", state["ids"])
-        planner = Planner(state["metric"], state["algorithm"], rows.shape[1])
-        self._store = Store(planner, Segment(rows, IdTable(ids, len(rows))), state["next_id"])
-        self._columns = state["columns"]
-        self._store.build(None)
+        self._store = _pickled_index.store_from(state)
 
     def _within(
         self,
@@ -449,22 +437,16 @@ class Index:
         progress: Progress,
     ) -> tuple[Found, bool]:
         threads = checked_threads(threads)
-        rows, single = self._read("queries", queries, threads)
+        snapshot, rows, single = self._store.ask("queries", queries, threads)
         limit = self._limits("radius", radius, len(rows))
-        snapshot = self._store.read_for(len(rows), threads)
         sources = self._sources(snapshot, allow, len(rows), USUAL_K, threads)
         work = partial(search, self._store.planner.recipe.kernel, sources, rows, limit, threads)
         return with_progress(progress, len(rows), "query", work), single
 
-    def _read(self, name: str, given: RowsLike, threads: int | None) -> tuple[Stored, bool]:
-        planner = self._store.planner
-        rows, single = as_queries(name, given, planner.width, self._columns)
-        require_within(name, rows, planner.recipe.limits, threads)
-        return rows, single
-
     def _limits(self, name: str, given: Any, n_queries: int) -> float | Floats:
         limits = checked_limits(name, given, n_queries)
-        if not self.metric.larger_is_nearer and np.any(limits < 0):
+        signed = self.metric.larger_is_nearer or self.metric.name == "callable"
+        if not signed and np.any(limits < 0):
             raise ValueError(f"{name} is {np.min(limits)}, but no distance is negative.")
         return limits
 

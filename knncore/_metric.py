@@ -1,19 +1,21 @@
 """A measure with its parameters."""
 
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ._arguments import choice
-from ._catalogue import AXIOMS, CATALOGUE, NAMES, Recipe
-from ._frames import row_labels
+from ._catalogue import AXIOMS, CATALOGUE, NAMES, Entry
+from ._kernels.hosted import OfObjects
 from ._kernels.matrix import fill_paired
-from ._numbers import as_numbers
+from ._kinds.kind import Kind
+from ._kinds.objects import Objects
 from ._pickling import require_readable, stamped
-from ._rows import as_queries, as_rows, require_within
+from ._recipes.recipe import Recipe
+from ._scheme import Definition, Scheme
 from ._types import RowsLike
 
 
@@ -22,94 +24,108 @@ class Metric:
 
     Parameters
     ----------
-    name : str
-        One of `list_metrics`, or an alias, in any letter case.
+    name : str or callable
+        One of `list_metrics`, or an alias, in any letter case. Or a function of a query and a
+        stored item, which gives a smaller number the nearer they are.
     **params
-        ``minkowski`` takes ``p`` (above 0, default 2) and ``w`` (a weight for each column).
-        It and its special cases take ``period``: the side of a periodic box, or one for each
-        column, with None for an open axis. ``haversine`` takes ``degrees`` and ``radius``.
+        The measure's parameters, which docs/metrics.md lists. A function gets them as keywords.
 
     Examples
     --------
     >>> cube = knncore.Metric("minkowski", p=3)
     >>> cube([0, 0, 0], [3, 4, 5]) == 216 ** (1 / 3)
     True
+    >>> knncore.Metric("Edit")("kitten", "sitting")
+    3.0
     >>> knncore.Metric("L1")
     Metric('manhattan')
     """
 
-    __slots__ = ("_name", "_params")
+    __slots__ = ("_definition", "_function")
 
-    def __init__(self, name: str, **params: Any) -> None:
-        self._name = NAMES[choice("metric", name, NAMES)]
-        entry = CATALOGUE[self._name]
-        if unknown := sorted(params.keys() - entry.parameters.keys()):
-            raise TypeError(
-                f"{self._name} has no parameter {unknown[0]!r}. "
-                f"It takes {', '.join(entry.parameters) or 'none'}."
+    def __init__(self, name: str | Callable[..., Any], **params: Any) -> None:
+        self._function = name if callable(name) else None
+        if callable(name):
+            function = partial(name, **params) if params else name
+            entry = Entry(
+                "", lambda *_, **__: Recipe(OfObjects(function, 500)), "", kinds=(Objects,)
             )
-        self._params = {
-            key: check(params.get(key, default))
-            for key, (default, check) in entry.parameters.items()
-        }
+            self._definition = Definition("callable", entry, params, None)
+        else:
+            self._definition = _defined(NAMES[choice("metric", name, NAMES)], params)
 
     @property
     def name(self) -> str:
-        """The measure's main name."""
-        return self._name
+        """The measure's main name, or "callable"."""
+        return self._definition.name
 
     @property
     def params(self) -> Mapping[str, Any]:
-        """All parameters, defaults included."""
-        return MappingProxyType(self._params)
+        """All parameters, defaults included. One that is still to be learned is None."""
+        return MappingProxyType(self._definition.params)
 
     @property
     def larger_is_nearer(self) -> bool:
         """Whether this is a similarity, so that the largest values are the nearest."""
-        return CATALOGUE[self._name].larger_is_nearer
+        return self._definition.entry.larger_is_nearer
 
     @property
     def axioms(self) -> frozenset[str]:
-        """Those that hold of "non_negativity", "identity", "symmetry" and "triangle"."""
-        axioms = CATALOGUE[self._name].axioms
-        letters = axioms if isinstance(axioms, str) else axioms(**self._params)
+        """Those known to hold of "non_negativity", "identity", "symmetry" and "triangle"."""
+        axioms = self._definition.entry.axioms
+        letters = axioms if isinstance(axioms, str) else axioms(**self.params)
         return frozenset(AXIOMS[letter] for letter in letters)
 
-    def __call__(self, a: RowsLike, b: RowsLike) -> float:
-        """Return the distance from the 1-D row `a` to the 1-D row `b`."""
-        row = as_numbers("b", b)
-        if row.ndim != 1 or np.ndim(a) != 1 or len(a) != len(row):
-            raise ValueError(
-                f"a and b have shapes {np.shape(a)} and {row.shape}, but must be 1-D and equally "
-                "long. For many rows, use pairwise or paired."
-            )
-        second = as_rows("b", row[None])
-        first, _ = as_queries("a", a, len(row), row_labels(b))
-        recipe = recipe_for(self, len(row))
-        require_within("a", first, recipe.limits, 1)
-        require_within("b", second, recipe.limits, 1)
+    def fit(self, rows: RowsLike) -> "Metric":
+        """Return this measure with the parameters that it lacks learned from `rows`.
+
+        ``seuclidean``, ``mahalanobis`` and ``gower`` have such parameters. An index learns them
+        itself, so this is for keeping them the same from one call, or one shard, to the next.
+
+        Examples
+        --------
+        >>> knncore.Metric("seuclidean").fit([[0, 10], [2, 50]])
+        Metric('seuclidean', V=(2.0, 800.0))
+        """
+        return scheme_for(self, "rows", rows)[0]
+
+    def __call__(self, a: Any, b: Any) -> float:
+        """Return the distance from the item `a` to the item `b`."""
+        self._definition.require_fitted()
+        scheme, first, second = Scheme.of_pair(self._definition, a, b)
         distance = np.empty(1)
-        fill_paired(recipe.kernel, first, second, distance, 1, None)
+        fill_paired(scheme.recipe.kernel, first, second, distance, 1, None)
         return float(distance[0])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Metric):
             return NotImplemented
-        return (self._name, self._params) == (other._name, other._params)
+        if self._function is None:
+            return self._definition.key == other._definition.key
+        return self._function == other._function and _key(self.params) == _key(other.params)
 
     def __hash__(self) -> int:
-        return hash((self._name, *self._params.values()))
+        return hash(self._definition.key)
 
     def __repr__(self) -> str:
-        given = [f"{key}={value!r}" for key, value in self._params.items() if value is not None]
-        return f"Metric({', '.join([repr(self._name), *given])})"
+        given = [
+            f"{key}={_brief(value)}" for key, value in self.params.items() if value is not None
+        ]
+        return f"Metric({', '.join([repr(self._function or self.name), *given])})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped(name=self._name, params=self._params)
+        params = {
+            key: dict(value) if isinstance(value, Mapping) and not self._function else value
+            for key, value in self.params.items()
+        }
+        return stamped(name=self._function or self.name, params=params)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_readable(state)
         Metric.__init__(self, state["name"], **state["params"])
+
+
+MetricLike: TypeAlias = str | Metric | Callable[[Any, Any], Any]
 
 
 def list_metrics() -> list[str]:
@@ -118,17 +134,80 @@ def list_metrics() -> list[str]:
     Examples
     --------
     >>> knncore.list_metrics()[:3]
-    ['chebyshev', 'cosine', 'euclidean']
+    ['angular', 'binary', 'braycurtis']
     """
     return sorted(CATALOGUE)
 
 
-def as_metric(metric: str | Metric) -> Metric:
+def as_metric(metric: MetricLike) -> Metric:
     """Return the Metric that an argument stands for."""
+    if isinstance(metric, str) and metric in NAMES:
+        return _PLAIN.get(metric) or _PLAIN.setdefault(metric, Metric(metric))
     return metric if isinstance(metric, Metric) else Metric(metric)
 
 
-@lru_cache(maxsize=32)
-def recipe_for(metric: Metric, width: int) -> Recipe:
-    """Return what the kernels need to apply `metric` to rows of `width` columns."""
-    return CATALOGUE[metric.name].recipe(width, **metric.params)
+def scheme_for(
+    given: MetricLike, name: str, data: RowsLike, **options: Any
+) -> tuple[Metric, Scheme, Any]:
+    """Read the first rows. Return the measure as they fit it, its scheme, and the rows."""
+    metric = as_metric(given)
+    kind, rows = metric._definition.start(name, data, **options)
+    if learned := metric._definition.learn(name, kind, rows):
+        metric = Metric(metric.name, **{**metric.params, **learned})
+    scheme = Scheme.of(metric._definition, kind)
+    scheme.require_usable(name, rows, options.get("threads", 1))
+    return metric, scheme, rows
+
+
+def kind_from(metric: Metric, items: Mapping[str, Any]) -> Kind:
+    """Return the kind of a stored index's items."""
+    return metric._definition.kind_from(items)
+
+
+def scheme_from(metric: Metric, kind: Kind) -> Scheme:
+    """Return the scheme of a stored index."""
+    metric._definition.require_fitted()
+    return Scheme.of(metric._definition, kind)
+
+
+def _defined(name: str, given: Mapping[str, Any]) -> Definition:
+    entry = CATALOGUE[name]
+    spellings = {key.lower(): key for key in entry.parameters}
+    for key in given:
+        if key.lower() not in spellings:
+            raise TypeError(
+                f"{name} has no parameter {key!r}. "
+                f"It takes {', '.join(entry.parameters) or 'none'}."
+            )
+    spelt = {spellings[key.lower()]: value for key, value in given.items()}
+    if len(spelt) < len(given):
+        raise TypeError(f"{name} got one parameter twice, among {', '.join(given)}.")
+    params = {
+        key: check(key, spelt.get(key, default))
+        for key, (default, check) in entry.parameters.items()
+    }
+    if entry.require:
+        entry.require(**params)
+    return Definition(name, entry, params, (name, *map(_key, params.values())))
+
+
+def _key(value: Any) -> Hashable:
+    """Return what stands for a parameter where measures are compared or hashed."""
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype.str, value.tobytes()
+    if isinstance(value, Mapping):
+        return tuple(sorted(((repr(key), _key(part)) for key, part in value.items())))
+    if isinstance(value, tuple) and value and isinstance(value[0], np.ndarray):
+        return tuple(map(_key, value))
+    return value  # type: ignore[no-any-return]
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return repr(value.tolist()) if value.size <= 16 else f"<array of shape {value.shape}>"
+    if isinstance(value, tuple) and value and isinstance(value[0], np.ndarray):
+        return f"({', '.join(map(_brief, value))})"
+    return repr(value)
+
+
+_PLAIN: dict[str, Metric] = {}  # Checking the defaults again would slow every small call.

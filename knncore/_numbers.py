@@ -13,10 +13,22 @@ from numpy.typing import NDArray
 from ._arguments import require_memory
 from ._kernels.copy import aligned_empty, copy_into
 from ._kernels.rows import is_stored_form
-from ._types import Stored
+from ._types import Matrix
 
 _EXACT_INTEGERS = 2**53
 _VALUES_PER_COPY = 1 << 22
+
+
+def is_missing(value: Any) -> bool:
+    """Return whether `value` is None, NaN, NaT, pandas's NA or masked."""
+    if value is None or value is np.ma.masked or type(value).__name__ == "NAType":
+        return True
+    return (value != value) is True or (value != value) is np.True_
+
+
+def is_sparse(values: Any) -> bool:
+    """Return whether `values` is one of SciPy's sparse matrices."""
+    return hasattr(values, "tocsr")
 
 
 def as_numbers(name: str, values: Any) -> NDArray[Any]:
@@ -24,7 +36,7 @@ def as_numbers(name: str, values: Any) -> NDArray[Any]:
     if np.ma.is_masked(values):
         first = place_of(int(values.mask.argmax()), values.shape)
         raise ValueError(f"{name} has a masked value {first}. Fill it in, or drop that row.")
-    if hasattr(values, "tocsr"):
+    if is_sparse(values):
         raise TypeError(f"{name} is a sparse matrix, but must be dense. Pass {name}.toarray().")
     try:
         array = np.asarray(values)
@@ -61,7 +73,7 @@ def storage_type(dtype: np.dtype[Any]) -> type[np.generic]:
 
 def to_stored(
     name: str, array: NDArray[Any], *, copy: bool = False, threads: int | None = 1
-) -> Stored:
+) -> Matrix:
     """Return `array` in a form that the kernels read: itself, if it has one and may be shared."""
     if is_stored_form(array) and not copy:
         return array
@@ -80,7 +92,7 @@ def to_stored(
     return stored
 
 
-def narrowed(rows: Stored, dtype: np.dtype[Any]) -> Stored:
+def narrowed(rows: Matrix, dtype: np.dtype[Any]) -> Matrix:
     """Return a copy of `rows`: as `dtype` if that is narrower and changes no bit of a value."""
     if dtype.itemsize < rows.itemsize:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2
 
 
 def stamped(**state: Any) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from ._kernels.kdtree.tree import KdTree
 from ._kernels.screen.codes import Screen
 from ._kernels.screen.regions import sample_positions
 from ._kernels.space import Space
-from ._metric import Metric, recipe_for
+from ._metric import Metric
+from ._scheme import Scheme
 from ._types import Ids, Report, Stored
 
 Finder: TypeAlias = Screen | KdTree | None
@@ -22,6 +23,7 @@ USUAL_K = 10
 _ALGORITHMS = ("auto", "scan", "screen", "kdtree")
 _WIDEST = 65_536  # For the bounds' proofs.
 _WIDEST_AUTOMATIC_TREE = 160
+_USUAL_LENGTH = 32  # Of items that have no width.
 _SURELY_FEW = 4  # Columns.
 _WORTH_A_TRIAL = 2e7
 _MANY = 10**9  # Queries, beside which a tree that stands already costs nothing.
@@ -37,14 +39,18 @@ def algorithm_of(finder: Finder) -> Algorithm:
 class Planner:
     """Knows one index's measure and width, and which algorithm was asked for."""
 
-    def __init__(self, metric: Metric, algorithm: str, width: int) -> None:
+    def __init__(self, metric: Metric, scheme: Scheme, algorithm: str) -> None:
         self.metric = metric
         self.asked = choice("algorithm", algorithm, _ALGORITHMS)
-        self.width = width
-        self.recipe = recipe = recipe_for(metric, width)
-        if self.asked == "kdtree" and recipe.tree is None:
+        self.recipe = recipe = scheme.recipe
+        dense = scheme.kind.layout != "sparse"
+        self.width = width = (dense and scheme.kind.n_features) or _USUAL_LENGTH
+        served = {"screen": recipe.screen, "kdtree": recipe.tree}
+        if self.asked in served and served[self.asked] is None:
+            others = [name for name in _ALGORITHMS if served.get(name, True)]
             raise ValueError(
-                f"algorithm='kdtree' cannot serve {metric.name}. Use 'screen', 'scan' or 'auto'."
+                f"algorithm={self.asked!r} cannot serve {metric.name}"
+                f"{'' if dense else ' on sparse rows'}. Use {' or '.join(map(repr, others))}."
             )
         if self.asked in ("screen", "kdtree") and width > _WIDEST:
             raise ValueError(
@@ -53,7 +59,7 @@ class Planner:
             )
         usable: dict[Algorithm, bool] = {
             "scan": True,
-            "screen": recipe.screen.tight and width <= _WIDEST,
+            "screen": bool(recipe.screen and recipe.screen.tight) and width <= _WIDEST,
             "kdtree": bool(recipe.tree and recipe.tree.tight) and width <= _WIDEST_AUTOMATIC_TREE,
         }
         self._options = [
@@ -66,7 +72,7 @@ class Planner:
         self, algorithm: Algorithm, n_rows: int, k: int = USUAL_K, leaves: float | None = None
     ) -> float:
         """Return the cost of one query."""
-        return query_cost(algorithm, n_rows, self.width, k, self.recipe.term_cost, leaves)
+        return query_cost(algorithm, n_rows, self.width, k, self.recipe.kernel.cost, leaves)
 
     def cheapest(
         self, n_rows: int, n_queries: int, k: int = USUAL_K, leaves: float | None = None
@@ -103,6 +109,7 @@ class Planner:
         if algorithm == "kdtree":
             return self._tree(rows, ids, threads, report)
         if algorithm == "screen":
+            assert self.recipe.screen is not None
             return build_screen(self.recipe.screen, rows, n_queries, threads, report)
         return None
 

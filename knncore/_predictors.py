@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import checked_k, checked_threads, choice, require_memory
-from ._frames import columns_of
 from ._index import Index
+from ._kernels.search import find
 from ._kernels.vote import vote, weighted_means, weights_of
-from ._metric import Metric, as_metric
+from ._metric import Metric, MetricLike, as_metric
 from ._pickling import require_readable, stamped
-from ._progress import as_progress, share_of, with_progress
-from ._rows import Limits, as_queries, as_rows, require_within
+from ._progress import share_of, with_progress
+from ._queries import sources_for
 from ._scaling import RangeScaler
 from ._targets import as_labels, as_values, encode_labels
-from ._types import Columns, Floats, Ids, Progress, Report, RowsLike
+from ._types import Floats, Ids, Progress, Report, RowsLike
 
 _POWERS = {"uniform": 0, "distance": 1, "inverse_square": 2}
 _TIES = ("nearest", "lowest")
@@ -29,8 +29,6 @@ Self = TypeVar("Self", bound="_Predictor")
 class _Fitted(NamedTuple):
     index: Index  # type: ignore[assignment]
     scaler: RangeScaler | None
-    columns: Columns
-    width: int
     targets: NDArray[Any]  # For a classifier, each row's place among the classes.
     classes: NDArray[Any] | None
 
@@ -52,7 +50,7 @@ class _Predictor:
         self,
         k: int = 5,
         *,
-        metric: str | Metric = "euclidean",
+        metric: MetricLike = "euclidean",
         weights: str = "uniform",
         normalize: str | tuple[float, float] | None = None,
         algorithm: str = "auto",
@@ -70,25 +68,22 @@ class _Predictor:
         metric = as_metric(self.metric)
         self._power(metric)
         scaler = self._new_scaler()
-        rows = as_rows("x", x)
-        require_within("x", rows, Limits(), checked_threads(self.threads))
-        checked_k(self.k, len(rows))
-        targets, classes = self._read_targets(y, len(rows))
-        index = Index(
-            rows if scaler is None else scaler.fit_transform(rows),
-            metric,
-            algorithm=self.algorithm,
-            copy=scaler is None,
-            threads=self.threads,
-            progress=progress,
-        )
-        self._fitted = _Fitted(index, scaler, columns_of(x), rows.shape[1], targets, classes)
+        if scaler is not None:
+            require_scalable(metric)
+            x = scaler._fit(x, metric.name == "nan_euclidean")._transform(x, True)
+        index = Index.__new__(Index)
+        index._build("x", x, metric, self.algorithm, None, scaler is None, self.threads, progress)
+        checked_k(self.k, len(index))
+        self._fitted = _Fitted(index, scaler, *self._read_targets(y, len(index)))
         return self
 
     @property
     def n_features_in_(self) -> int:
         """The number of columns that `fit` saw."""
-        return self._require_fitted(AttributeError).width
+        width = self._require_fitted(AttributeError).index._store.latest.scheme.kind.n_features
+        if width is None:
+            raise AttributeError("The items that this model was fitted to have no columns.")
+        return width
 
     def __repr__(self) -> str:
         given = (f"{name}={getattr(self, name)!r}" for name in self._PARAMETERS)
@@ -101,7 +96,10 @@ class _Predictor:
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_readable(state)
         vars(self).update(state["attributes"])
-        self._fitted = state["fitted"] and _Fitted(**state["fitted"])
+        fitted = state["fitted"]
+        self._fitted = fitted and _Fitted(*(fitted[name] for name in _Fitted._fields))
+        if fitted and state["format"] == 1 and fitted["columns"]:
+            name_columns(fitted["scaler"] or fitted["index"], fitted["columns"])
 
     def _read_targets(self, y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[Any] | None]:
         return as_values(y, n_rows), None
@@ -143,24 +141,24 @@ class _Predictor:
         """Apply `decide` to the neighbours' targets and weights; it gives `shape` for each row."""
         fitted = self._require_fitted()
         power, k = self._power(fitted.index.metric), checked_k(self.k, len(fitted.index))
-        rows, single = as_queries("x", x, fitted.width, fitted.columns)
-        require_within("x", rows, Limits(), checked_threads(self.threads))
+        store, threads = fitted.index._store, checked_threads(self.threads)
+        x = x if fitted.scaler is None else fitted.scaler._transform(x, True)
+        snapshot, rows, single = store.ask("x", x, threads)
+        kernel, sources = store.planner.recipe.kernel, sources_for(k, snapshot, store.planner)
         size = 8 * len(rows) * math.prod(shape)
         require_memory("The result", size, "Pass the rows in batches.")
         result = np.empty((len(rows), *shape), dtype)
-        step = max(_VALUES_PER_BATCH // max(k, fitted.width // 4, *shape), 1)
+        step = max(_VALUES_PER_BATCH // max(k, 1, *shape), 1)
 
         def work(report: Report) -> None:
             for first in range(0, len(rows), step):
                 some = rows[first : first + step]
-                found = fitted.index.query(
-                    some if fitted.scaler is None else fitted.scaler.transform(some),
-                    k,
-                    threads=self.threads,
-                    progress=as_progress(share_of(report, first, len(some), len(rows))),
+                part = share_of(report, first, len(some), len(rows))
+                distances, ids, _ = find(kernel, sources, some, None, k, None, threads, part)
+                _require_votes(distances, first, power)
+                result[first : first + step] = decide(
+                    fitted.targets[ids], weights_of(distances, power)
                 )
-                weights = weights_of(found.distances, power)
-                result[first : first + step] = decide(fitted.targets[found.ids], weights)
 
         with_progress(progress, len(rows), "row", work)
         return result[0] if single else result
@@ -172,7 +170,7 @@ class KNNClassifier(_Predictor):
     Parameters
     ----------
     k : int, default 5
-    metric : str or Metric, default "euclidean"
+    metric : str, Metric or callable, default "euclidean"
     weights : {"uniform", "distance", "inverse_square"}, default "uniform"
         Each neighbour counts 1, 1/d or 1/d². Neighbours at distance 0 share all the weight.
     normalize : None, "range" or (low, high), default None
@@ -199,7 +197,7 @@ class KNNClassifier(_Predictor):
         self,
         k: int = 5,
         *,
-        metric: str | Metric = "euclidean",
+        metric: MetricLike = "euclidean",
         weights: str = "uniform",
         normalize: str | tuple[float, float] | None = None,
         algorithm: str = "auto",
@@ -288,6 +286,32 @@ class KNNRegressor(_Predictor):
         return float(
             1 - np.square((predicted - truth) / unit).sum() / np.square(offsets / unit).sum()
         )
+
+
+def require_scalable(metric: Metric) -> None:
+    """Refuse to scale what is no row of plain numbers."""
+    if metric._definition.kind_of(None).label not in ("numbers", "objects"):
+        raise ValueError(f"normalize scales rows of numbers, which {metric.name} does not take.")
+
+
+def name_columns(holder: RangeScaler | Index, columns: Any) -> None:
+    """Hand on the names that a predictor of pickle format 1 kept itself."""
+    if isinstance(holder, RangeScaler):
+        holder._columns = columns
+    else:
+        state = holder.__getstate__()
+        holder.__setstate__(state | {"items": state["items"] | {"columns": columns}})
+
+
+def _require_votes(distances: Floats, first: int, power: int) -> None:
+    nearest = distances[:, 0]
+    if (nearest == np.inf).any():
+        raise ValueError(
+            f"Row {first + nearest.argmax()} of x is infinitely far from every training row, so no "
+            "neighbour has a vote. Leave it out, or fill its gaps in."
+        )
+    if power and (nearest < 0).any():
+        raise ValueError(f"metric gave {nearest.min()}, but weights need distances of 0 or more.")
 
 
 def _rows_to_score(targets: NDArray[Any]) -> int:

@@ -34,8 +34,3 @@ def with_progress(
 def share_of(report: Report, before: int, size: int, total: int) -> Report:
     """Return the report for `size` items that follow `before` others, of `total` in all."""
     return report and (lambda share: report((before + share * size) / total))
-
-
-def as_progress(report: Report) -> Progress:
-    """Return the `progress` argument that feeds `report`."""
-    return False if report is None else lambda done, total: report(done / max(total, 1))

@@ -2,13 +2,16 @@
 
 import math
 import sys
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
+import numpy as np
+
+from ._arguments import require_memory
 from ._frames import read_table
 from ._kernels.rows import is_stored_form
 from ._kernels.survey import first_fault
-from ._numbers import place_of, to_stored
-from ._types import Columns, RowsLike, Stored
+from ._numbers import is_sparse, place_of, stretches, to_stored
+from ._types import Columns, Matrix, RowsLike
 
 
 class Limits(NamedTuple):
@@ -18,6 +21,8 @@ class Limits(NamedTuple):
     smallest: float = 0.0  # Of a row's largest value, unless the row is all zeros.
     largest: float = sys.float_info.max
     pole: float | None = None  # The greatest latitude, if the first column is one.
+    not_negative: bool = False
+    has_gaps: bool = False  # Whether NaN stands for a missing value.
 
 
 def as_rows(
@@ -27,7 +32,7 @@ def as_rows(
     *,
     copy: bool = False,
     threads: int | None = 1,
-) -> Stored:
+) -> Matrix:
     """Return a matrix with one row for each item."""
     array = data if is_stored_form(data) else read_table(name, data, columns)
     if array.ndim != 2:
@@ -43,8 +48,13 @@ def as_rows(
     return to_stored(name, array, copy=copy, threads=threads)
 
 
-def as_queries(name: str, data: RowsLike, width: int, columns: Columns) -> tuple[Stored, bool]:
+def as_queries(name: str, data: RowsLike, width: int, columns: Columns) -> tuple[Matrix, bool]:
     """Return a matrix of `width` columns, and whether `data` was a single 1-D row."""
+    if is_sparse(data):
+        require_width(name, data.shape[-1], width)
+        size = math.prod(data.shape) * data.dtype.itemsize
+        require_memory(f"A dense copy of {name}", size, "Make the data sparse too, or use batches.")
+        data = data.toarray()
     array = data if is_stored_form(data) else read_table(name, data, columns)
     single = False
     if array.ndim == 1:
@@ -52,44 +62,64 @@ def as_queries(name: str, data: RowsLike, width: int, columns: Columns) -> tuple
         array = array.reshape(int(single), array.size or width)
     rows = array if array.ndim == 2 and is_stored_form(array) else as_rows(name, array)
     if rows.shape[1] != width:
-        hint = " A 1-D array is one row; reshape it to (-1, 1) for many." if single else ""
-        raise ValueError(
-            f"{name} has {rows.shape[1]} columns, but must have {width} to match the data."
-            + (hint if width == 1 else "")
-        )
+        hint = " A 1-D array is one row; reshape it to (-1, 1) for many."
+        require_width(name, rows.shape[1], width, hint if single and width == 1 else "")
     return rows, single
 
 
-def require_within(name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
-    """Refuse NaN and infinity, which have no order, and magnitudes that are out of range."""
-    flat = first_fault(rows, limits.smallest, limits.largest, threads)
-    if flat < 0:
-        if limits.pole and len(rows):
-            _require_latitudes(name, rows[:, 0], limits.pole)
-        return
-    value = float(rows.flat[flat])
-    place = place_of(flat, rows.shape)
-    if not math.isfinite(value):
+def require_width(name: str, found: int, width: int, hint: str = "") -> None:
+    """Refuse rows of another width than the data's."""
+    if found != width:
         raise ValueError(
-            f"{name} has {'NaN' if math.isnan(value) else value} {place}, but must be finite. "
-            f"Fill it in, or drop such rows with {name}[np.isfinite({name}).all(axis=1)]."
+            f"{name} has {found} columns, but must have {width} to match the data.{hint}"
         )
+
+
+def require_within(name: str, rows: Matrix, limits: Limits, threads: int | None) -> None:
+    """Refuse NaN and infinity, which have no order, and values that are out of range."""
+    if limits.has_gaps:
+        flat = first_fault_beside_gaps(rows, limits.largest)
+    else:
+        flat = first_fault(rows, limits.smallest, limits.largest, threads)
+    if flat < 0 and limits.not_negative and rows.min(initial=0) < 0:
+        flat = int(rows.argmin())
+    if flat >= 0:
+        remedy = f"Fill it in, or drop such rows with {name}[np.isfinite({name}).all(axis=1)]."
+        refuse_value(name, float(rows.flat[flat]), place_of(flat, rows.shape), limits, remedy)
+    if limits.pole and len(rows):
+        _require_latitudes(name, rows[:, 0], limits.pole)
+
+
+def first_fault_beside_gaps(rows: Matrix, largest: float) -> int:
+    """Return the flat place of the first value whose magnitude is above `largest`, or -1."""
+    for some in stretches(rows):
+        if (beyond := np.abs(rows[some]) > np.float64(largest)).any():
+            return int(some.start * rows.shape[1] + beyond.argmax())
+    return -1
+
+
+def refuse_value(
+    name: str, value: float, place: str, limits: Limits, remedy: str = "Fill it in."
+) -> NoReturn:
+    """Say why the limits exclude this value. `remedy` is for one that is not finite."""
+    found = f"{name} has {'NaN' if math.isnan(value) else value} {place}, but"
+    if not math.isfinite(value):
+        raise ValueError(f"{found} must be finite. {remedy}")
+    if limits.not_negative and value < 0:
+        raise ValueError(f"{found} {limits.measure} takes amounts, which cannot be negative.")
     problem = (
         f"could overflow float64 beyond {limits.largest:.3g}"
         if abs(value) > limits.largest
         else f"underflows float64 on rows that lie wholly below {limits.smallest:.3g}"
     )
-    raise ValueError(
-        f"{name} has {value} {place}, but {limits.measure} {problem}. Rescale the values."
-    )
+    raise ValueError(f"{found} {limits.measure} {problem}. Rescale the values.")
 
 
-def _require_latitudes(name: str, latitudes: Stored, pole: float) -> None:
-    limit = pole * (1 + 1e-7)  # float32 rounds pi / 2 up.
+def _require_latitudes(name: str, latitudes: Matrix, limit: float) -> None:
     if float(latitudes.max()) > limit or float(latitudes.min()) < -limit:
         row = int((abs(latitudes.astype(float)) > limit).argmax())
         units = (
-            "" if pole == 90 else " in radians; for degrees, use Metric('haversine', degrees=True)"
+            "" if limit >= 90 else " in radians; for degrees, use Metric('haversine', degrees=True)"
         )
         raise ValueError(
             f"{name} has {latitudes[row]} in row {row}, column 0, which is beyond the pole. "

@@ -49,21 +49,28 @@ class RangeScaler:
 
     def fit(self, x: RowsLike, y: object = None) -> "RangeScaler":
         """Learn each feature's range from `x`, of shape (n_rows, n_features); `y` is ignored."""
+        return self._fit(x, False)
+
+    def _fit(self, x: RowsLike, has_gaps: bool) -> "RangeScaler":
         rows = as_rows("x", x)
         if len(rows) == 0:
             raise ValueError("x has no rows, but a range needs at least one.")
-        require_within("x", rows, _LIMITS, 1)
-        self.minimum_, self.maximum_, self._columns = (
-            np.min([rows[some].min(axis=0) for some in stretches(rows)], 0).astype(np.float64),
-            np.max([rows[some].max(axis=0) for some in stretches(rows)], 0).astype(np.float64),
-            columns_of(x),
+        require_within("x", rows, _LIMITS._replace(has_gaps=has_gaps), 1)
+        least, greatest = (
+            np.nan_to_num(pick.reduce([pick.reduce(rows[some]) for some in stretches(rows)]))
+            for pick in (np.fmin, np.fmax)
         )
+        self.minimum_, self.maximum_ = least.astype(np.float64), greatest.astype(np.float64)
+        self._columns = columns_of(x)
         return self
 
     def transform(self, x: RowsLike) -> Floats:
         """Return the scaled rows as float64; for a 1-D row, one row."""
+        return self._transform(x, False)
+
+    def _transform(self, x: RowsLike, has_gaps: bool) -> Floats:
         self._require_fitted()
-        return self._map(x, self.minimum_, self.maximum_, self.low, self.high)
+        return self._map(x, self.minimum_, self.maximum_, self.low, self.high, has_gaps)
 
     def fit_transform(self, x: RowsLike, y: object = None) -> Floats:
         """Learn the ranges of `x`, and return it scaled."""
@@ -92,9 +99,17 @@ class RangeScaler:
         if not hasattr(self, "minimum_"):
             raise ValueError("This RangeScaler is not fitted yet. Call fit first.")
 
-    def _map(self, x: RowsLike, start: Any, end: Any, new_start: Any, new_end: Any) -> Floats:
+    def _map(
+        self,
+        x: RowsLike,
+        start: Any,
+        end: Any,
+        new_start: Any,
+        new_end: Any,
+        has_gaps: bool = False,
+    ) -> Floats:
         rows, single = as_queries("x", x, len(self.minimum_), self._columns)
-        require_within("x", rows, _LIMITS, 1)
+        require_within("x", rows, _LIMITS._replace(has_gaps=has_gaps), 1)
         # Dividing by infinity sends a constant feature to the new start.
         span = np.where(end > start, end - start, np.inf)
         mapped = np.empty(rows.shape)
@@ -103,7 +118,7 @@ class RangeScaler:
                 shares = (rows[some].astype(np.float64) - start) / span
                 mapped[some] = shares * (new_end - new_start) + new_start
             np.copyto(mapped[some], new_end, where=shares == 1)  # The sum may round past it.
-            if not (finite := np.isfinite(mapped[some])).all():
+            if not (finite := np.isfinite(mapped[some]) | np.isnan(rows[some])).all():
                 flat = some.start * rows.shape[1] + int(finite.argmin())
                 raise ValueError(
                     f"x has {rows.flat[flat]} {place_of(flat, rows.shape)}, which is so far "

@@ -3,14 +3,12 @@
 from numpy.typing import ArrayLike
 
 from ._arguments import checked_k, checked_threads
-from ._frames import columns_of
 from ._kernels.search import find
 from ._kernels.source import Source
-from ._metric import Metric, as_metric
+from ._metric import MetricLike, scheme_for
 from ._plan import Planner
 from ._progress import with_progress
 from ._queries import require_room_for_nearest
-from ._rows import as_queries, as_rows, require_within
 from ._segment import checked_ids
 from ._types import Neighbors, Progress, Report, RowsLike
 
@@ -20,7 +18,7 @@ def search(
     queries: RowsLike,
     k: int,
     *,
-    metric: str | Metric = "euclidean",
+    metric: MetricLike = "euclidean",
     algorithm: str = "auto",
     ids: ArrayLike | None = None,
     threads: int | None = None,
@@ -49,14 +47,12 @@ def search(
     Neighbors(distances=array([[0., 5.]]), ids=array([[1, 0]]))
     """
     threads = checked_threads(threads)
-    rows = as_rows("data", data)
-    planner = Planner(as_metric(metric), algorithm, rows.shape[1])
-    asked, single = as_queries("queries", queries, rows.shape[1], columns_of(data))
+    fitted, scheme, rows = scheme_for(metric, "data", data, threads=threads, queries=queries)
+    planner = Planner(fitted, scheme, algorithm)
+    asked, single = scheme.read("queries", queries, threads)
     k = checked_k(k, len(rows))
     require_room_for_nearest(len(asked), k)
     given = None if ids is None else checked_ids(ids, len(rows)).ids
-    require_within("data", rows, planner.recipe.limits, threads)
-    require_within("queries", asked, planner.recipe.limits, threads)
 
     def work(report: Report) -> Neighbors:
         source = Source(rows, given, planner.build(rows, given, len(asked), k, threads))

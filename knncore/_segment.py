@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import as_ids
-from ._kernels.copy import aligned_empty
 from ._kernels.lookup import order_by_id, positions_of
 from ._kernels.source import Source
-from ._numbers import stretches
 from ._plan import Finder
+from ._storage import gather
 from ._types import Ids, Stored
 
 
@@ -34,8 +33,10 @@ class IdTable:
         """The ids, sorted; None if they are positions."""
         return self.ids if self.ids is None or self.order is None else self.ids[self.order]
 
-    def at(self, positions: Ids) -> Ids:
-        """Return the ids at these positions."""
+    def at(self, positions: Ids | None) -> Ids:
+        """Return the ids at these positions, or at all."""
+        if positions is None:
+            return np.arange(self.n_rows) if self.ids is None else self.ids
         return positions if self.ids is None else self.ids[positions]
 
     def find(self, ids: Ids) -> Ids:
@@ -119,22 +120,8 @@ class Segment:
 
 def gathered(parts: Sequence[tuple[Segment, Ids | None]]) -> Segment:
     """Copy some rows of each segment into a new one; None takes all, removed or not."""
-    sizes = [len(segment.rows if some is None else some) for segment, some in parts]
-    dtype = np.result_type(*(segment.rows.dtype for segment, _ in parts))
-    rows = aligned_empty((sum(sizes), parts[0][0].rows.shape[1]), dtype)
-    ids = np.empty(len(rows), np.int64)
-    first = 0
-    for (segment, some), size in zip(parts, sizes, strict=True):
-        target = rows[first : first + size]
-        for stretch in stretches(target):
-            target[stretch] = (
-                segment.rows[stretch] if some is None else segment.rows.take(some[stretch], 0)
-            )
-        if some is None and segment.table.ids is not None:
-            ids[first : first + size] = segment.table.ids
-        else:
-            ids[first : first + size] = segment.table.at(np.arange(size) if some is None else some)
-        first += size
+    ids = np.concatenate([segment.table.at(some) for segment, some in parts])
+    rows = gather([(segment.rows, some) for segment, some in parts])
     return Segment(rows, IdTable(ids, len(ids)))
 
 
@@ -142,8 +129,4 @@ def merged(segments: Sequence[Segment]) -> Segment:
     """Return the live rows of all as one segment, which has no finder unless it is one of them."""
     if len(segments) == 1 and not segments[0].n_removed:
         return segments[0]
-    if all(s.table.ids is not None and not s.n_removed and s.rows.size < 1 << 20 for s in segments):
-        # Most additions end here, and `gathered` takes several times as long to start.
-        ids = np.concatenate([s.table.ids for s in segments if s.table.ids is not None])
-        return Segment(np.concatenate([s.rows for s in segments]), IdTable(ids, len(ids)))
     return gathered([(s, s.live_positions() if s.n_removed else None) for s in segments])

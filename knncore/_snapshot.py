@@ -8,16 +8,18 @@ import numpy as np
 from ._kernels.lookup import order_by_id
 from ._kernels.source import Source
 from ._numbers import stretches
+from ._scheme import Scheme
 from ._segment import Segment
+from ._storage import gather, is_numeric_matrix
 from ._types import Ids, Stored
 
 
 class Snapshot:
     """Segments from the oldest and largest to the newest."""
 
-    def __init__(self, segments: tuple[Segment, ...], width: int, next_id: int) -> None:
+    def __init__(self, segments: tuple[Segment, ...], scheme: Scheme, next_id: int) -> None:
         self.segments = segments
-        self.width = width
+        self.scheme = scheme
         self.next_id = next_id  # Above every id that the index has ever had.
         self.size = sum(map(len, segments))
         self.is_settled = len(segments) <= 1 and all(s.planned for s in segments)
@@ -30,7 +32,9 @@ class Snapshot:
     @property
     def dtype(self) -> np.dtype[np.generic]:
         """The narrowest type that holds every row."""
-        return np.result_type(*[s.rows.dtype for s in self.segments] or [np.dtype(np.float64)])
+        return np.result_type(
+            *[s.rows.dtype for s in self.segments] or [self.scheme.kind.empty().dtype]
+        )
 
     def ids(self) -> Ids:
         """Return all ids in a new array, ascending."""
@@ -60,8 +64,13 @@ class Snapshot:
 
     def rows(self, ids: Ids) -> Stored:
         """Return a copy of the rows that have these ids."""
-        rows = np.empty((len(ids), self.width), self.dtype)
-        for segment, places, positions in self.locate("ids", ids):
+        located, empty = self.locate("ids", ids), self.scheme.kind.empty()
+        if not is_numeric_matrix(empty):
+            taken = gather([(empty, None), *((s.rows, positions) for s, _, positions in located)])
+            places = np.concatenate([ids[:0], *(places for _, places, _ in located)])
+            return taken.take(places.argsort(), 0)
+        rows = np.empty((len(ids), empty.shape[1]), self.dtype)
+        for segment, places, positions in located:
             for some in stretches(rows[: len(places)]):
                 rows[places[some]] = segment.rows.take(positions[some], 0)
         return rows

@@ -10,16 +10,19 @@ Every change makes a new snapshot and publishes it in one assignment.
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ._costs import build_cost
 from ._plan import QUERIES_OF_AN_INDEX, Planner, algorithm_of
-from ._segment import IdTable, Segment, merged
+from ._scheme import Scheme
+from ._segment import IdTable, Segment, checked_ids, merged
 from ._snapshot import Snapshot
-from ._types import Ids, Report, Stored
+from ._storage import own_copy
+from ._types import Ids, Report, RowsLike, Stored
 
 _TAIL_ROWS = 256  # The newest rows gather in one segment until there are this many.
 _GROWTH = 6  # A segment is merged with the next unless it is this many times as large.
@@ -34,13 +37,14 @@ class Store:
     def __init__(
         self,
         planner: Planner,
+        scheme: Scheme,
         first: Segment,
         next_id: int,
         check: Callable[[], None] | None = None,
     ) -> None:
         """`check`, if given, must pass before the rows are first used."""
         self.planner = planner
-        self.latest = Snapshot((first,) if len(first) else (), planner.width, next_id)
+        self.latest = Snapshot((first,) if len(first) else (), scheme, next_id)
         self._check = check
         self._writing = threading.Lock()
         _STORES.add(self)
@@ -76,10 +80,23 @@ class Store:
                     self._writing.release()
         return self.latest
 
-    def add(self, rows: Stored, table: IdTable | None, threads: int | None) -> Ids:
-        """Take over `rows`, and return their ids."""
+    def ask(self, name: str, given: RowsLike, threads: int | None) -> tuple[Snapshot, Stored, bool]:
+        """Read queries. Return the snapshot to put them to, the rows, and whether one was given."""
+        before = self.read()
+        rows, single = before.scheme.read(name, given, threads)
+        latest = self.read_for(len(rows), threads)
+        # Rows that were added meanwhile may have changed what the queries had to be read as.
+        return latest if latest.scheme is before.scheme else before, rows, single
+
+    def add(self, name: str, given: RowsLike, given_ids: Any, threads: int | None) -> Ids:
+        """Add a copy of the rows, and return their ids."""
+        given = list(given) if isinstance(given, Iterator) else given  # It might use the index.
+        given_ids = list(given_ids) if isinstance(given_ids, Iterator) else given_ids
         with self._writing:
             before = self.read()
+            scheme, rows = before.scheme.admit(name, given, threads)
+            table = None if given_ids is None else checked_ids(given_ids, len(rows))
+            rows = own_copy(rows, before.segments[0].rows if before.segments else rows)
             if table is None:
                 if before.next_id + len(rows) - 1 > _LARGEST_ID:
                     raise ValueError("The index has counted ids up to 2**63 - 1. Pass your own.")
@@ -92,7 +109,7 @@ class Store:
                     _, places, _ = clash
                     raise ValueError(f"ids has {ids[places[0]]}, which is in the index already.")
                 segments = self._arranged([*before.segments, Segment(rows, table)], threads)
-                self._publish(segments, max(before.next_id, int(ids[-1]) + 1))
+                self._publish(segments, max(before.next_id, int(ids[-1]) + 1), scheme)
             return table.ids.copy()
 
     def remove(self, ids: Ids, threads: int | None) -> None:
@@ -115,8 +132,10 @@ class Store:
             for segment in self.latest.segments:
                 segment.restore()
 
-    def _publish(self, segments: Iterable[Segment], next_id: int) -> None:
-        self.latest = Snapshot(tuple(segments), self.planner.width, next_id)
+    def _publish(
+        self, segments: Iterable[Segment], next_id: int, scheme: Scheme | None = None
+    ) -> None:
+        self.latest = Snapshot(tuple(segments), scheme or self.latest.scheme, next_id)
 
     def _arranged(self, segments: list[Segment], threads: int | None) -> list[Segment]:
         groups: list[tuple[list[Segment], int]] = []

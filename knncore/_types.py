@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int64]
 # C-contiguous float64, float32 or uint8: what the kernels read in place.
-Stored: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = NDArray[Any]
+# A Matrix, a column of objects or Ragged rows. The kind of input says which.
+Stored: TypeAlias = Any
 # Arrays, nested lists and DataFrames. The last have no type that we could name without an import.
 RowsLike: TypeAlias = Any
 Columns: TypeAlias = tuple[Hashable, ...] | None

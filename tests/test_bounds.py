@@ -13,7 +13,7 @@ from knncore._cascade import longest_row
 from knncore._kernels.screen.audit import audit
 from knncore._kernels.screen.codes import Screen
 from knncore._kernels.space import Space
-from knncore._metric import recipe_for
+from knncore._metric import scheme_for
 from knncore._principal import mixed, principal_axes
 from reference import METRICS
 
@@ -21,7 +21,7 @@ STAGES = ["block", "code", "fine"]
 
 
 def build(rows, metric, n_axes=0, skew=0.0):
-    geometry, width = recipe_for(metric, rows.shape[1]).screen, rows.shape[1]
+    geometry, width = scheme_for(metric, "rows", rows)[1].recipe.screen, rows.shape[1]
     longest = longest_row(rows, None) if geometry.lift == "hemisphere" else 1
     space = Space(geometry, width, longest)
     if n_axes:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from knncore import Index, KNNRegressor, RangeScaler, paired, pairwise, search, top_k
@@ -86,7 +85,6 @@ def test_one_query_and_none():
         ([["1", "2"]], TypeError, "must hold numbers"),
         (np.array([[1, "2"]], object), TypeError, "'2' in row 0, column 1"),
         (pd.DataFrame({"a": [1], "b": ["x"]}), TypeError, "column 'b' of data"),
-        (scipy.sparse.eye(2), TypeError, "toarray"),
         ([[1, 2], [3, None]], ValueError, "missing value in row 1, column 1"),
         ([[1, 2], [np.nan, 4]], ValueError, "NaN in row 1, column 0"),
         (np.array([[1, -np.inf]], np.float32), ValueError, "-inf in row 0, column 1"),

@@ -3,9 +3,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .collector cimport Collector, offer
-from .csrc cimport FLOAT64, Rows, Worker
-from .rows cimport picked, position
-from .scan cimport MOST_BLOCK_ROWS, Scanner, scan
+from .csrc cimport FLOAT64, Outlet, Rows, Worker
+from .rows cimport part, picked, position
+from .scan cimport MOST_BLOCK_ROWS, Scanner, measure_rows, meet, scan
 
 cdef enum:
     MOST_RESCORED = 256
@@ -20,12 +20,13 @@ cdef struct Members:
 
 
 cdef struct Batch:
-    Rows queries  # As float64.
+    Rows queries  # As float64, if the measure has kernels for dense rows.
     Collector* collectors
     Members members
     Scanner scanner
     Worker* worker
     const int64_t* scanning  # The queries of the scan in progress; NULL for all.
+    const Rows* meeting  # Its rows.
 
 
 cdef inline bint is_live(const Members* members, int64_t row) noexcept nogil:
@@ -59,13 +60,33 @@ cdef inline void offer_block(
         first += count
 
 
+cdef inline void offer_one(void* context, int64_t query, int64_t row, double key) noexcept nogil:
+    cdef Batch* batch = <Batch*>context
+    cdef Collector* best = &batch.collectors[batch.scanning[query] if batch.scanning else query]
+    row = position(batch.meeting, row)
+    if is_live(&batch.members, row):
+        offer(best, key, id_at(&batch.members, row))
+
+
 cdef inline void scan_for(
     Batch* batch, const int64_t* queries, int64_t n_queries, const Rows* rows
 ) noexcept nogil:
-    """Offer all of `rows` to the listed queries or, if the list is NULL, to the first n_queries."""
-    cdef Rows chosen = picked(&batch.queries, queries, n_queries)
+    """Offer all of `rows` to the listed queries or, if the list is NULL, to the first n_queries.
+
+    Only a screen lists more than one, and no measure that has its own loop has a screen.
+    """
+    cdef int64_t first = queries[0] if queries else 0
+    cdef Rows chosen = part(&batch.queries, first, n_queries)
+    if queries and n_queries > 1:
+        chosen = picked(&batch.queries, queries, n_queries)
     batch.scanning = queries
-    scan(&batch.scanner, &chosen, rows, offer_block, batch, batch.worker)
+    batch.meeting = rows
+    cdef Outlet outlet = Outlet(
+        NULL, sizeof(Collector) // sizeof(double), &batch.collectors[first].limit.key, offer_one,
+        batch, NULL, NULL,
+    )
+    cdef Rows rest = meet(&batch.scanner.distance, &chosen, rows, outlet, batch.worker)
+    scan(&batch.scanner, &chosen, &rest, offer_block, batch, batch.worker)
 
 
 cdef inline void keys_of(
@@ -73,7 +94,7 @@ cdef inline void keys_of(
 ) noexcept nogil:
     cdef Rows rows = picked(&batch.members.rows, positions, count)
     cdef const double* values = <const double*>batch.queries.values + query * rows.width
-    batch.scanner.distance.kernels.line(&batch.scanner.distance.params, values, &rows, keys)
+    measure_rows(&batch.scanner, values, &rows, keys)
 
 
 cdef inline void offer_rows(

@@ -40,3 +40,15 @@ def copy_into(target, source, threads):
     cdef Copy job = Copy(<const char*>address(source), <char*>address(target), source.nbytes)
     cdef int64_t n_tasks = pieces(job.size, BYTES_PER_TASK)
     run(copy_task, &job, n_tasks, team_size(threads, job.size, n_tasks), None)
+
+
+def copy_runs(target, offsets, source, starts):
+    """Fills `target` from each of its `offsets` to the next, with the values at `starts`."""
+    cdef const int64_t* to = <const int64_t*>address(offsets)
+    cdef const int64_t* first = <const int64_t*>address(starts)
+    cdef char* out = <char*>address(target)
+    cdef const char* values = <const char*>address(source)
+    cdef int64_t i, count = len(starts), size = source.itemsize
+    with nogil:
+        for i in range(count):
+            memcpy(out + to[i] * size, values + first[i] * size, (to[i + 1] - to[i]) * size)

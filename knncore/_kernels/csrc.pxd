@@ -8,6 +8,8 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         FLOAT64
         FLOAT32
         UINT8
+        UINT32
+        OBJECT
 
     ctypedef struct Rows:
         const void* values
@@ -17,13 +19,13 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         int64_t first
         int64_t count
         const int64_t* picks
+        const int64_t* offsets
 
     ctypedef struct Params:
-        double p
+        double[3] constants
         const double* weights
-        const double* periods
-        double radius
-        double to_radians
+        const double* spans
+        void* host
         double sign
 
     ctypedef struct Packed:
@@ -34,9 +36,34 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
 
     ctypedef struct MeasureKernels:
         const char* name
+        void (*prepare)(double*, int64_t) noexcept nogil
         void (*pack)(const Rows*, int, Packed*) noexcept nogil
         cbool (*tile)(const Params*, const Packed*, const Packed*, double*, int64_t) noexcept nogil
         void (*line)(const Params*, const double*, const Rows*, double*) noexcept nogil
+
+    ctypedef struct MeasureTable:
+        const MeasureKernels* kernels
+        int count
+
+    ctypedef struct Outlet:
+        double* matrix
+        int64_t stride
+        const double* limits
+        void (*offer)(void*, int64_t, int64_t, double) noexcept nogil
+        void* context
+        cbool (*stopped)(void*) noexcept nogil
+        void* worker
+
+    ctypedef int64_t (*Meet)(const Params*, const Rows*, const Rows*, const Outlet*) noexcept nogil
+
+    ctypedef struct ItemKernel:
+        const char* layout
+        const char* name
+        Meet meet
+
+    ctypedef struct ItemTable:
+        const ItemKernel* kernels
+        int count
 
     ctypedef struct CodeShape:
         int64_t padded
@@ -111,8 +138,8 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
 
     ctypedef struct KernelTable:
         const char* isa
-        const MeasureKernels* measures
-        int n_measures
+        const MeasureTable* measures
+        const ItemTable* items
         int query_panel
         int row_panel
         void (*widen)(const Rows*, double*, int64_t) noexcept nogil
@@ -140,3 +167,8 @@ cdef extern from "team.h" namespace "knncore" nogil:
     ctypedef cbool (*Poll)(void*, int64_t) noexcept nogil
     void run_tasks(Task, void*, int64_t, int, Poll, void*)
     cbool should_stop(Worker*)
+    void* stop_own_team()
+
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void*, ...)

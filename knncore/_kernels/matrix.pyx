@@ -3,15 +3,12 @@
 from libc.string cimport memcpy
 
 from .arena cimport Arena, new_arena, release, take, take_doubles
-from .csrc cimport Worker
-from .measure cimport Distance, Measure
+from .csrc cimport Outlet, Worker, prefetch
+from .measure cimport Distance, Measure, weight_of, widened_width
 from .rows cimport address, doubles, part, rows_of
-from .scan cimport Scanner, new_scanner, queries_at_once, scan
+from .scan cimport Scanner, measure_rows, meet, new_scanner, queries_at_once, scan
 from .sizes cimport pieces, round_up
-from .team cimport run, team_size
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void*, int, int)
+from .team cimport run, stopped, team_size
 
 cdef double WORK_PER_TASK = 1 << 25
 
@@ -40,7 +37,18 @@ cdef void store_distances(
     memcpy(target, distances, block.count * sizeof(double))
     # The next tile's part of the result arrives while that tile is computed.
     for i in range(0, block.count, 8):
-        __builtin_prefetch(target + 4 * out.stride + i, 1, 2)
+        prefetch(target + 4 * out.stride + i, 1, 2)
+
+
+cdef Rows widened(const Job* job, Rows queries, double* room) noexcept nogil:
+    if widened_width(&job.distance, &queries) == 0:
+        return queries
+    job.distance.table.widen(&queries, room, queries.width)
+    return doubles(room, queries.count, queries.width)
+
+
+cdef inline Outlet into(double* matrix, int64_t stride) noexcept nogil:
+    return Outlet(matrix, stride, NULL, NULL, NULL, NULL, NULL)
 
 
 cdef void pairwise_task(void* context, int64_t task, Worker* worker) noexcept nogil:
@@ -53,32 +61,33 @@ cdef void pairwise_task(void* context, int64_t task, Worker* worker) noexcept no
     )
     cdef Rows rows = part(&job.rows, task // batches * job.rows_per_task, job.rows_per_task)
     cdef Matrix out = Matrix(job.out + queries.first * job.rows.count, job.rows.count)
-    job.distance.table.widen(&queries, space.queries, queries.width)
-    queries = doubles(space.queries, queries.count, queries.width)
+    queries = widened(job, queries, space.queries)
+    rows = meet(&job.distance, &queries, &rows, into(out.values + rows.first, out.stride), worker)
     scan(&space.scanner, &queries, &rows, store_distances, &out, worker)
 
 
 cdef void paired_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Job* job = <Job*>context
-    cdef double* query = job.workspaces[worker.index].queries
-    cdef Rows one
+    cdef Workspace* space = &job.workspaces[worker.index]
+    cdef Rows query, row
     cdef int64_t i
     for i in range(task * job.rows_per_task, min((task + 1) * job.rows_per_task, job.rows.count)):
-        one = part(&job.queries, i, 1)
-        job.distance.table.widen(&one, query, one.width)
-        one = part(&job.rows, i, 1)
-        job.distance.kernels.line(&job.distance.params, query, &one, job.out + i)
+        query, row = widened(job, part(&job.queries, i, 1), space.queries), part(&job.rows, i, 1)
+        if job.distance.kernels:
+            measure_rows(&space.scanner, space.queries, &row, job.out + i)
+        elif not stopped(worker):
+            meet(&job.distance, &query, &row, into(job.out + i, 1), worker)
 
 
 cdef int run_job(Job* job, bint all_pairs, int64_t n_tasks, int team, report) except -1:
     cdef Arena arena = new_arena()
-    cdef int i
+    cdef int64_t i, width = widened_width(&job.distance, &job.queries)
     try:
         job.workspaces = <Workspace*>take(&arena, team * sizeof(Workspace))
         for i in range(0 if arena.failed else team):
             job.workspaces[i] = Workspace(
                 new_scanner(job.distance, job.rows.width, job.queries_per_task, &arena),
-                take_doubles(&arena, job.queries_per_task * job.rows.width),
+                take_doubles(&arena, job.queries_per_task * width),
             )
         if arena.failed:
             raise MemoryError()
@@ -94,13 +103,21 @@ def fill_pairwise(Measure measure, queries, rows, out, threads, report):
     )
     if job.queries.count == 0 or job.rows.count == 0:
         return
-    cdef double pair_work = job.rows.width + 8
+    cdef double pair_work = (job.rows.width + 8) * weight_of(measure, &job.queries)
     cdef double work = pair_work * job.queries.count * job.rows.count
+    threads = 1 if measure.serial else threads
     cdef int team = team_size(threads, work, job.queries.count * job.rows.count)
-    cdef int64_t batches = pieces(job.queries.count, queries_at_once(job.rows.width))
+    cdef int64_t batches = pieces(job.queries.count, queries_at_once(job.queries.width))
     job.queries_per_task = pieces(job.queries.count, batches)
     cdef double task_work = min(WORK_PER_TASK, work if team == 1 else work / (4 * team))
     job.rows_per_task = round_up(<int64_t>(task_work / pair_work / job.queries_per_task) + 1, 32)
+    if measure.serial:
+        job.queries_per_task, job.rows_per_task = min(job.queries_per_task, 8), job.rows.count
+    elif job.distance.meet:
+        # Such a loop has more to set up, and fills wide panels.
+        job.rows_per_task = round_up(job.rows_per_task, 512)
+        batches = pieces(2 * team if team > 1 else 1, pieces(job.rows.count, job.rows_per_task))
+        job.queries_per_task = min(job.queries_per_task, pieces(job.queries.count, batches))
     batches = pieces(job.queries.count, job.queries_per_task)
     run_job(&job, True, batches * pieces(job.rows.count, job.rows_per_task), team, report)
 
@@ -111,7 +128,8 @@ def fill_paired(Measure measure, queries, rows, out, threads, report, picks=None
         measure.values(), rows_of(queries, picks), rows_of(rows, picks), <double*>address(out),
         1, 0, NULL,
     )
-    cdef double pair_work = 4 * job.rows.width + 200
+    cdef double pair_work = 4 * job.rows.width * weight_of(measure, &job.queries) + 200
     job.rows_per_task = <int64_t>(WORK_PER_TASK / 32 / pair_work) + 1
     cdef int64_t n_tasks = pieces(job.rows.count, job.rows_per_task)
-    run_job(&job, False, n_tasks, team_size(threads, pair_work * job.rows.count, n_tasks), report)
+    cdef int team = team_size(1 if measure.serial else threads, pair_work * job.rows.count, n_tasks)
+    run_job(&job, False, n_tasks, team, report)

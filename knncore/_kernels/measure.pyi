@@ -2,15 +2,20 @@ from .._types import Floats
 
 class Measure:
     @property
+    def layout(self) -> str: ...
+    @property
     def sign(self) -> float: ...
+    @property
+    def cost(self) -> float: ...
     def __init__(
         self,
         kernel: str,
-        *,
+        *constants: float,
+        layout: str = "rows",
         larger_is_nearer: bool = False,
-        p: float = 0,
         weights: Floats | None = None,
-        periods: Floats | None = None,
-        radius: float = 1,
-        to_radians: float = 1,
+        spans: Floats | None = None,
+        cost: float = 1,
+        quadratic: bool = False,
     ) -> None: ...
+    def for_sparse_rows(self) -> Measure | None: ...

@@ -14,7 +14,7 @@
 # - TINY = 1e-100. An underflowing square is wrong by less than 1e-307, so a norm by less than
 # 1e-150. Nothing overflows: lifted coordinates are clamped to FARTHEST, and clamping never widens a
 # gap.
-from libc.math cimport INFINITY, sin, sqrt
+from libc.math cimport INFINITY, M_PI, sin, sqrt
 from libc.stdint cimport int64_t
 
 from .space cimport GLOBE, HEMISPHERE, UNIT_SPHERE, Map
@@ -34,6 +34,10 @@ cdef inline double reach(
 ) noexcept nogil:
     """The widest gap at which a row's key can still be `key` or less."""
     cdef double gap
+    if map.angular:
+        # The cosine distance 2 sin^2(a / 2) of the angle a. Going from one to the other and back is
+        # within 24 u < gamma, if the maths library is within 2 ulp.
+        key = 2 * sin(M_PI / 2 * min(max(key, 0), 1)) ** 2 + 2 * map.gamma
     if map.lift == UNIT_SPHERE:
         # Exact unit vectors lie sqrt(2 c) apart, c being the exact cosine distance, and the
         # computed c is within 2 gamma of it. Each computed unit vector is within gamma of the exact
@@ -93,3 +97,14 @@ cdef inline double drift_of_angles(double size) noexcept nogil:
     add u of the period; on the globe, sines, cosines and products add 12 u. 16 u covers the sum.
     """
     return size / 562949953421312.0
+
+
+cdef inline double drift_of_factors(double size, int64_t n_terms) noexcept nogil:
+    """For points F x: `size` adds each |x_j| times the length of column j of F.
+
+    Each coordinate is a sum of `n_terms` products, so the point is within (n_terms + 2) u size of
+    the exact one. The measure takes F (x - y) likewise, with at most 4 more roundings, so its own
+    error is within (n_terms + 6) u of the two rows' sizes together. Twice (n_terms + 8) u covers a
+    row's share.
+    """
+    return size * (n_terms + 8) / 4503599627370496.0

@@ -46,4 +46,4 @@ cdef inline Rows picked(const Rows* rows, const int64_t* positions, int64_t coun
 
 
 cdef inline Rows doubles(const double* values, int64_t count, int64_t width) noexcept nogil:
-    return Rows(values, values + count * width, FLOAT64, width, 0, count, NULL)
+    return Rows(values, values + count * width, FLOAT64, width, 0, count, NULL, NULL)

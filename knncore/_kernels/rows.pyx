@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 
-from .csrc cimport UINT8
+from .csrc cimport OBJECT, UINT8, UINT32, Dtype
 
 cnp.import_array()
 
@@ -17,22 +17,32 @@ def is_stored_form(array):
     )
 
 
-cdef Rows rows_of(object matrix, object picks=None) except *:
-    """A matrix's rows, or those at the int64 positions `picks`. The caller keeps both alive."""
-    if not is_stored_form(matrix) or cnp.PyArray_NDIM(matrix) != 2:
-        raise TypeError("the kernels read only C-contiguous float64, float32 or uint8 matrices")
-    cdef int kind = cnp.PyArray_TYPE(matrix)
+cdef Rows rows_of(object stored, object picks=None) except *:
+    """All stored rows, or those at the int64 positions `picks`. The caller keeps both alive."""
     cdef Rows rows
-    rows.values = cnp.PyArray_DATA(matrix)
-    rows.end = cnp.PyArray_BYTES(matrix) + cnp.PyArray_NBYTES(matrix)
-    rows.dtype = (
-        FLOAT64 if kind == cnp.NPY_FLOAT64 else FLOAT32 if kind == cnp.NPY_FLOAT32 else UINT8
-    )
-    rows.width = cnp.PyArray_DIM(matrix, 1)
+    cdef bint ragged = not cnp.PyArray_Check(stored)
+    values = stored.values if ragged else stored
+    if not cnp.PyArray_ISCARRAY_RO(<cnp.ndarray?>values) or cnp.PyArray_NDIM(values) != 2 - ragged:
+        raise TypeError("the kernels read only C-contiguous matrices and ragged rows")
+    rows.values = cnp.PyArray_DATA(values)
+    rows.end = cnp.PyArray_BYTES(values) + cnp.PyArray_NBYTES(values)
+    rows.dtype = dtype_of(cnp.PyArray_TYPE(values))
+    rows.width = stored.mean_length if ragged else cnp.PyArray_DIM(values, 1)
     rows.first = 0
-    rows.count = cnp.PyArray_DIM(matrix if picks is None else picks, 0)
+    rows.count = len(stored if picks is None else picks)
     rows.picks = <const int64_t*>address(picks)
+    rows.offsets = <const int64_t*>address(stored.offsets if ragged else None)
     return rows
+
+
+cdef Dtype dtype_of(int kind) except *:
+    if kind == cnp.NPY_FLOAT64 or kind == cnp.NPY_FLOAT32:
+        return FLOAT64 if kind == cnp.NPY_FLOAT64 else FLOAT32
+    if kind == cnp.NPY_UINT8 or kind == cnp.NPY_UINT32:
+        return UINT8 if kind == cnp.NPY_UINT8 else UINT32
+    if kind == cnp.NPY_OBJECT:
+        return OBJECT
+    raise TypeError("the kernels do not read this type")
 
 
 cdef void* address(object array) noexcept:

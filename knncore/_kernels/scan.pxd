@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from .arena cimport Arena
-from .csrc cimport Packed, Rows, Worker
+from .csrc cimport Outlet, Packed, Rows, Worker
 from .measure cimport Distance
 
 cdef enum:
@@ -19,11 +19,19 @@ cdef struct Scanner:
     Packed queries  # Its `values` are NULL if this scanner never packs.
     Packed rows
     double* tile
+    double* prepared_queries  # NULL unless the measure prepares its rows.
+    double* prepared_rows
 
 
 cdef int64_t queries_at_once(int64_t width) noexcept nogil
 cdef Scanner new_scanner(
     Distance distance, int64_t width, int64_t most_queries, Arena* arena
+) noexcept nogil
+cdef void measure_rows(
+    Scanner* scanner, const double* query, const Rows* rows, double* out
+) noexcept nogil
+cdef Rows meet(
+    const Distance* distance, const Rows* queries, const Rows* rows, Outlet outlet, Worker* worker
 ) noexcept nogil
 cdef void scan(
     Scanner* scanner, const Rows* queries, const Rows* rows, Sink sink, void* context,

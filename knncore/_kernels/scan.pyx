@@ -1,11 +1,13 @@
 """The tile loop: the one distance for every pair, handed on while it is still in cache."""
 
 from libc.math cimport isnan
+from libc.string cimport memcpy
+from libcpp cimport bool as cbool
 
 from .arena cimport take_doubles
-from .rows cimport part, row_start
+from .rows cimport doubles, part, row_start
 from .sizes cimport clamp, round_up
-from .team cimport stopped
+from .team cimport fail, stopped
 
 cdef enum:
     FEWEST_WORTH_PACKING = 8  # Queries.
@@ -30,7 +32,9 @@ cdef Scanner new_scanner(
     cdef int query_panel = distance.table.query_panel, tile_queries = 1
     scanner.distance = distance
     scanner.block_rows = clamp(VALUES_PER_BLOCK // width, 1, MOST_BLOCK_ROWS)
-    scanner.queries.values = NULL
+    scanner.queries.values = scanner.prepared_queries = NULL
+    if distance.kernels == NULL:
+        return scanner
     if width <= WIDEST_WORTH_PACKING and distance.kernels.tile != NULL:
         scanner.block_rows = round_up(scanner.block_rows, distance.table.row_panel)
         if most_queries >= FEWEST_WORTH_PACKING:
@@ -38,7 +42,60 @@ cdef Scanner new_scanner(
             scanner.rows = new_packed(scanner.block_rows, width, arena)
             tile_queries = query_panel
     scanner.tile = take_doubles(arena, tile_queries * scanner.block_rows)
+    if distance.kernels.prepare:
+        scanner.prepared_queries = take_doubles(arena, most_queries * width)
+        scanner.prepared_rows = take_doubles(arena, scanner.block_rows * width)
     return scanner
+
+
+cdef Rows prepared(const Scanner* scanner, const Rows* rows, double* room) noexcept nogil:
+    """The rows as the kernels take them."""
+    if scanner.prepared_queries == NULL:
+        return rows[0]
+    cdef int64_t i
+    scanner.distance.table.widen(rows, room, rows.width)
+    for i in range(rows.count):
+        scanner.distance.kernels.prepare(room + i * rows.width, rows.width)
+    return doubles(room, rows.count, rows.width)
+
+
+cdef void measure_rows(
+    Scanner* scanner, const double* query, const Rows* rows, double* out
+) noexcept nogil:
+    """The one distance from a float64 query, outside a scan."""
+    cdef const Distance* distance = &scanner.distance
+    if scanner.prepared_queries == NULL:
+        distance.kernels.line(&distance.params, query, rows, out)
+        return
+    memcpy(scanner.prepared_queries, query, rows.width * sizeof(double))
+    distance.kernels.prepare(scanner.prepared_queries, rows.width)
+    cdef Rows block
+    cdef int64_t first = 0
+    while first < rows.count:
+        block = part(rows, first, scanner.block_rows)
+        block = prepared(scanner, &block, scanner.prepared_rows)
+        distance.kernels.line(&distance.params, scanner.prepared_queries, &block, out + first)
+        first += block.count
+
+
+cdef cbool worker_stopped(void* worker) noexcept nogil:
+    return stopped(<Worker*>worker)
+
+
+cdef Rows meet(
+    const Distance* distance, const Rows* queries, const Rows* rows, Outlet outlet, Worker* worker
+) noexcept nogil:
+    """Runs the measure's own loop, if it has one. Returns the rows that are left for `scan`."""
+    cdef int64_t done = 0
+    if distance.meet and rows.count > 0:
+        outlet.stopped = worker_stopped
+        outlet.worker = worker
+        done = distance.meet(&distance.params, queries, rows, &outlet)
+    if done < 0:
+        done = rows.count
+        with gil:
+            fail(MemoryError("Comparing these items ran out of memory."))
+    return part(rows, done, rows.count)
 
 
 cdef inline void measure_line(
@@ -65,8 +122,8 @@ cdef void fill_gaps(
 
 
 cdef void scan_panel(
-    Scanner* scanner, const Rows* queries, int64_t first, const Rows* block, Sink sink,
-    void* context,
+    Scanner* scanner, const Rows* queries, int64_t first, const Rows* block, const Rows* ready,
+    Sink sink, void* context,
 ) noexcept nogil:
     cdef Packed panel = scanner.queries
     panel.values += first * panel.width
@@ -78,7 +135,7 @@ cdef void scan_panel(
     cdef int64_t i
     for i in range(panel.count):
         if gaps:
-            fill_gaps(scanner, queries, first + i, block, scanner.tile + i * scanner.block_rows)
+            fill_gaps(scanner, queries, first + i, ready, scanner.tile + i * scanner.block_rows)
         sink(context, first + i, block, scanner.tile + i * scanner.block_rows)
 
 
@@ -87,22 +144,26 @@ cdef void scan(
     Worker* worker,
 ) noexcept nogil:
     """`queries` are float64, and no more than the scanner was made for."""
+    if rows.count <= 0:
+        return
     cdef bint packs = scanner.queries.values != NULL and queries.count >= FEWEST_WORTH_PACKING
     cdef int64_t stride = scanner.distance.table.query_panel if packs else 1
     cdef int64_t query, first = 0, unchecked = 0
-    cdef Rows block
+    cdef Rows block, ready, asking = prepared(scanner, queries, scanner.prepared_queries)
+    queries = &asking
     if packs:
         scanner.distance.kernels.pack(queries, stride, &scanner.queries)
     while first < rows.count:
         block = part(rows, first, scanner.block_rows)
+        ready = prepared(scanner, &block, scanner.prepared_rows)
         if packs:
-            scanner.distance.kernels.pack(&block, scanner.distance.table.row_panel, &scanner.rows)
+            scanner.distance.kernels.pack(&ready, scanner.distance.table.row_panel, &scanner.rows)
         query = 0
         while query < queries.count:
             if packs:
-                scan_panel(scanner, queries, query, &block, sink, context)
+                scan_panel(scanner, queries, query, &block, &ready, sink, context)
             else:
-                measure_line(scanner, queries, query, &block, scanner.tile)
+                measure_line(scanner, queries, query, &ready, scanner.tile)
                 sink(context, query, &block, scanner.tile)
             query += stride
             unchecked += stride * block.count * (block.width + 8)

@@ -10,8 +10,8 @@ from .collector cimport (
     ALL_WITHIN, COUNT_WITHIN, OUT_OF_MEMORY, Collector, capacity_for, finish, nearest_collector,
     restart,
 )
-from .csrc cimport Rows, Worker
-from .measure cimport Distance, Measure
+from .csrc cimport Rows, Worker, prefetch
+from .measure cimport Distance, Measure, weight_of, widened_width
 from .ordering cimport Entry
 from .results cimport Found, Results, Shelf, shelve, write, write_merged
 from .rows cimport address, doubles, new_doubles, new_integers, picked, position, rows_of
@@ -23,9 +23,6 @@ from .source cimport (
 from .team cimport run, team_size
 
 import numpy as np
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void*, int)
 
 cdef enum:
     BATCH_BYTES = 16 << 20
@@ -71,9 +68,10 @@ cdef void start_batch(Search* job, Workspace* space, int64_t first, int64_t coun
         if job.own_ids:
             best.last_skipped = job.own_ids[query]
             best.first_skipped = 0 if job.above_own else best.last_skipped
-    cdef Rows queries = picked(&job.queries, space.positions, count)
-    job.distance.table.widen(&queries, space.queries, queries.width)
-    space.batch.queries = doubles(space.queries, count, queries.width)
+    space.batch.queries = picked(&job.queries, space.positions, count)
+    if widened_width(&job.distance, &job.queries):
+        job.distance.table.widen(&space.batch.queries, space.queries, job.queries.width)
+        space.batch.queries = doubles(space.queries, count, job.queries.width)
 
 
 cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogil:
@@ -93,10 +91,10 @@ cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogi
             continue
         # Queries in spatial order write all over the result.
         ahead = space.numbers[min(i + 6, count - 1)] * best.k
-        __builtin_prefetch(job.results.distances + ahead, 1)
-        __builtin_prefetch(job.results.distances + ahead + best.k - 1, 1)
-        __builtin_prefetch(job.results.ids + ahead, 1)
-        __builtin_prefetch(job.results.ids + ahead + best.k - 1, 1)
+        prefetch(job.results.distances + ahead, 1)
+        prefetch(job.results.distances + ahead + best.k - 1, 1)
+        prefetch(job.results.ids + ahead, 1)
+        prefetch(job.results.ids + ahead + best.k - 1, 1)
         write(&job.results, space.numbers[i], Found(best.entries, best.count))
 
 
@@ -106,24 +104,26 @@ cdef void write_task(void* context, int64_t task, Worker* worker) noexcept nogil
     cdef int64_t query, ahead, first = task * job.batch_size
     for query in range(first, min(first + job.batch_size, job.queries.count)):
         ahead = min(query + 8, job.queries.count - 1)
-        __builtin_prefetch(job.found[ahead * job.n_shares].entries, 0)
+        prefetch(job.found[ahead * job.n_shares].entries, 0)
         write_merged(
             &job.results, query, job.found + query * job.n_shares, job.n_shares, best, worker
         )
 
 
-cdef int split_work(Search* job, threads) except -1:
+cdef int split_work(Search* job, Measure measure, threads) except -1:
     """Sets the size of a batch and the number of shares, and returns the number of threads."""
     cdef int64_t i, n_queries = job.queries.count, k = job.results.k
     cdef int64_t divisible_rows = 0, query_bytes = (capacity_for(k) + 1) * sizeof(Entry)
     cdef double work = 500.0 * k
     for i in range(job.n_ways):
-        work += work_per_query(&job.ways[i], n_queries)
+        work += work_per_query(&job.ways[i], n_queries) * weight_of(measure, &job.queries)
         query_bytes += bytes_per_query(&job.ways[i], k)
         if job.ways[i].points == NULL and job.ways[i].list_starts == NULL:
             divisible_rows += job.ways[i].members.rows.count
     cdef int team = team_size(threads, work * n_queries, max(n_queries, divisible_rows))
     cdef int64_t largest = clamp(BATCH_BYTES // query_bytes, 1, queries_at_once(job.queries.width))
+    if measure.serial:
+        team, largest = 1, min(largest, 8)
     cdef int64_t n_batches = pieces(n_queries, largest)
     job.n_shares = 1
     if n_queries < FEW_QUERIES * team and n_batches == 1:
@@ -142,7 +142,7 @@ cdef void open_workspace(const Search* job, Workspace* space) noexcept nogil:
     cdef int64_t i, size = job.batch_size, k = job.results.k, width = job.queries.width
     arena[0] = new_arena()
     space.shelf = Shelf(arena, NULL, 0, 0)
-    space.queries = take_doubles(arena, size * width)
+    space.queries = take_doubles(arena, size * widened_width(&job.distance, &job.queries))
     space.numbers = take_integers(arena, 2 * size)
     space.positions = space.numbers + size
     space.batch.scanner = new_scanner(job.distance, width, size, arena)
@@ -246,7 +246,7 @@ def find(
             job.ways[i] = (<Source>sources[i]).way
         order = None
         if job.queries.count and not arena.failed:
-            team = split_work(&job, threads)
+            team = split_work(&job, measure, threads)
             if job.n_ways and job.queries.count > FEW_QUERIES:
                 order = order_of_queries(job.ways, queries, picks, threads)
         job.order = <const int64_t*>address(order)

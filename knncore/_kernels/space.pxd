@@ -14,6 +14,8 @@ cdef enum Lift:
     UNIT_SPHERE  # Cosine.
     HEMISPHERE  # Inner product.
     GLOBE  # Haversine.
+    SCALED  # A factor for each column.
+    MIXED  # A matrix of factors.
     WRAPPED  # Periodic axes, with gaps that go the shorter way round.
     FOLDED  # Periodic axes, folded in half so that plain gaps are no wider than those.
 
@@ -26,11 +28,15 @@ cdef struct Map:
     Norm norm  # Of gaps between points.
     bint faithful  # Whether gaps order the rows as the measure does, but for rounding.
     bint squared  # Whether the measure is the square of a gap.
+    bint angular  # Whether it is the angle of a cosine distance, in half turns.
     double stretch  # No gap exceeds the measure times this.
     double longest  # For HEMISPHERE: no row is longer.
     double gamma  # The relative rounding error of any one sum; see reach.pxd.
     double to_radians  # For GLOBE.
     const double* periods  # For WRAPPED and FOLDED.
+    void (*prepare)(double*, int64_t) noexcept nogil  # The measure's own, or NULL.
+    const double* scales  # For SCALED and MIXED: how far a point moves with each column.
+    Rows factors  # For MIXED: a row for each coordinate.
     int64_t width
     int64_t lifted
     int64_t lifted_padded
@@ -45,6 +51,7 @@ cdef struct Map:
 cdef struct Placer:
     const Map* map
     double* lifted
+    double* unmixed  # One row.
     double* lengths  # Of the rows, for HEMISPHERE.
     double* drifts  # How far rounding may have moved each point.
     bint distorted  # Whether some row's point is not faithful to it.
@@ -56,6 +63,8 @@ cdef class Space:
     cdef object origin
     cdef object axes
     cdef object periods
+    cdef object scales
+    cdef object factors
 
 
 cdef int64_t piece_rows(const Map* map) noexcept nogil

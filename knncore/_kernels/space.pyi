@@ -1,4 +1,4 @@
-from .._catalogue import Geometry
+from .._recipes.recipe import Geometry
 from .._types import Floats, Ids, Stored
 
 class Space:

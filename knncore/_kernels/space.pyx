@@ -1,12 +1,13 @@
 """Maps rows to points, such that the gap between two points bounds the measure from below.
 
-A row is first lifted, which turns its measure into a plain distance. The cascade then projects it:
+A row is first prepared, if the measure does that, and then has the very bits that the measure sees.
+It is lifted, which turns its measure into a plain distance. The cascade then projects it:
 the point is its coordinates along some axes, followed by the length of what those leave out.
 reach.pxd proves both steps.
 """
 
 from libc.math cimport INFINITY, cos, fabs, fmod, frexp, ldexp, sin, sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from .arena cimport new_arena, release, take_doubles
 from .csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Worker
@@ -17,7 +18,7 @@ from .rows cimport address, doubles, new_doubles, part, rows_of
 from .scan cimport new_scanner, scan
 from .sizes cimport clamp, round_up
 from .team cimport run, stopped
-from .reach cimport FARTHEST, drift_of_angles, drift_rate, rounding_of_sums
+from .reach cimport FARTHEST, drift_of_angles, drift_of_factors, drift_rate, rounding_of_sums
 
 import numpy as np
 
@@ -30,6 +31,8 @@ LIFTS = {
     "unit sphere": UNIT_SPHERE,
     "hemisphere": HEMISPHERE,
     "globe": GLOBE,
+    "scaled": SCALED,
+    "mixed": MIXED,
     "wrapped": WRAPPED,
     "folded": FOLDED,
 }
@@ -47,7 +50,17 @@ cdef class Space:
         map.faithful = geometry.faithful
         map.to_radians = geometry.to_radians
         map.squared = geometry.squared
+        map.angular = geometry.angular
         map.stretch = geometry.stretch
+        map.dot = DOT.values()
+        if geometry.prepared_by is not None:
+            map.prepare = (<Measure?>geometry.prepared_by).values().kernels.prepare
+        self.scales = geometry.factors
+        if map.lift == MIXED:
+            self.factors = geometry.factors
+            self.scales = np.hypot.reduce(self.factors, axis=0, initial=0)
+            map.factors = rows_of(self.factors)
+        map.scales = <const double*>address(self.scales)
         map.kernels = (
             map.table.manhattan_codes if map.norm == MANHATTAN else map.table.euclidean_codes
         )
@@ -66,7 +79,6 @@ cdef class Space:
         if axes is not None:
             self.axes = axes
             map.axes = rows_of(axes)
-            map.dot = DOT.values()
             products = np.empty((len(axes), len(axes)))
             fill_pairwise(DOT, axes, axes, products, 1, None)
             skew = sqrt(np.square(products - np.eye(len(axes))).sum())
@@ -114,7 +126,7 @@ cdef int64_t piece_rows(const Map* map) noexcept nogil:
 
 cdef double placing_work(const Map* map) noexcept nogil:
     """For one row, in terms of the one distance."""
-    return (8.0 + map.axes.count) * map.lifted_padded + 200
+    return (8.0 + map.axes.count + map.factors.count) * map.lifted_padded + 200
 
 
 cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept nogil:
@@ -123,6 +135,8 @@ cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept
     placer.map = map
     placer.lengths = take_doubles(arena, 2 * most_rows)
     placer.drifts = placer.lengths + most_rows
+    if map.lift == MIXED:
+        placer.unmixed = take_doubles(arena, map.width)
     if map.axes.count:
         placer.lifted = take_doubles(arena, most_rows * map.lifted_padded)
         placer.scanner = new_scanner(map.dot, map.lifted_padded, most_rows, arena)
@@ -172,10 +186,30 @@ cdef double put_on_globe(const Map* map, double* row) noexcept nogil:
     return drift_of_angles(fabs(latitude) + fabs(longitude) + 2)
 
 
+cdef double apply_factors(Placer* placer, double* row) noexcept nogil:
+    """Returns the drift."""
+    cdef const Map* map = placer.map
+    cdef double size = 0
+    cdef int64_t j
+    for j in range(map.width):
+        size += fabs(row[j]) * map.scales[j]
+    if map.lift == SCALED:
+        for j in range(map.width):
+            row[j] *= map.scales[j]
+    else:
+        memcpy(placer.unmixed, row, map.width * sizeof(double))
+        memset(row, 0, map.width * sizeof(double))
+        map.dot.kernels.line(&map.dot.params, placer.unmixed, &map.factors, row)
+    placer.distorted |= size > FARTHEST / 2
+    return drift_of_factors(size, map.width if map.lift == MIXED else 1)
+
+
 cdef void lift(Placer* placer, int64_t i, double* row, bint as_query) noexcept nogil:
     """Lifts a widened row in place."""
     cdef const Map* map = placer.map
     cdef double factor = 1, length = 0, drift = 0
+    if map.prepare:
+        map.prepare(row, map.width)
     if map.lift == UNIT_SPHERE:
         factor = inverse_length(map, row)
         placer.distorted |= factor == 0
@@ -188,6 +222,8 @@ cdef void lift(Placer* placer, int64_t i, double* row, bint as_query) noexcept n
             factor = 1 / map.longest
     elif map.lift == GLOBE:
         drift = put_on_globe(map, row)
+    elif map.scales:
+        drift = apply_factors(placer, row)
     elif map.lift != AS_GIVEN:
         drift = wrap(map, row)
     if factor != 1 or map.axes.count or placer.distorted:

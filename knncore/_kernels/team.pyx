@@ -3,7 +3,7 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libcpp cimport bool as cbool
 
-from .csrc cimport run_tasks, should_stop
+from .csrc cimport run_tasks, should_stop, stop_own_team
 
 from .cpus import default_threads
 
@@ -49,6 +49,13 @@ cdef int run(Task task, void* job, int64_t n_tasks, int threads, object report) 
     finally:
         watch.error = None
     return PyErr_CheckSignals()
+
+
+cdef void fail(object error) noexcept:
+    """From inside a task: stops its team, and makes `run` raise the first such error."""
+    cdef Watch watch = <Watch>stop_own_team()
+    if watch.error is None:
+        watch.error = error
 
 
 cdef bint stopped(Worker* worker) noexcept nogil:

@@ -1,6 +1,6 @@
 """Turns neighbours into predictions."""
 
-from libc.math cimport frexp, ldexp
+from libc.math cimport INFINITY, frexp, ldexp
 from libc.stdint cimport int64_t
 
 from .rows cimport address, new_doubles
@@ -23,7 +23,7 @@ def weights_of(distances, int power):
             scale = ldexp(1, -max(exponent, -1000))
             for j in range(k):
                 if power == 0:
-                    weight[j] = 1
+                    weight[j] = distance[j] < INFINITY
                 elif distance[0] == 0:
                     weight[j] = distance[j] == 0
                 else:
@@ -84,8 +84,9 @@ def weighted_means(targets, weights):
             for j in range(k):
                 total += weight[j]
                 weighted += weight[j] * target[j]
-                least = min(least, target[j])
-                greatest = max(greatest, target[j])
+                if weight[j] > 0:
+                    least = min(least, target[j])
+                    greatest = max(greatest, target[j])
             # Rounding must not turn the mean of equal targets into another number.
             out[i] = min(max(weighted / total, least), greatest)
             target += k

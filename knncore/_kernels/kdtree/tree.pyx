@@ -4,7 +4,7 @@ from libc.math cimport fabs
 from libc.string cimport memcmp, memset
 
 from ..arena cimport Arena, new_arena, release, take, take_doubles
-from ..csrc cimport FLOAT32, FLOAT64, Rows, Worker, kLeafRows
+from ..csrc cimport FLOAT32, FLOAT64, Rows, Worker, kLeafRows, prefetch
 from ..ordering cimport Entry, select_first, sort_by_id
 from ..reach cimport MARGIN
 from ..rows cimport address, item_size, part, row_start, rows_of
@@ -19,9 +19,6 @@ from ..copy import aligned_empty
 ctypedef fused Real:
     float
     double
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void*)
 
 cdef enum:
     CACHED_BYTES = 1 << 18  # A subtree's points are copied side by side once they fit in this.
@@ -196,7 +193,7 @@ cdef void cache_points(Building* job, Subtree tree, const Real* placed) noexcept
     cdef Entry* entries = job.entries + tree.first
     cdef int64_t i, j, width = job.placed.width
     for i in range(tree.count):
-        __builtin_prefetch(placed + entries[min(i + 16, tree.count - 1)].id * width)
+        prefetch(placed + entries[min(i + 16, tree.count - 1)].id * width)
         for j in range(width):
             (<Real*>tree.cached)[i * width + j] = placed[entries[i].id * width + j]
         entries[i].id = entries[i].id << CACHED_BITS | i

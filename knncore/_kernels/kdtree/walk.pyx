@@ -16,7 +16,7 @@ from libc.stdint cimport uint64_t
 from ..arena cimport take_doubles
 from ..batch cimport MOST_RESCORED, id_at, is_live, keys_of, offer_rows
 from ..collector cimport COUNT_WITHIN, Collector, offer, tighten
-from ..csrc cimport EUCLIDEAN, Rows, Target, kLeafRows, kMostTracked
+from ..csrc cimport EUCLIDEAN, Rows, Target, kLeafRows, kMostTracked, prefetch
 from ..ordering cimport Entry, before
 from ..reach cimport MARGIN, reach
 from ..rows cimport item_size, part
@@ -26,7 +26,6 @@ from .tree cimport DEEPEST, LEAF, Node
 
 cdef extern from * nogil:
     int __builtin_ctz(unsigned int)
-    void __builtin_prefetch(const void*)
 
 cdef enum:
     VALUES_PER_CHECK = 1 << 18  # For a signal.
@@ -106,9 +105,9 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
         bits &= bits - 1
         w.gaps[count] = gaps[i]
         w.positions[count] = positions[i]
-        __builtin_prefetch(<const char*>rows.values + positions[i] * row_bytes)
+        prefetch(<const char*>rows.values + positions[i] * row_bytes)
         if ids:
-            __builtin_prefetch(ids + positions[i])
+            prefetch(ids + positions[i])
         count += w.live != NULL or is_live(&w.batch.members, positions[i])
     w.n_candidates = count
     cdef double gap

@@ -1,0 +1,171 @@
+// Edit distances between two strings of any length. Each function is exact if the distance is at
+// most its `limit`, and otherwise gives some larger number.
+#pragma once
+
+#include "alphabet.h"
+#include "edit_steps.h"
+
+namespace knncore {
+namespace {
+
+enum class Edits { LEVENSHTEIN, OSA, DAMERAU };
+
+KNNCORE_INLINE int64_t length_gap(Text a, Text b) { return __builtin_llabs(a.length - b.length); }
+
+template <Edits Kind>
+class EditPair {
+  static constexpr bool kSwaps = Kind != Edits::LEVENSHTEIN;
+
+ public:
+  EditPair(Meeting& meeting, const Alphabet& alphabet)
+      : m_(meeting), alphabet_(alphabet), places_(meeting.take<uint64_t>(alphabet.size())) {}
+
+  // Calls `visit(distance)`, where `distance(row, limit)` is from `query` to that row.
+  template <class Visit>
+  void from(Text query, Visit visit) {
+    if (query.length > 64)
+      return visit([&](Text row, int64_t limit) { return of_long(query, row, limit); });
+    mark(query);
+    visit([&](Text row, int64_t limit) { return of_short(query, row, limit); });
+    unmark(query);
+  }
+
+  // From the distance in which no part is edited twice. That is never less, and at most twice as
+  // much.
+  int64_t settle(Text a, Text b, int64_t restricted, int64_t limit) {
+    if (Kind != Edits::DAMERAU || restricted <= max<int64_t>(2, length_gap(a, b)) ||
+        restricted > 2 * limit)
+      return restricted;
+    return min(restricted, unrestricted(a, b, min(limit, restricted - 1)));
+  }
+
+ private:
+  void mark(Text pattern) {
+    for (int64_t i = 0; i < pattern.length; ++i) places_[alphabet_(pattern[i])] |= 1ull << i;
+  }
+  void unmark(Text pattern) {
+    for (int64_t i = 0; i < pattern.length; ++i) places_[alphabet_(pattern[i])] = 0;
+  }
+
+  // Room for three lines of the table, or a byte for each column.
+  template <class T>
+  T* room(int64_t count) {
+    if (const int64_t size = count * sizeof(T); size > room_size_)
+      room_ = m_.take<char>(room_size_ = max(size, 2 * room_size_));
+    return reinterpret_cast<T*>(room_);
+  }
+
+  KNNCORE_INLINE int64_t of_short(Text query, Text row, int64_t limit) {
+    if (length_gap(query, row) > limit) return limit + 1;
+    if (const int64_t needed = max(query.length, row.length) - limit; needed > 0) {
+      uint64_t unmatched = ~0ull;
+      for (int64_t j = 0; j < row.length; ++j)
+        unmatched = common_step(unmatched, places_[alphabet_(row[j])]);
+      if (__builtin_popcountll(~unmatched) < needed) return limit + 1;
+    }
+    EditColumn<uint64_t, kSwaps> column;
+    for (int64_t j = 0; j < row.length; ++j) column.step(places_[alphabet_(row[j])]);
+    const uint64_t used = lowest_bits(query.length);
+    return settle(query, row,
+                  row.length + __builtin_popcountll(column.vp & used) -
+                      __builtin_popcountll(column.vn & used),
+                  limit);
+  }
+
+  int64_t of_long(Text a, Text b, int64_t limit) {
+    if (length_gap(a, b) > limit) return limit + 1;
+    for (; a.length && b.length && a[0] == b[0]; --a.length, --b.length) ++a.values, ++b.values;
+    while (a.length && b.length && a[a.length - 1] == b[b.length - 1]) --a.length, --b.length;
+    if (a.length == 0 || b.length == 0) return a.length + b.length;
+    const int64_t widest = min(Kind == Edits::DAMERAU ? 2 * limit : limit, max(a.length, b.length));
+    // A band that is too narrow fails early, so long similar strings cost little.
+    int64_t band = length_gap(a, b) + 64;
+    for (; 8 * band < widest; band *= 4)
+      if (const int64_t found = in_stripes(a, b, band); found <= band)
+        return settle(a, b, found, limit);
+    const int64_t found = in_stripes(a, b, widest);
+    return found > widest ? max(limit, widest) + 1 : settle(a, b, found, limit);
+  }
+
+  // Takes 64 letters of `a` at a time across `b`. A path of at most `limit` edits keeps within that
+  // of the first cell's diagonal and of the last's. Cells outside are taken to count up from those
+  // inside, which overstates them and leaves that path as it is.
+  int64_t in_stripes(Text a, Text b, int64_t limit) {
+    enum : uint8_t { RISES = 1, FALLS = 2, SWAPPABLE = 4 };
+    uint8_t* carries = room<uint8_t>(b.length);
+    if (!carries) return limit + 1;
+    const auto rise_over = [&](int64_t first, int64_t end) {
+      int64_t rise = 0;
+      for (int64_t j = first; j < end; ++j) rise += (carries[j] & RISES) - (carries[j] >> 1 & 1);
+      return rise;
+    };
+    const int64_t skew = b.length - a.length, slack = (limit - length_gap(a, b)) / 2 + 2;
+    int64_t first = 0, end = 0, corner = 0;  // `corner` is the cell left of `first`.
+    for (int64_t top = 0;; top += 64) {
+      const Text stripe = {a.values + top, min<int64_t>(64, a.length - top)};
+      const int64_t bottom = top + stripe.length;
+      const int64_t start = max<int64_t>(top + min<int64_t>(skew, 0) - slack, 0);
+      corner += rise_over(first, start) + stripe.length;
+      first = start;
+      for (; end < min(bottom + max<int64_t>(skew, 0) + slack, b.length); ++end)
+        carries[end] = RISES;
+      mark(stripe);
+      EditColumn<uint64_t, kSwaps> column;
+      const int last = stripe.length - 1;
+      for (int64_t j = first; j < end; ++j) {
+        const uint64_t in = carries[j];
+        column.step(places_[alphabet_(b[j])], in & RISES, in >> 1 & 1, in >> 2);
+        carries[j] = (column.hp >> last & 1) * RISES + (column.hn >> last & 1) * FALLS +
+                     (column.swappable >> last & 1) * SWAPPABLE;
+      }
+      unmark(stripe);
+      // Cells never fall along a diagonal, so this one bounds the last.
+      const int64_t on_diagonal = corner + rise_over(first, bottom + skew);
+      if (bottom == a.length) return on_diagonal;
+      if ((bottom + skew >= 0 && on_diagonal > limit) || m_.stops_after(4 * (end - first)))
+        return limit + 1;
+    }
+  }
+
+  // Lowrance and Wagner's recurrence, in a band. Of the letters between a swapped pair, it pays to
+  // delete those of one string only (Zhao and Sahni, 2019), so three lines of the table are enough.
+  int64_t unrestricted(Text a, Text b, int64_t limit) {
+    constexpr int64_t kFar = INT64_MAX / 4;
+    const int64_t size = b.length + 2, band = limit + 1;
+    int64_t* lines = room<int64_t>(4 * size);
+    if (!lines) return limit + 1;
+    for (int64_t j = 0; j < 4 * size; ++j) lines[j] = kFar;
+    // For each column j, the cell before its latest match (k, j) and the letter before that, less
+    // k.
+    int64_t* down_swaps = lines + 3 * size;
+    int64_t *older = lines + 1, *above = older + size, *line = above + size;
+    for (int64_t j = 0; j <= b.length; ++j) above[j] = j;
+    for (int64_t i = 1; i <= a.length; ++i) {
+      const int64_t first = max<int64_t>(i - band, 1), last = min(i + band, b.length);
+      int64_t across_swap = kFar, least = line[first - 1] = first == 1 ? i : kFar;
+      for (int64_t j = first; j <= last; ++j) {
+        int64_t cell = min(min(line[j - 1], above[j]) + 1, above[j - 1] + (a[i - 1] != b[j - 1]));
+        if (a[i - 1] == b[j - 1]) {
+          down_swaps[j] = above[j - 2] - i;
+          across_swap = older[j - 1] - j;
+        } else {
+          if (j > 1 && a[i - 1] == b[j - 2]) cell = min(cell, down_swaps[j] + i);
+          if (i > 1 && a[i - 2] == b[j - 1]) cell = min(cell, across_swap + j);
+        }
+        least = min(least, line[j] = cell);
+      }
+      if (least > limit || m_.stops_after(2 * (last - first))) return limit + 1;
+      older = std::exchange(above, std::exchange(line, older));
+    }
+    return above[b.length];
+  }
+
+  Meeting& m_;
+  const Alphabet& alphabet_;
+  uint64_t* const places_;  // Of each letter in the pattern.
+  char* room_ = nullptr;
+  int64_t room_size_ = 0;
+};
+
+}  // namespace
+}  // namespace knncore

@@ -1,0 +1,167 @@
+// Sparse rows against many queries. The queries are listed by column, so that a row finds the
+// values that it shares with any of them in time proportional to their number.
+//
+// For a measure of products, those give the distance itself. For a plain sum of other terms, they
+// give it but for cancellation, which is enough to rule most rows out. The rest is measured pair by
+// pair.
+#pragma once
+
+#include <algorithm>
+
+#include "sparse_pair.h"
+
+namespace knncore {
+namespace {
+
+class QueriesByColumn {
+ public:
+  struct Entry {
+    int64_t column, query;
+    double value;
+  };
+
+  explicit QueriesByColumn(Meeting& meeting) {
+    const int64_t count = Meeting::total_length(meeting.queries) / 2;
+    shift_ =
+        __builtin_clzll(count + 1) - 2;  // At most a quarter full, so that most misses are quick.
+    entries_ = meeting.take<Entry>(count + 2);
+    slots_ = meeting.take<int64_t>(int64_t(1) << (64 - shift_));
+    if (meeting.lacks_memory()) return;
+    Entry* end = entries_ + 1;
+    for (int64_t q = 0; q < meeting.queries.count; ++q) {
+      const SparseRow query(meeting.query<double>(q));
+      for (int64_t i = 0; i < query.count; ++i) *end++ = {query.column(i), q, query.value(i)};
+    }
+    std::sort(entries_ + 1, end,
+              [](const Entry& a, const Entry& b) { return a.column < b.column; });
+    entries_->column = end->column = -1;
+    for (int64_t i = count; i > 0; --i) slot_of(entries_[i].column) = i;
+  }
+
+  // The first of a run of entries that have this column, or one that has another.
+  const Entry* find(int64_t column) const { return entries_ + slot_of(column); }
+
+ private:
+  int64_t& slot_of(int64_t column) const {
+    uint64_t i = column * 0x9E3779B97F4A7C15ull >> shift_;
+    while (slots_[i] && entries_[slots_[i]].column != column) i = (i + 1) & (~0ull >> shift_);
+    return slots_[i];
+  }
+
+  Entry* entries_;
+  int64_t* slots_;
+  int shift_;
+};
+
+template <class M, class... Listed>
+constexpr bool kIsOneOf = (std::is_same_v<M, Listed> || ...);
+
+template <class M>
+class Sparse {
+  static constexpr bool kOfProducts = std::is_base_of_v<InnerProduct, M>;
+  // Their terms are never negative, nor above twice the terms of the two values alone, and their
+  // finish never falls as the sum rises.
+  static constexpr bool kSplits =
+      kIsOneOf<M, Euclidean, SquaredEuclidean, Manhattan, Canberra, ChiSquared, Hamming>;
+
+ public:
+  explicit Sparse(Meeting& meeting)
+      : m_(meeting),
+        pair_(meeting),
+        stride_(round_up(m_.queries.count, kLanes)),
+        summaries_(m_.take<double>((kPartials + 3) * stride_)),
+        alone_(summaries_ + stride_),
+        limits_(alone_ + stride_),
+        shared_(limits_ + stride_) {}
+
+  void run() {
+    for (int64_t q = 0; q < m_.queries.count; ++q) summaries_[q] = pair_.summary(query(q));
+    if constexpr (kOfProducts || kSplits)
+      if (m_.rows.count > 4 && (kOfProducts || !m_.wants_all())) return by_column();
+    for (int64_t i = 0; i < m_.rows.count; ++i) {
+      const SparseRow row(m_.row<double>(i));
+      const double summary = pair_.summary(row);
+      for (int64_t q = 0; q < m_.queries.count; ++q) {
+        if (m_.stops_after(0)) return;
+        measure(q, i, row, summary);
+      }
+    }
+  }
+
+ private:
+  SparseRow query(int64_t q) const { return SparseRow(m_.query<double>(q)); }
+  double term(double u, double v) const {
+    return M::term(splat(u), splat(v), Column{}, m_.params)[0];
+  }
+
+  void measure(int64_t q, int64_t i, SparseRow row, double summary) {
+    m_.put(q, i, pair_.distance(query(q), summaries_[q], row, summary));
+    m_.stops_after(4 * (query(q).count + row.count) + 16);
+  }
+
+  void by_column() {
+    const QueriesByColumn listed(m_);
+    if (m_.lacks_memory()) return;
+    const auto alone = [&](double x) { return term(x, 0); };
+    const int64_t longest_query = Meeting::longest(m_.queries);
+    for (int64_t q = 0; q < stride_; ++q) {
+      limits_[q] = q < m_.queries.count ? m_.limit(q) : -kInfinity;
+      if (kSplits && q < m_.queries.count) alone_[q] = query(q).sum(alone);
+    }
+    for (int64_t i = 0; i < m_.rows.count; ++i) {
+      const SparseRow row(m_.row<double>(i));
+      int64_t work = 2 * m_.queries.count + 4 * row.count;
+      for (int64_t j = 0; j < row.count; ++j) {
+        const int64_t column = row.column(j);
+        const double v = row.value(j), own = kSplits ? alone(v) : 0;
+        double* shared = shared_ + (kOfProducts ? column & (kPartials - 1) : 0) * stride_;
+        for (auto* u = listed.find(column); u->column == column; ++u, ++work)
+          shared[u->query] +=
+              kOfProducts ? u->value * v : (alone(u->value) + own) - term(u->value, v);
+      }
+      if (m_.stops_after(work)) return;
+      // Each of the sums, and the one distance, is within (its length + 4) 2^-53 of its terms'
+      // sizes, which together are at most 8 times what the rows have alone.
+      const double share = 1 - (longest_query + row.count + 16) * 0x1p-50;
+      finish_row(i, row, kSplits ? row.sum(alone) : 0, share);
+    }
+  }
+
+  void finish_row(int64_t i, SparseRow row, double alone, double share) {
+    const double summary = pair_.summary(row);
+    for (int64_t first = 0; first < stride_; first += kLanes) {
+      const auto taken = [&](int partial) {
+        const Vec sum = load(shared_ + partial * stride_ + first);
+        write(shared_ + partial * stride_ + first, Vec{});
+        return sum;
+      };
+      const Vec sum = kOfProducts ? fold_partials(taken, kAdd)
+                                  : (load(alone_ + first) + alone) * share - taken(0) - 1e-300;
+      const Vec values =
+          M::finish({sum, Vec{}, load(summaries_ + first), splat(summary)}, m_.params);
+      // An overflow in the estimate proves nothing.
+      const Vec keys = kOfProducts ? values * m_.params.sign : zero_unless(sum < kInfinity, values);
+      for (unsigned lanes = not_above(keys, load(limits_ + first)); lanes; lanes &= lanes - 1) {
+        const int lane = __builtin_ctz(lanes);
+        const int64_t q = first + lane;
+        if (q >= m_.queries.count) break;
+        if (kOfProducts && values[lane] == values[lane])
+          m_.put(q, i, values[lane]);
+        else
+          measure(q, i, row, summary);
+        limits_[q] = m_.limit(q);
+      }
+    }
+  }
+
+  Meeting& m_;
+  SparsePair<M> pair_;
+  const int64_t stride_;
+  double* const summaries_;
+  double* const alone_;  // Each query's sum against a row of zeros.
+  double* const limits_;
+  double* const shared_;  // For each partial sum and query, what the columns in common contribute.
+};
+
+}  // namespace
+}  // namespace knncore

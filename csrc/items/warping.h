@@ -1,0 +1,275 @@
+// Dynamic time warping, with a row in each lane.
+//
+// Three things are skipped: rows whose lower bound is beyond the limit; cells that, with a bound on
+// the rest of the row, are beyond it in every lane; and all the rest once a whole column is.
+//
+// Why that is exact. A path pairs each point of the row with some point of the query in its band,
+// which costs at least the gap to the band's envelope (Keogh and Ratanamahatana, 2005). Rounding is
+// monotone, so that holds for the computed gaps too. A computed sum of s terms, none negative, is
+// within s 2^-53 of the exact one in any order, and `margin` is four times that for the longest
+// sum. So no cell on the best path of a row within the limit is dropped, and dropping others can
+// only raise them.
+#pragma once
+
+#include <algorithm>
+
+#include "series.h"
+
+namespace knncore {
+namespace {
+
+template <bool Squared>
+class Warping {
+  static constexpr int kVecs = 4;  // Enough to hide the latency from one cell to the next.
+  static constexpr int kGroup = kVecs * kLanes;
+  static constexpr int64_t kBlock = 1024;
+
+ public:
+  explicit Warping(Meeting& meeting)
+      : m_(meeting),
+        radius_(radius_of(m_.params)),
+        channels_(Series(m_.row<double>(0)).channels),
+        most_values_(Meeting::longest(m_.rows) - 1),
+        candidates_(m_.take<Candidate>(min(kBlock, m_.rows.count))),
+        cells_(m_.take<Vec>(kVecs * (Meeting::longest(m_.queries) / channels_ + 2))),
+        points_(m_.take<Vec>(kVecs * most_values_)),
+        rests_(m_.take<Vec>(kVecs * (most_values_ / channels_))),
+        box_{m_.take<double>(most_values_), m_.take<double>(most_values_)},
+        tube_{m_.take<double>(most_values_), m_.take<double>(most_values_)},
+        spare_(m_.take<double>(most_values_)) {}
+
+  void run() {
+    for (int64_t first = 0; first < m_.rows.count; first += kBlock)
+      for (int64_t q = 0; q < m_.queries.count && !m_.stops_after(0); ++q)
+        ask(q, first, min(kBlock, m_.rows.count - first));
+  }
+
+ private:
+  struct Envelope {
+    double *low, *high;
+  };
+  struct Candidate {
+    int64_t row, length;
+    double bound, guess;
+  };
+
+  // What one channel's gap adds to a cost at least, before `shrink_`.
+  template <class T>
+  static KNNCORE_INLINE T least_cost(T gap) {
+    return Squared ? gap * gap : max(gap, -gap);
+  }
+  template <class T>
+  static KNNCORE_INLINE T cost_outside(T x, T low, T high) {
+    return least_cost(x - min(max(x, low), high));
+  }
+
+  // The largest total cost that can matter.
+  double reach(int64_t q) const {
+    return (Squared ? square(m_.limit(q)) : m_.limit(q)) * (1 + margin_) + 1e-300;
+  }
+
+  template <class Pick>
+  void widen(const Series& query, double* side, Pick pick) {
+    const int64_t n = query.length;
+    memcpy(side, query.values, n * channels_ * sizeof(double));
+    for (int64_t radius = 0, step; radius < radius_; radius += step) {
+      step = min(2 * radius + 1, radius_ - radius);
+      memcpy(spare_, side, n * channels_ * sizeof(double));
+      for (int64_t i = 0; i < n; ++i) {
+        const double* before = spare_ + max<int64_t>(i - step, 0) * channels_;
+        const double* after = spare_ + min(i + step, n - 1) * channels_;
+        for (int64_t c = 0; c < channels_; ++c)
+          side[i * channels_ + c] = pick(side[i * channels_ + c], pick(before[c], after[c]));
+      }
+    }
+  }
+
+  // The box holds the whole query. The tube follows it, and serves rows of its own length.
+  void draw_envelopes(const Series& query) {
+    const int64_t n_values = query.length * channels_;
+    for (int64_t c = 0; c < channels_; ++c) {
+      double low = query.values[c], high = low;
+      for (int64_t i = c; i < n_values; i += channels_)
+        low = min(low, query.values[i]), high = max(high, query.values[i]);
+      for (int64_t j = c; j < most_values_; j += channels_) box_.low[j] = low, box_.high[j] = high;
+    }
+    has_tube_ = radius_ < query.length - 1 && n_values <= most_values_;
+    if (!has_tube_) return;
+    widen(query, tube_.low, [](double a, double b) { return min(a, b); });
+    widen(query, tube_.high, [](double a, double b) { return max(a, b); });
+  }
+
+  const Envelope& envelope_for(const Series& query, int64_t shortest, int64_t longest) const {
+    return has_tube_ && shortest == query.length && longest == query.length ? tube_ : box_;
+  }
+
+  static double total_outside(const double* x, const double* low, const double* high, int64_t first,
+                              int64_t end) {
+    Vec sum = {};
+    for (; first + kLanes <= end; first += kLanes)
+      sum += cost_outside(load(x + first), load(low + first), load(high + first));
+    double total = sum_of(sum);
+    for (; first < end; ++first) total += cost_outside(x[first], low[first], high[first]);
+    return total;
+  }
+
+  // Every path has the first pair and the last.
+  double lower_bound(const Series& query, const Series& row) const {
+    const Envelope& envelope = envelope_for(query, row.length, row.length);
+    const double* end = query.point(query.length - 1);
+    double total = total_outside(row.values, query.values, query.values, 0, channels_);
+    if (row.length > 1) total += total_outside(row.point(row.length - 1), end, end, 0, channels_);
+    return shrink_ * (total + total_outside(row.values, envelope.low, envelope.high, channels_,
+                                            (row.length - 1) * channels_));
+  }
+
+  void ask(int64_t q, int64_t first, int64_t count) {
+    const Series query(m_.query<double>(q));
+    margin_ = (query.length * channels_ + most_values_ + 16) * 0x1p-51;
+    // A Euclidean length is at least the sum of the gaps over the root of their number.
+    shrink_ = (1 - margin_) / (Squared ? 1 : __builtin_sqrt(channels_));
+    if (!m_.wants_all()) draw_envelopes(query);
+    int64_t kept = 0;
+    for (int64_t i = first; i < first + count; ++i) {
+      const Series row(m_.row<double>(i));
+      if (m_.stops_after(row.length * channels_)) return;
+      Candidate candidate = {i, row.length, 0, 0};
+      if (!m_.wants_all()) {
+        if ((candidate.guess = candidate.bound = lower_bound(query, row)) > reach(q)) continue;
+        if (row.length == query.length)  // The path without warping foretells the order better.
+          candidate.guess =
+              total_outside(row.values, query.values, query.values, 0, row.length * channels_);
+      }
+      candidates_[kept++] = candidate;
+    }
+    std::sort(candidates_, candidates_ + kept, [](const Candidate& a, const Candidate& b) {
+      return a.length != b.length ? a.length < b.length : a.guess < b.guess;
+    });
+    Candidate group[kGroup];
+    int size = 0;
+    for (int64_t i = 0; i < kept && !m_.stops_after(0); ++i) {
+      if (candidates_[i].bound <= reach(q)) group[size++] = candidates_[i];
+      if (size == kGroup || (size && i + 1 == kept))
+        warp_group(q, query, group, std::exchange(size, 0));
+    }
+  }
+
+  // Lanes past a row's end, and lanes without a row, hold infinity.
+  void fill_lanes(const Series& query, const Candidate* group, int size) {
+    const int64_t longest = group[size - 1].length;
+    double* points = reinterpret_cast<double*>(points_);
+    for (int lane = 0; lane < kGroup; ++lane) {
+      int64_t j = 0;
+      if (lane < size)
+        for (const double* row = Series(m_.row<double>(group[lane].row)).values;
+             j < group[lane].length * channels_; ++j)
+          points[j * kGroup + lane] = row[j];
+      for (; j < longest * channels_; ++j) points[j * kGroup + lane] = kInfinity;
+    }
+    if (m_.wants_all()) return;
+    const Envelope& envelope = envelope_for(query, group[0].length, longest);
+    Vec rest[kVecs] = {};
+    for (int64_t j = longest - 1; j >= 0; --j) {
+      KNNCORE_UNROLL
+      for (int v = 0; v < kVecs; ++v) {
+        rests_[j * kVecs + v] = rest[v] * shrink_;
+        for (int64_t at = j * channels_; at < (j + 1) * channels_; ++at) {
+          const Vec x = points_[at * kVecs + v];
+          rest[v] += zero_unless(
+              x < kInfinity, cost_outside(x, splat(envelope.low[at]), splat(envelope.high[at])));
+        }
+      }
+    }
+  }
+
+  void warp_group(int64_t q, const Series& query, const Candidate* group, int size) {
+    fill_lanes(query, group, size);
+    const bool own_bands = group[0].length != group[size - 1].length && radius_ < query.length;
+    if (channels_ == 1)
+      own_bands ? warp<true, true>(q, query, group, size)
+                : warp<true, false>(q, query, group, size);
+    else
+      own_bands ? warp<false, true>(q, query, group, size)
+                : warp<false, false>(q, query, group, size);
+  }
+
+  template <bool OneChannel>
+  KNNCORE_INLINE Vec cost(const double* u, const Vec* x, Vec first_channel) const {
+    const Vec gap = u[0] - first_channel;
+    if constexpr (OneChannel) return Squared ? gap * gap : abs(gap);
+    Vec sum = gap * gap;
+    for (int64_t c = 1; c < channels_; ++c) sum += square(u[c] - x[c * kVecs]);
+    return Squared ? sum : sqrt(sum);
+  }
+
+  // Cell i of the column in hand is at cells[kVecs * i]. Those from `first` to `last` are alive.
+  template <bool OneChannel, bool OwnBands>
+  void warp(int64_t q, const Series& query, const Candidate* group, int size) {
+    const int64_t n = query.length, channels = OneChannel ? 1 : channels_;
+    const Vec far = splat(kInfinity), most = splat(min(reach(q), 0x1p1023));
+    Vec* __restrict cells = cells_;
+    Vec behind[kVecs] = {},
+        ahead[kVecs] = {};  // How far each lane's band reaches from the diagonal.
+    for (int lane = 0; OwnBands && lane < size; ++lane) {
+      behind[lane / kLanes][lane % kLanes] = -radius_ - max<int64_t>(group[lane].length - n, 0);
+      ahead[lane / kLanes][lane % kLanes] = radius_ + max<int64_t>(n - group[lane].length, 0);
+    }
+    int64_t first = 0, last = -1;
+    for (int64_t j = 0, done = 0; done < size; ++j) {
+      const Vec* x = points_ + j * channels * kVecs;
+      const int64_t start = max(first, Band(j, n, group[size - 1].length, radius_).first);
+      const int64_t stop = Band(j, n, group[0].length, radius_).last;
+      Vec point[kVecs], diagonal[kVecs], above[kVecs];
+      KNNCORE_UNROLL
+      for (int v = 0; v < kVecs; ++v) {
+        point[v] = x[v];
+        above[v] = far;
+        diagonal[v] = j == 0 ? Vec{} : start > first ? cells[(start - 1) * kVecs + v] : far;
+      }
+      const auto step = [&](int64_t i, bool has_left) __attribute__((always_inline)) {
+        KNNCORE_UNROLL
+        for (int v = 0; v < kVecs; ++v) {
+          const Vec left = has_left ? cells[i * kVecs + v] : far;
+          Vec own = cost<OneChannel>(query.values + i * channels, x + v, point[v]);
+          if constexpr (OwnBands)
+            own = ((double(i - j) >= behind[v]) & (double(i - j) <= ahead[v])) ? own : far;
+          cells[i * kVecs + v] = above[v] = own + min(above[v], min(left, diagonal[v]));
+          diagonal[v] = left;
+        }
+      };
+      const auto is_alive = [&](int64_t i) {
+        Mask alive = {};
+        KNNCORE_UNROLL
+        for (int v = 0; v < kVecs; ++v)
+          alive |= cells[i * kVecs + v] + rests_[j * kVecs + v] <= most;
+        return any_bit(Words(alive));
+      };
+      int64_t i = start;
+      for (; i <= last; ++i) step(i, true);
+      for (; i <= stop && (i == last + 1 || is_alive(i - 1)); ++i) step(i, false);
+      if (m_.stops_after(2 * (i - start) * channels)) return;
+      for (first = start, last = i - 1; first <= last && !is_alive(first);) ++first;
+      if (first > last) return;
+      while (!is_alive(last)) --last;
+      for (; done < size && group[done].length == j + 1; ++done)
+        if (last == n - 1) {
+          const double total = cells[last * kVecs + done / kLanes][done % kLanes];
+          m_.put(q, group[done].row, Squared ? __builtin_sqrt(total) : total);
+        }
+    }
+  }
+
+  Meeting& m_;
+  const int64_t radius_, channels_, most_values_;
+  Candidate* const candidates_;
+  Vec* const cells_;
+  Vec* const points_;  // Of the group's rows, a value at a time.
+  Vec* const rests_;   // What each row's points after the j-th cost at least.
+  const Envelope box_, tube_;
+  double* const spare_;
+  bool has_tube_ = false;
+  double margin_ = 0, shrink_ = 1;
+};
+
+}  // namespace
+}  // namespace knncore

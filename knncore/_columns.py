@@ -1,0 +1,154 @@
+"""Reads a table of mixed columns, in any of the forms that one comes in, a column at a time."""
+
+import datetime
+from collections.abc import Hashable, Mapping
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._frames import is_frame, order_of, row_labels
+from ._numbers import as_numbers, is_missing, is_sparse
+from ._times import as_times
+from ._types import Columns, Floats
+
+Role: TypeAlias = Literal["number", "date", "duration", "category"]
+
+_ROLES: dict[str, Role] = {
+    "f": "number",
+    "i": "number",
+    "u": "number",
+    "M": "date",
+    "m": "duration",
+}
+
+
+class Table(NamedTuple):
+    """Columns of one length, each a series or a 1-D array."""
+
+    names: Columns
+    columns: list[Any]
+    single: bool = False  # Whether it was given as one row.
+
+    def label(self, name: str, place: int) -> str:
+        """Name a column in a message."""
+        return f"column {place if self.names is None else self.names[place]!r} of {name}"
+
+
+def as_table(name: str, data: Any, wanted: Columns = None, width: int | None = None) -> Table:
+    """Return the `wanted` columns by name or, where either side has no names, all by position."""
+    table = _split(name, data)
+    if not table.columns and width is not None and len(data) == 0:
+        return Table(wanted, [np.empty(0, object)] * width)
+    if table.names is not None and (order := order_of(name, table.names, wanted)) is not None:
+        table = table._replace(columns=[table.columns[place] for place in order])
+    if not table.columns or width not in (None, len(table.columns)):
+        raise ValueError(
+            f"{name} has {len(table.columns)} columns, but needs {width or 'at least one'}."
+        )
+    table = table._replace(names=wanted or table.names)
+    for place, column in enumerate(table.columns):
+        if column.shape != table.columns[0].shape[:1] or not column.shape:
+            raise ValueError(
+                f"{table.label(name, place)} has shape {column.shape}, but every column must be "
+                "flat and as long as the first."
+            )
+    return table
+
+
+def role_of(column: Any) -> Role:
+    """Return what a column holds, by its type or else by its values."""
+    if str(column.dtype).casefold().startswith(("categor", "enum", "bool", "str")):
+        return "category"
+    array = np.asarray(column)
+    if array.dtype != object:
+        return _ROLES.get(array.dtype.kind, "category")
+    roles = {_role_of_type(kind) for kind in {type(x) for x in array if not is_missing(x)}}
+    return roles.pop() if len(roles) == 1 else "category"
+
+
+def numbers_of(label: str, column: Any) -> Floats:
+    """Return float64 values, with NaN for gaps."""
+    array = column if isinstance(column, np.ndarray) else np.asarray(column)
+    if array.dtype == object or np.ma.is_masked(array):
+        array = _objects([np.nan if is_missing(value) else value for value in array])
+    return as_numbers(label, array).astype(np.float64, copy=False)
+
+
+def microseconds_of(label: str, column: Any, role: Role) -> Floats:
+    """Return dates as microseconds since 1970, or durations as microseconds, with NaN for gaps."""
+    times = as_times(label, column, to_utc=True)
+    gaps = np.isnat(times)
+    if _ROLES[times.dtype.kind] != role and not gaps.all():
+        raise TypeError(f"{label} has dtype {times.dtype}, but must hold a {role} in each row.")
+    return np.where(gaps, np.nan, times.astype(f"{times.dtype.kind}8[us]").astype(np.int64))
+
+
+def values_of(label: str, column: Any) -> tuple[list[Hashable], NDArray[np.int64]]:
+    """Return the distinct values in their first order, and each row's place among them."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "Mm":
+        column = column.astype(f"{column.dtype.kind}8[us]")
+    values = column.tolist() if isinstance(column, np.ndarray) else column.to_list()
+    try:
+        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    except TypeError as error:
+        raise TypeError(f"{label} must hold plain values, but has an {error}.") from None
+    return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+
+
+def _role_of_type(kind: type) -> Role:
+    if issubclass(kind, datetime.date | np.datetime64):
+        return "date"
+    if issubclass(kind, datetime.timedelta | np.timedelta64):
+        return "duration"
+    return (
+        "number" if issubclass(kind, Real | Decimal) and not issubclass(kind, bool) else "category"
+    )
+
+
+def _objects(values: Any) -> NDArray[Any]:
+    """Keep each value's type: NumPy would turn a gap beside text into 'nan'."""
+    return np.fromiter(values, object, len(values))
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+
+
+def _split(name: str, data: Any) -> Table:
+    if is_frame(data):
+        series = [column for _, column in data.items()] if hasattr(data, "items") else list(data)
+        return Table(tuple(data.columns), series)
+    if isinstance(data, Mapping):
+        single = bool(data) and all(map(_is_scalar, data.values()))
+        columns = [_column([c] if single else c) for c in data.values()]
+        return Table(tuple(data), columns, single)
+    if fields := getattr(getattr(data, "dtype", None), "names", None):
+        return Table(fields, [np.atleast_1d(data[field]) for field in fields], data.ndim == 0)
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return Table(None, list(data.T))
+    if _is_scalar(data) or is_sparse(data) or not hasattr(data, "__getitem__"):
+        raise TypeError(
+            f"{name} is {data!r:.80}, but must be a DataFrame, a dict of columns or a list of rows."
+        )
+    rows = list(data)
+    if rows and all(map(_is_scalar, rows)):
+        return Table(row_labels(data), [_objects([value]) for value in rows], True)
+    rows = [dict(row.items()) if row_labels(row) else row for row in rows]
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        # A record may leave out a feature that it lacks.
+        names = tuple({key: None for row in rows for key in row})
+        return Table(names, [_objects([row.get(key) for row in rows]) for key in names])
+    if any(_is_scalar(r) or isinstance(r, Mapping) or len(r) != len(rows[0]) for r in rows):
+        raise ValueError(f"{name} is ragged: all of its rows must be of one form and length.")
+    return Table(None, [_objects(column) for column in zip(*rows, strict=True)])
+
+
+def _column(values: Any) -> Any:
+    if _is_scalar(values):
+        return np.asarray(values)
+    if hasattr(values, "to_list") or isinstance(values, np.ndarray):
+        return values
+    return np.asarray(values) if hasattr(values, "to_pylist") else _objects(values)

@@ -1,0 +1,16 @@
+from collections.abc import Callable
+from typing import Any
+
+from .._types import Floats
+from .measure import Measure
+
+class OfSomeRows(Measure):
+    def __init__(self, function: Callable[[list[float], Floats], Floats], cost: float) -> None: ...
+
+class OfAllRows(Measure):
+    def __init__(
+        self, function: Callable[[Floats, Floats, float], Floats], cost: float
+    ) -> None: ...
+
+class OfObjects(Measure):
+    def __init__(self, function: Callable[[Any, Any], Any], cost: float) -> None: ...

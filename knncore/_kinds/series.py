@@ -1,0 +1,134 @@
+"""Time series."""
+
+from dataclasses import dataclass, replace
+from numbers import Number
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._frames import as_list, columns_of, is_frame, read_table
+from .._kernels.survey import first_fault
+from .._ragged import Ragged
+from .._rows import Limits, refuse_value
+from .._types import Columns, Floats, Stored
+from .kind import Kind
+
+
+@dataclass(frozen=True)
+class Series(Kind):
+    """Stored as the number of channels, then the points. The first series fixes that number."""
+
+    label = layout = "series"
+    mixes_channels: ClassVar[bool] = False
+    channels: int | None = None
+    columns: Columns = None  # The channels' names, if each series is a frame.
+
+    def read(self, name: str, data: Any) -> tuple[Stored, bool]:
+        return self.admit(name, data)[1:]
+
+    def admit(self, name: str, data: Any) -> tuple[Kind, Stored, bool]:
+        kind = self
+        if is_frame(data) and self.columns is not None:
+            raise ValueError(
+                f"{name} is one series, but must be a sequence of them. Pass [{name}]."
+            )
+        if is_frame(data) or (isinstance(data, np.ndarray) and data.dtype != object):
+            rows = _from_block(name, read_table(name, data, None))
+        else:
+            items = as_list(name, data)
+            if items and self.channels is None and not self.mixes_channels:
+                kind = replace(self, columns=columns_of(items[0]))
+            parts = [_stored(f"{name}[{i}]", item, kind.columns) for i, item in enumerate(items)]
+            rows = Ragged.of_lengths(np.concatenate([[], *parts]), list(map(len, parts)))
+        if len(rows) and self.channels is None and not self.mixes_channels:
+            kind = replace(kind, channels=int(rows.values[0]))
+        return kind, rows, False
+
+    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+        channels = rows.values[rows.offsets[:-1]].astype(np.int64)
+        if self.channels is not None and (other := channels != self.channels).any():
+            row = int(other.argmax())
+            raise ValueError(
+                f"{name}[{row}] has {channels[row]} channels, but must have {self.channels} to "
+                "match the others. A series has the shape (n_points, n_channels)."
+            )
+        flat = first_fault(rows.values[:, None], 0, limits.largest, threads)
+        if flat < 0 and limits.smallest and len(rows):
+            ends = np.column_stack([rows.offsets[:-1] + 1, rows.offsets[1:]]).ravel()[:-1]
+            peaks = np.maximum.reduceat(np.abs(rows.values), ends)[::2]
+            if (tiny := (peaks > 0) & (peaks < limits.smallest)).any():
+                first = int(rows.offsets[tiny.argmax()]) + 1
+                flat = first + int(np.flatnonzero(rows.values[first:])[0])
+        if flat >= 0:
+            row, place = rows.place_of(flat)
+            point = (place - 1) // channels[row]
+            remedy = "Series may differ in length, so leave padding out."
+            refuse_value(f"{name}[{row}]", rows.values[flat], f"at point {point}", limits, remedy)
+
+    def is_sound(self, rows: Stored) -> bool:
+        n_values = rows.lengths - 1
+        if (n_values < 1).any() or (
+            len(rows) and self.channels is None and not self.mixes_channels
+        ):
+            return False
+        channels = rows.values[rows.offsets[:-1]]
+        whole = (channels >= 1) & (channels <= n_values) & (channels == np.floor(channels))
+        return bool(whole.all() and not (n_values % channels).any())
+
+    def empty(self) -> Stored:
+        return Ragged.of_lengths(np.empty(0), [])
+
+    def restore(self, rows: Stored) -> Any:
+        return [x[1:] if x[0] == 1 else x[1:].reshape(-1, int(x[0])) for x in rows.split()]
+
+
+@dataclass(frozen=True)
+class MixedSeries(Series):
+    """Each series has its own number of channels."""
+
+    label = "series of any dimension"
+    mixes_channels = True
+
+    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+        super().require_usable(name, rows, limits, threads)
+        channels = rows.values[rows.offsets[:-1]]
+        # A pair takes a byte for each pair of points, and time in the cube of the channels.
+        if (large := ((rows.lengths - 1) / channels > 30_000) | (channels > 1000)).any():
+            raise ValueError(
+                f"{name}[{large.argmax()}] is beyond ctw's limit of 30,000 points and 1,000 "
+                "channels. A series has the shape (n_points, n_channels); resample a long one."
+            )
+
+
+def _not_a_sequence(name: str) -> ValueError:
+    return ValueError(
+        f"{name} is a number, but must be a series. Series always come in a sequence, so put a "
+        "single one in a list."
+    )
+
+
+def _require_shape(name: str, shape: tuple[int, ...]) -> None:
+    if not shape:
+        raise _not_a_sequence(name)
+    if len(shape) > 2 or 0 in shape:
+        raise ValueError(
+            f"{name} has shape {shape}, but a series has (n_points,) or (n_points, n_channels), "
+            "with at least one of each."
+        )
+
+
+def _stored(name: str, item: Any, columns: Columns) -> Floats:
+    if isinstance(item, Number):
+        raise _not_a_sequence(name)
+    points = read_table(name, item, columns if is_frame(item) else None)
+    _require_shape(name, points.shape)
+    return np.append(np.float64(points[0].size), points).astype(np.float64, copy=False)
+
+
+def _from_block(name: str, block: Any) -> Ragged:
+    if block.shape[:1] == (0,):
+        return Ragged.of_lengths(np.empty(0), [])
+    _require_shape(f"{name}[0]", block.shape[1:])
+    values = np.empty((len(block), 1 + block[0].size))
+    values[:, 0], values[:, 1:] = block[0, 0].size, block.reshape(len(block), -1)
+    return Ragged.of_lengths(values.ravel(), np.full(len(block), values.shape[1]))

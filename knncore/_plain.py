@@ -1,0 +1,51 @@
+"""Writes parameters, names and categories as JSON's values, and reads them back as they were."""
+
+import datetime
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+_MICROSECOND = datetime.timedelta(microseconds=1)
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "float": float,
+    "decimal": Decimal,
+    "bytes": bytes.fromhex,
+    "date": datetime.date.fromisoformat,
+    "datetime": datetime.datetime.fromisoformat,
+    "microseconds": lambda count: int(count) * _MICROSECOND,
+}
+
+
+def to_plain(value: Any) -> Any:
+    """Return `value` in JSON's types. One that JSON lacks becomes an object that names its type."""
+    if isinstance(value, np.ndarray) and np.isfinite(value).all():
+        return value.tolist()
+    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
+        value = value.item()
+    if isinstance(value, tuple | list | np.ndarray):
+        return [to_plain(part) for part in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Decimal | bytes):
+        return {"bytes": value.hex()} if isinstance(value, bytes) else {"decimal": str(value)}
+    if isinstance(value, datetime.timedelta) and not getattr(value, "nanoseconds", 0):
+        return {"microseconds": value // _MICROSECOND}
+    if isinstance(value, datetime.date) and not getattr(value, "nanosecond", 0):
+        return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+    raise TypeError(
+        "save stores only text, numbers and dates as names and categories, but one is "
+        f"{value!r:.80}. Convert them, or use pickle."
+    )
+
+
+def from_plain(plain: Any) -> Any:
+    """Return what `to_plain` was given, with tuples for all sequences."""
+    if isinstance(plain, dict):
+        ((kind, content),) = plain.items()
+        return _READERS[kind](content)
+    return tuple(map(from_plain, plain)) if isinstance(plain, list) else plain

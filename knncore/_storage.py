@@ -1,0 +1,37 @@
+"""Copies stored rows, whether they are a matrix, ragged, or objects."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ._kernels.copy import aligned_empty
+from ._numbers import narrowed, stretches
+from ._ragged import Ragged
+from ._types import Ids, Stored
+
+
+def is_numeric_matrix(rows: Stored) -> bool:
+    """Return whether the rows are of one width, and hold their values themselves."""
+    return isinstance(rows, np.ndarray) and rows.dtype != object
+
+
+def gather(parts: Sequence[tuple[Stored, Ids | None]]) -> Stored:
+    """Return a copy of the rows at these positions of each part in turn; None takes all."""
+    first_rows = parts[0][0]
+    if not is_numeric_matrix(first_rows) or all(rows.size < 1 << 18 for rows, _ in parts):
+        taken = [rows if some is None else rows.take(some, 0) for rows, some in parts]
+        return Ragged.joined(taken) if isinstance(first_rows, Ragged) else np.concatenate(taken)
+    sizes = [len(rows if some is None else some) for rows, some in parts]
+    dtype = np.result_type(*(rows.dtype for rows, _ in parts))
+    gathered, first = aligned_empty((sum(sizes), first_rows.shape[1]), dtype), 0
+    for (rows, some), size in zip(parts, sizes, strict=True):
+        target = gathered[first : first + size]
+        for stretch in stretches(target):
+            target[stretch] = rows[stretch] if some is None else rows.take(some[stretch], 0)
+        first += size
+    return gathered
+
+
+def own_copy(rows: Stored, beside: Stored) -> Stored:
+    """Return rows that the caller cannot change, no wider than those `beside` if none need be."""
+    return narrowed(rows, beside.dtype) if is_numeric_matrix(rows) else rows

@@ -1,0 +1,68 @@
+"""Reads dates and durations, whatever their type."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._frames import as_list
+from ._numbers import is_missing
+
+_YEARS = np.array(["0001", "10000"], "datetime64[D]")
+
+
+def as_times(name: str, data: Any, *, to_utc: bool = False) -> NDArray[Any]:
+    """Return datetime64 or timedelta64 values, with NaT for gaps."""
+    if getattr(getattr(data, "dtype", None), "time_zone", None) and not to_utc:
+        raise _has_a_zone(name)
+    if hasattr(data, "dtype") and (array := np.asarray(data)).dtype.kind in "Mm" and array.ndim:
+        if np.ma.is_masked(data):
+            return np.ma.filled(data, array.dtype.type("NaT"))
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+    items = [_time(name, place, item, to_utc) for place, item in enumerate(as_list(name, data))]
+    present = [item for item in items if item is not None]
+    family = present[0].dtype.kind if present else "M"
+    if any(item.dtype.kind != family for item in present):
+        raise TypeError(f"{name} has both dates and durations, but must have one or the other.")
+    times = np.array(items, f"{family}8" if present else "datetime64[D]")
+    # One value in nanoseconds puts all in that unit, where distant ones wrap round.
+    if np.datetime_data(times.dtype)[0] == "ns":
+        seconds = np.array(items, f"{family}8[s]")
+        if not np.array_equal(times.astype(seconds.dtype), seconds, equal_nan=True):
+            raise ValueError(f"{name} has nanoseconds beside a date outside 1678 to 2262.")
+    return times
+
+
+def _has_a_zone(name: str) -> ValueError:
+    return ValueError(
+        f"{name} has a time zone, but must have none. Convert it to UTC, and drop it."
+    )
+
+
+def _time(name: str, place: int, item: Any, to_utc: bool) -> Any:
+    if is_missing(item):
+        return None
+    if getattr(item, "tzinfo", None) is not None:
+        if not to_utc:
+            raise _has_a_zone(name)
+        item = item.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+    if isinstance(item, datetime.date | datetime.timedelta) and hasattr(item, "to_numpy"):
+        return item.to_numpy()  # pandas's keep their nanoseconds.
+    if isinstance(item, datetime.timedelta | np.timedelta64):
+        return np.timedelta64(item)
+    if isinstance(item, datetime.date | np.datetime64):
+        return np.datetime64(item)
+    complaint = (
+        f"{name} has {item!r:.80} at position {place}, but must hold dates, as '2024-01-31'."
+    )
+    if not isinstance(item, str):
+        raise TypeError(complaint)
+    try:
+        time = np.datetime64(item)
+    except ValueError:
+        raise ValueError(complaint) from None
+    # NumPy takes '20240131' for a year.
+    if not (np.isnat(time) or _YEARS[0] <= time.astype(_YEARS.dtype) < _YEARS[1]):
+        raise ValueError(complaint)
+    return time
