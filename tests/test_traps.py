@@ -1,5 +1,7 @@
 """Faults that users of other libraries have met, each for every algorithm."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -8,6 +10,7 @@ from knncore import Index, KNNRegressor, Metric, search
 from reference import ALGORITHMS
 
 pytestmark = pytest.mark.parametrize("algorithm", ALGORITHMS)
+BOUNDED = ("screen", "kdtree")
 
 
 def column(values, dtype=float):
@@ -137,3 +140,69 @@ def test_removing_renumbers_nothing(algorithm):
     index = Index(column([0, 10, 20]), algorithm=algorithm)
     index.remove(0)
     expect(index.query([20], 1), [2], [0])
+
+
+def scanned_only(algorithm):
+    """The measures below have no bound, and say so."""
+    return pytest.raises(ValueError, match="cannot serve") if algorithm in BOUNDED else nullcontext()
+
+
+def test_proportional_distributions(isa, algorithm):
+    with scanned_only(algorithm):
+        found = search([[0.3, 0.6, 2.1]], [0.1, 0.2, 0.7], 1, metric="js", algorithm=algorithm)
+        assert 0 <= found.distances[0] < 1e-15
+
+
+def test_variances_never_come_from_the_queries(isa, algorithm):
+    options = {"metric": "seuclidean", "algorithm": algorithm}
+    for queries in ([[0, 0]], [[0, 0], [90, 0]]):
+        found = search([[0, 2], [4, 0], [6, 4]], queries, 1, **options)
+        assert (found.ids[0, 0], found.distances[0, 0]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [(column([-4, -2, 0]), 0.5), ([[1, np.nan], [3, 5], [2, 7]], 1), (column([1, 3], int), 1)],
+)
+def test_gower_on_negative_missing_and_integer_values(isa, algorithm, rows, expected):
+    with scanned_only(algorithm):
+        index = Index(rows, "gower", algorithm=algorithm)
+        assert index.query(rows[0], 1, allow=[1]).distances == [expected]
+
+
+def test_a_row_that_shares_no_feature_has_no_vote(isa, algorithm):
+    rows, query = [[np.nan, 1], [4, np.nan], [1, np.nan]], [0, np.nan]
+    with scanned_only(algorithm):
+        found = search(rows, query, 3, metric="nan_euclidean", algorithm=algorithm)
+        expect(found, [2, 1, 0], [2**0.5, 32**0.5, np.inf])
+        model = KNNRegressor(3, metric="nan_euclidean", algorithm=algorithm)
+        assert model.fit(rows, [900, 2, 4]).predict(query) == 3
+
+
+def test_no_tree_prunes_on_a_triangle_that_fails(isa, algorithm):
+    rows = [[7, 8], [2, 6], [2, 6], [9, 6]]
+    with scanned_only(algorithm):
+        expect(search(rows, [3, 8], 1, metric="braycurtis", algorithm=algorithm), [0], [2 / 13])
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("a\U0001f600", "a\U0001f601", 1),
+        ("\u00e9", "e\u0301", 2),
+        (64 * "a" + "\u0100", 65 * "a", 1),
+        (300 * "a", "b", 300),
+    ],
+    ids=["astral", "accent", "wide", "long"],
+)
+@pytest.mark.parametrize("copies", [1, 20])
+def test_strings_are_code_points(isa, algorithm, a, b, expected, copies):
+    with scanned_only(algorithm):
+        found = search([b] * copies, [a] * copies, 1, metric="edit", algorithm=algorithm)
+        assert (found.distances == expected).all()
+
+
+def test_pruning_keeps_a_warp_that_equals_its_bound(isa, algorithm):
+    with scanned_only(algorithm):
+        index = Index([[1, 1, 1]], "dtw", algorithm=algorithm)
+        expect(index.query([[0, 0, 0]], 1, max_distance=3**0.5), [[0]], [[3**0.5]])

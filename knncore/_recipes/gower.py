@@ -28,12 +28,13 @@ def gower(
 
 
 def learn(
-    name: str, kind: Tables, rows: Matrix, weights: Any, ranges: Any, **_: Any
+    name: str, kind: Tables, rows: Matrix, weights: Any, ranges: Any, categorical: Any, **_: Any
 ) -> dict[str, Any]:
     """Return each column's range, and the weights by position."""
     width = len(kind.roles)
     kind.require_usable(name, rows, _LIMITS, 1)
     known = by_column("ranges", ranges, kind.columns, width)
+    known |= by_column("categorical", dict.fromkeys(categorical or ()), kind.columns, width)
     if len(rows) == 0 and len(known) < width:
         raise ValueError(
             f"ranges is learned from rows, but {name} gives none. "

@@ -1,0 +1,147 @@
+"""A sample of items for every measure, so that one test can hold all of them to the contract."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from knncore import Metric
+
+
+def numbers(rng, n):
+    return rng.integers(-2, 3, (n, 11)) * rng.choice([1, 0.1, 7], (n, 1))
+
+
+def amounts(rng, n):
+    return np.abs(numbers(rng, n)) * (rng.random((n, 1)) < 0.95)
+
+
+def with_gaps(rng, n):
+    return np.where(rng.random((n, 4)) < 0.2, np.nan, numbers(rng, n)[:, :4])
+
+
+def sparse(rng, n):
+    return scipy.sparse.csr_array(rng.integers(1, 4, (n, 30)) * (rng.random((n, 30)) < 0.15) / 3)
+
+
+def booleans(rng, n):
+    return rng.random((n, 21)) < rng.random((n, 1))
+
+
+def packed(rng, n):
+    return np.packbits(booleans(rng, n), axis=1)
+
+
+def words(rng, n, letters="abc😀", longest=9):
+    return ["".join(rng.choice(list(letters), rng.integers(longest + 1))) for _ in range(n)]
+
+
+def codes(rng, n):
+    return ["".join(rng.choice(list("ACGé"), 6)) for _ in range(n)]
+
+
+def series(rng, n):
+    return [rng.integers(0, 4, rng.integers(1, 9)) / 3 for _ in range(n)]
+
+
+def tracks(rng, n):
+    return [rng.standard_normal((rng.integers(4, 9), 2)) for _ in range(n)]
+
+
+def images(rng, n):
+    return rng.integers(0, 256, (n, 2, 3, 3), np.uint8)
+
+
+def colours(rng, n):
+    return rng.uniform([0, -100, -100], 100, (n, 3))
+
+
+def places(rng, n):
+    return rng.uniform([-90, -200], [90, 200], (n, 2))
+
+
+def nodes(rng, n):
+    return rng.integers(0, 40, n)
+
+
+def dates(rng, n):
+    return np.datetime64("2020-02-27T10") + rng.integers(-99, 99, n) * np.timedelta64(7, "h")
+
+
+def table(rng, n):
+    return pd.DataFrame(
+        {
+            "size": rng.integers(0, 9, n),
+            "colour": [f"tone {i}" for i in rng.integers(0, n // 4 + 2, n)],
+            "sold": rng.random(n) < 0.5,
+            "day": dates(rng, n),
+        }
+    )
+
+
+def sets(rng, n):
+    return [frozenset(rng.integers(0, 6, 4).tolist()) for _ in range(n)]
+
+
+def differing(a, b):
+    return len(a ^ b)
+
+
+def road_graph():
+    rng = np.random.default_rng(0)
+    ring = np.column_stack([np.arange(40), np.roll(np.arange(40), 1)])
+    return np.vstack([ring, rng.integers(0, 40, (30, 2))]), rng.integers(1, 5, 70) / 10
+
+
+class Case(NamedTuple):
+    metric: Metric
+    make: object
+
+    def __str__(self):
+        return f"{self.metric.name}-{self.make.__name__}"
+
+    def items(self, n, seed=0):
+        return self.make(np.random.default_rng(seed), n)
+
+
+def cases(make, names, **params):
+    return [Case(Metric(name, **params), make) for name in names.split()]
+
+
+BOOLEAN = "jaccard matching dice rogerstanimoto russellrao sokalsneath yule"
+SPARSE = (
+    "euclidean sqeuclidean manhattan chebyshev cosine angular inner_product braycurtis canberra "
+    "chi2 hellinger jensenshannon hamming binary"
+)
+CASES = [
+    *cases(numbers, "euclidean sqeuclidean manhattan chebyshev cosine inner_product angular"),
+    *cases(numbers, "seuclidean mahalanobis correlation normalized_sqeuclidean"),
+    *cases(numbers, "canberra binary hamming"),
+    *cases(numbers, "minkowski", p=1.5),
+    *cases(amounts, "braycurtis chi2 hellinger jensenshannon"),
+    *cases(with_gaps, "nan_euclidean"),
+    *cases(sparse, "euclidean manhattan cosine inner_product jensenshannon jaccard"),
+    *cases(booleans, f"hamming {BOOLEAN}"),
+    *cases(packed, "hamming jaccard", packed=True, n_bits=21),
+    *cases(words, "levenshtein damerau_levenshtein osa needleman_wunsch smith_waterman"),
+    *cases(codes, "hamming"),
+    *cases(series, "dtw"),
+    *cases(tracks, "dtw", window=1, cost="euclidean"),
+    *cases(tracks, "ctw"),
+    *cases(images, "image", base="manhattan", mask=[[1, 0, 1], [1, 1, 1]]),
+    *cases(colours, "cie76 cie94 ciede2000 cmc"),
+    *cases(places, "geodesic"),
+    *cases(places, "haversine", degrees=True),
+    *cases(nodes, "travel_distance", graph=road_graph()),
+    *cases(nodes, "travel_time", graph=road_graph(), directed=True),
+    *cases(dates, "date_difference", unit="h"),
+    *cases(table, "gower"),
+    Case(Metric(differing), sets),
+]
+
+
+def taken(items, positions):
+    if isinstance(items, list):
+        return [items[i] for i in positions]
+    return getattr(items, "iloc", items)[np.asarray(positions)]
