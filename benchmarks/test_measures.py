@@ -32,7 +32,7 @@ BOOLEAN = "hamming jaccard dice rogerstanimoto russellrao sokalsneath yule"
     ("name", "params", "boolean"),
     [
         *((name, {}, False) for name in NUMERIC.split()),
-        *(("minkowski", {"p": p}, False) for p in (3, 1.5)),
+        *(("minkowski", {"p": p}, False) for p in (3, 1.7)),
         *((name, {}, True) for name in BOOLEAN.split()),
     ],
     ids=str,
@@ -68,7 +68,11 @@ def random_codes(n_bytes):
         ("100,000 × 2,048 random bits", partial(random_codes, 256), 2),
         ("3,991 molecules of 2,048 bits", molecules, 2),
         ("100,000 × 64 random bits", partial(random_codes, 8), None),
-        ("the same 2,048, one query", lambda: (random_codes(256)[0], random_codes(256)[1][:1]), None),
+        (
+            "the same 2,048, one query",
+            lambda: (random_codes(256)[0], random_codes(256)[1][:1]),
+            None,
+        ),
     ],
     ids=["random", "molecules", "short", "one"],
 )
@@ -77,7 +81,9 @@ def test_hamming_search(case, make, target, race, report):
     ours = knncore.Index(rows, knncore.Metric("hamming", packed=True, normalize=False))
     theirs = faiss.IndexBinaryFlat(8 * rows.shape[1])
     theirs.add(rows)
-    best, results = race(lambda: ours.query(queries, 10), {"FAISS": lambda: theirs.search(queries, 10)})
+    best, results = race(
+        lambda: ours.query(queries, 10), {"FAISS": lambda: theirs.search(queries, 10)}
+    )
     assert_array_equal(results["knncore"].distances, results["FAISS"][0])
     report(KINDS, f"Hamming, {case}", best, target)
 
@@ -96,17 +102,25 @@ def lines(name):
     ids=["many", "one", "damerau"],
 )
 def test_spelling(name, scorer, count, target, race, report, threads):
-    words, wrong = lines("words.txt.gz"), [line.split("\t")[0] for line in lines("misspellings.tsv.gz")]
+    words, wrong = (
+        lines("words.txt.gz"),
+        [line.split("\t")[0] for line in lines("misspellings.tsv.gz")],
+    )
     queries = np.random.default_rng(0).permutation(wrong)[:count].tolist()
     index, matcher = knncore.Index(words, name), process.Matcher(words, scorer=scorer.distance)
 
     def by_matrix():
-        matrix = process.cdist(queries, words, scorer=scorer.distance, dtype=np.uint8, workers=threads)
+        matrix = process.cdist(
+            queries, words, scorer=scorer.distance, dtype=np.uint8, workers=threads
+        )
         return np.partition(matrix, 5)[:, :5]
 
     best, results = race(
         lambda: index.query(queries, 5),
-        {"RapidFuzz topk": lambda: matcher.topk(queries, k=5, workers=threads), "RapidFuzz cdist": by_matrix},
+        {
+            "RapidFuzz topk": lambda: matcher.topk(queries, k=5, workers=threads),
+            "RapidFuzz cdist": by_matrix,
+        },
     )
     assert_array_equal(results["knncore"].ids, results["RapidFuzz topk"].indices)
     report(KINDS, f"{name}, {count:,} misspelt in 104,334 words", best, target)
@@ -134,7 +148,10 @@ def walks():
 )
 def test_warping(case, make, window, race, report):
     rows, queries = make()
-    both, block = np.vstack([queries, rows]), ((0, len(queries)), (len(queries), len(queries) + len(rows)))
+    both, block = (
+        np.vstack([queries, rows]),
+        ((0, len(queries)), (len(queries), len(queries) + len(rows))),
+    )
 
     def theirs(prunes):
         options = {"window": window and window + 1, "use_pruning": prunes}

@@ -51,6 +51,16 @@ void pack(const Rows* picked, int panel, Packed* out) {
   });
 }
 
+template <class M, bool Second>
+KNNCORE_INLINE Vec term_of(const Params& params, Vec u, Vec v, int64_t j) {
+  const Column column{splat(M::uses_weights && params.weights ? params.weights[j] : 1),
+                      splat(M::uses_spans ? params.spans[j] : 0)};
+  if constexpr (Second)
+    return M::second(u, v, column);
+  else
+    return M::term(u, v, column, params);
+}
+
 using Sums = Vec[kQueryPanel][kRowVecs];
 
 template <class M, bool Second>
@@ -61,17 +71,13 @@ KNNCORE_INLINE void sum_panels(const Params& params, const double* queries, cons
     Sums sums = {};
     for (int64_t j = partial; j < width;
          j += kPartials, queries += kQueryPanel, rows += kRowPanel) {
-      const Column column{splat(M::uses_weights && params.weights ? params.weights[j] : 1),
-                          splat(M::uses_spans ? params.spans[j] : 0)};
       KNNCORE_UNROLL
       for (int q = 0; q < kQueryPanel; ++q) {
         KNNCORE_UNROLL
         for (int v = 0; v < kRowVecs; ++v) {
-          const Vec u = splat(queries[q]), x = load(rows + v * kLanes);
-          if constexpr (Second)
-            sums[q][v] += M::second(u, x, column);
-          else
-            sums[q][v] = M::combine(sums[q][v], M::term(u, x, column, params));
+          const Vec term =
+              term_of<M, Second>(params, splat(queries[q]), load(rows + v * kLanes), j);
+          sums[q][v] = Second ? sums[q][v] + term : M::combine(sums[q][v], term);
         }
       }
     }
@@ -83,39 +89,97 @@ KNNCORE_INLINE void sum_panels(const Params& params, const double* queries, cons
   }
 }
 
+struct ForQueries {
+  Vec of[kQueryPanel];
+};
+
+constexpr int64_t kNarrow = 2 * kPartials;
+
+// With at most two columns to a partial sum, storing the eight would cost more than their terms. So
+// they are made in the order that they are combined in, for one vector of rows. Empty ones are left
+// out: that changes at most the sign of a zero, which the caller restores.
+template <class M, bool Second>
+KNNCORE_INLINE ForQueries sum_narrow(const Params& params, const double* queries,
+                                     const double* rows, int64_t width) {
+  const auto combine = [](ForQueries a, ForQueries b) __attribute__((always_inline)) {
+    KNNCORE_UNROLL
+    for (int q = 0; q < kQueryPanel; ++q)
+      a.of[q] = Second ? a.of[q] + b.of[q] : M::combine(a.of[q], b.of[q]);
+    return a;
+  };
+  const auto terms = [&](int64_t j, int64_t place) __attribute__((always_inline)) {
+    const Vec x = load(rows + place * kRowPanel);
+    ForQueries some;
+    KNNCORE_UNROLL
+    for (int q = 0; q < kQueryPanel; ++q)
+      some.of[q] = term_of<M, Second>(params, splat(queries[place * kQueryPanel + q]), x, j);
+    return some;
+  };
+  const auto partial = [&](int64_t p) __attribute__((always_inline)) {
+    const int64_t place = p + min(p, max<int64_t>(width - kPartials, 0));
+    const ForQueries first = terms(p, place);
+    return p + kPartials < width ? combine(first, terms(p + kPartials, place + 1)) : first;
+  };
+  const auto by = [&](int step, auto inner) {
+    return [=](int64_t p) __attribute__((always_inline)) {
+      const ForQueries first = inner(p);
+      return p + step < width ? combine(first, inner(p + step)) : first;
+    };
+  };
+  return by(1, by(2, by(4, partial)))(0);
+}
+
 // `out` has room for whole panels both ways.
-template <class M>
-bool tile(const Params* given, const Packed* queries, const Packed* rows, double* out,
-          int64_t stride) {
-  const Params params = *given;
-  const int64_t width = rows->width, n_queries = queries->count, n_rows = rows->count;
+template <class M, bool Narrow>
+KNNCORE_INLINE bool fill_tile(const Params params, const Packed queries, const Packed rows,
+                              double* out, int64_t stride) {
+  const int64_t width = rows.width;
   Vec total = {};  // NaN if any result is.
-  for (int64_t query = 0; query < n_queries; query += kQueryPanel)
-    for (int64_t row = 0; row < n_rows; row += kRowPanel) {
-      const double *u = queries->values + query * width, *x = rows->values + row * width;
-      Sums partials[kPartials], seconds[kPartials];
-      sum_panels<M, false>(params, u, x, width, partials);
-      if constexpr (M::has_second) sum_panels<M, true>(params, u, x, width, seconds);
-      KNNCORE_UNROLL
-      for (int q = 0; q < kQueryPanel; ++q) {
+  const auto finish = [&](int64_t query, int64_t row, Vec sum, Vec second)
+                          __attribute__((always_inline)) {
+                            const Vec uu = M::uses_squares ? splat(queries.squares[query]) : Vec{};
+                            const Vec vv = M::uses_squares ? load(rows.squares + row) : Vec{};
+                            const Vec result = M::finish({sum, second, uu, vv}, params);
+                            if constexpr (M::has_rescue) total += result;
+                            write(out + query * stride + row, result * params.sign);
+                          };
+  for (int64_t query = 0; query < queries.count; query += kQueryPanel)
+    for (int64_t row = 0; row < rows.count; row += kRowPanel) {
+      const double *u = queries.values + query * width, *x = rows.values + row * width;
+      if constexpr (Narrow) {
+        _Pragma("GCC unroll 1")
+        for (int lane = 0; lane < kRowPanel; lane += kLanes) {
+          ForQueries sums = sum_narrow<M, false>(params, u, x + lane, width), seconds = {};
+          if constexpr (M::has_second) seconds = sum_narrow<M, true>(params, u, x + lane, width);
+          KNNCORE_UNROLL
+          for (int q = 0; q < kQueryPanel; ++q)
+            finish(query + q, row + lane, sums.of[q] + 0.0, seconds.of[q]);
+        }
+      } else {
+        Sums partials[kPartials], seconds[kPartials];
+        sum_panels<M, false>(params, u, x, width, partials);
+        if constexpr (M::has_second) sum_panels<M, true>(params, u, x, width, seconds);
         KNNCORE_UNROLL
-        for (int v = 0; v < kRowVecs; ++v) {
-          Totals totals = {};
-          totals.sum = fold_partials([&](int p) { return partials[p][q][v]; },
-                                     [](Vec a, Vec b) { return M::combine(a, b); });
-          if constexpr (M::has_second)
-            totals.second = fold_partials([&](int p) { return seconds[p][q][v]; }, kAdd);
-          if constexpr (M::uses_squares) {
-            totals.uu = splat(queries->squares[query + q]);
-            totals.vv = load(rows->squares + row + v * kLanes);
+        for (int q = 0; q < kQueryPanel; ++q) {
+          KNNCORE_UNROLL
+          for (int v = 0; v < kRowVecs; ++v) {
+            const Vec sum = fold_partials([&](int p) { return partials[p][q][v]; },
+                                          [](Vec a, Vec b) { return M::combine(a, b); });
+            const auto second = [&](int p) { return M::has_second ? seconds[p][q][v] : Vec{}; };
+            finish(query + q, row + v * kLanes, sum, fold_partials(second, kAdd));
           }
-          const Vec result = M::finish(totals, params);
-          if constexpr (M::has_rescue) total += result;
-          write(out + (query + q) * stride + row + v * kLanes, result * params.sign);
         }
       }
     }
   return any_nan(total);
+}
+
+template <class M>
+bool tile(const Params* params, const Packed* queries, const Packed* rows, double* out,
+          int64_t stride) {
+  if constexpr (!M::uses_weights && !M::uses_spans)  // The others' terms outweigh the stores.
+    if (rows->width <= kNarrow) return fill_tile<M, true>(*params, *queries, *rows, out, stride);
+  return fill_tile<M, false>(*params, *queries, *rows, out, stride);
 }
 
 }  // namespace

@@ -96,7 +96,9 @@ struct Minkowski : Sum {
   static constexpr bool uses_weights = true, uses_spans = Periodic;
   static constexpr bool has_rescue = true;
 
-  __attribute__((noinline)) static Vec any_power(Vec x, double p) { return power_of(x, p); }
+  __attribute__((noinline)) static Vec any_power(Vec x, double p) {
+    return p == 0.5 ? sqrt(x) : power_of(x, p);
+  }
   static KNNCORE_INLINE Vec power(Vec x, double p) {
     if (p == 2) return x * x;
     if (p == 3) return x * x * x;
@@ -105,8 +107,8 @@ struct Minkowski : Sum {
     return any_power(x, p);
   }
   static Vec root(Vec sum, double p) {
-    if (p == 1) return sum;
-    return p == 2 ? sqrt(sum) : each_lane(sum, [=](double x) { return __builtin_pow(x, 1 / p); });
+    if (p == 3 || p == 4) return each_lane(sum, [=](double x) { return __builtin_pow(x, 1 / p); });
+    return power(sum, 1 / p);
   }
 
   static KNNCORE_INLINE Vec term(Vec u, Vec v, Column column, const Params& params) {

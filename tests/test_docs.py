@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,30 @@ def test_public_names_have_examples_that_run(name):
 def test_pages(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_examples(page.read_text().replace("```", ""), page.name)
+
+
+def test_the_tables_of_measures_follow_the_catalogue():
+    page = (ROOT / "docs/metrics.md").read_text()
+    assert runpy.run_path(str(ROOT / "docs/measure_tables.py"))["rewritten"](page) == page
+    assert all(f"| `{name}` " in page for name in knncore.list_metrics())
+
+
+def run_example(name, capsys, monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+    runpy.run_path(str(ROOT / f"docs/examples/{name}.py"), run_name="__main__")
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("spelling", "seperate: separate"),
+        ("molecules", "to molecule 0"),
+        ("towns", "Suva: 237 km"),
+    ],
+)
+def test_examples(name, expected, capsys, monkeypatch):
+    assert expected in run_example(name, capsys, monkeypatch)
 
 
 def test_quick_start(capsys):

@@ -70,7 +70,9 @@ def test_updates_radius_filters_and_storage(case, tmp_path):
     distances, ids = ranked(pairwise(queries, taken(items, live), metric=metric), metric, live)
     among = pairwise(taken(items, live), metric=metric)
     radius, lists = distances[:, 10], [row[i::3] for i, row in enumerate(ids)]
-    inside = distances >= radius[:, None] if metric.larger_is_nearer else distances <= radius[:, None]
+    inside = (
+        distances >= radius[:, None] if metric.larger_is_nearer else distances <= radius[:, None]
+    )
     for copy in copies:
         assert copy.metric == metric
         assert_same_neighbors(copy.query(queries, 4), (distances[:, :4], ids[:, :4]))

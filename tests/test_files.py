@@ -1,6 +1,8 @@
+import contextlib
 import json
 import os
 import struct
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -9,9 +11,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from knncore import Index, Metric
+from knncore import Index, Metric, pairwise
 from knncore._kernels import isa as instruction_sets
 from reference import ALGORITHMS, assert_same_neighbors
+from samples import CASES
 
 STORED = Path(__file__).parent / "stored" / "format1.knn"
 METRIC = Metric("minkowski", p=np.inf, w=[1, 2], period=[10, None])
@@ -29,8 +32,8 @@ def use(path, **options):
     return Index.load(path, **options).query([0, 0], 1)
 
 
-def with_header(**changes):
-    old = STORED.read_bytes()
+def with_header(old=None, **changes):
+    old = old or STORED.read_bytes()
     end = 24 + struct.unpack_from("<Q", old, 16)[0]
     header = json.dumps(json.loads(old[24:end]) | changes).encode()
     header += b" " * (-(24 + len(header)) % 64)
@@ -50,14 +53,15 @@ def test_a_file_of_the_first_format_opens_whole(isa, mmap):
 
 def test_the_bytes_depend_on_the_contents_alone(isa, tmp_path):
     small_index().save(tmp_path / "new")
-    assert (tmp_path / "new").read_bytes() == STORED.read_bytes()
+    assert (tmp_path / "new").read_bytes() == STORED.with_name("format2.knn").read_bytes()
 
 
-def test_the_layout_is_as_documented():
-    data = STORED.read_bytes()
+@pytest.mark.parametrize("written", [1, 2])
+def test_the_layout_is_as_documented(written):
+    data = STORED.with_name(f"format{written}.knn").read_bytes()
     magic, version, checksum, size = struct.unpack_from("<8sIIQ", data)
     header, body = data[24 : 24 + size], data[24 + size : -4]
-    assert (magic, version, checksum) == (b"\x89KNNCORE", 1, zlib.crc32(header))
+    assert (magic, version, checksum) == (b"\x89KNNCORE", written, zlib.crc32(header))
     assert struct.unpack("<I", data[-4:]) == (zlib.crc32(body),)
     assert struct.unpack("<3q40x6f", body) == (5, 7, 2**40, 1, 0.25, 4, 3, 9.5, 0)
 
@@ -181,3 +185,38 @@ def test_an_empty_index_and_paths_that_cannot_work(tmp_path):
         index.save(tmp_path / "no" / "such")
     with pytest.raises(FileExistsError, match="not a file"):
         index.save(tmp_path)
+
+
+def stored_kinds():
+    """A file of each measure, with the distances among its rows when it was written."""
+    with zipfile.ZipFile(STORED.with_name("format2.zip")) as archive:
+        expected = json.loads(archive.read("distances.json"))
+        return [(archive.read(name), distances) for name, distances in expected.items()]
+
+
+def test_files_of_the_second_format_open_whole(tmp_path):
+    for data, distances in stored_kinds():
+        (tmp_path / "old").write_bytes(data)
+        index = Index.load(tmp_path / "old")
+        found = pairwise(index.rows(index.ids), metric=index.metric)
+        np.testing.assert_allclose(found, distances, rtol=1e-12)
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.metric.name != "callable"], ids=str)
+def test_unverified_damage_to_any_kind_is_an_error_or_harmless(case, tmp_path):
+    path, items, rng = tmp_path / "index", case.items(20), np.random.default_rng(0)
+    Index(items, case.metric).save(path)
+    data = path.read_bytes()
+    end = 24 + struct.unpack_from("<Q", data, 16)[0]
+    header = json.loads(data[24:end])
+    lies = [
+        with_header(data, items=header["items"] | {key: value})
+        for key in header["items"]
+        for value in (None, 0, 2, 10**6, "numbers", [], [1])
+    ]
+    for place in rng.integers(end, len(data), 40):
+        lies.append(data[:place] + bytes([data[place] ^ 1 << rng.integers(8)]) + data[place + 1 :])
+    for lie in lies:
+        path.write_bytes(lie)
+        with contextlib.suppress(ValueError):
+            assert Index.load(path, verify=False).query_self(19).ids.min() >= 0

@@ -55,7 +55,12 @@ def test_values_agree_with_the_oracle(isa, name, width, n, seed):
     if name not in ("jensenshannon", "hellinger", "chi2"):
         points *= rng.choice([-1, 1], points.shape)
     a, b = points[:n], points[n:]
-    assert_allclose(pairwise(a, b, metric=name), ORACLES[name](a, b), rtol=1e-9, atol=1e-7 * (name in ("angular", "jensenshannon")) + 1e-14)
+    assert_allclose(
+        pairwise(a, b, metric=name),
+        ORACLES[name](a, b),
+        rtol=1e-9,
+        atol=1e-7 * (name in ("angular", "jensenshannon")) + 1e-14,
+    )
 
 
 def test_sums_keep_the_order_of_the_contract(isa):
@@ -197,14 +202,18 @@ def test_changed_coordinates_keep_the_screen_and_the_tree_exact(isa, kind, name,
     check_every_pair(build(rows, metric, 7 * (width > 7)), rows, queries[-4:], metric)
     expected = sorted_pairwise(rows, queries, 6, metric)
     for algorithm in ("screen", "kdtree"):
-        assert_same_neighbors(search(rows, queries, 6, metric=metric, algorithm=algorithm), expected)
+        assert_same_neighbors(
+            search(rows, queries, 6, metric=metric, algorithm=algorithm), expected
+        )
 
 
 @pytest.mark.parametrize("name", SCREENED)
 def test_their_bound_is_close_and_is_chosen(name):
     rows = np.random.default_rng(0).exponential(size=(20_000, 48)) * np.arange(1, 49)
     index = Index(rows, name)
-    reports = check_every_pair(build(rows[1:500], index.metric), rows[1:500], rows[:1], index.metric)
+    reports = check_every_pair(
+        build(rows[1:500], index.metric), rows[1:500], rows[:1], index.metric
+    )
     assert np.median(reports["code"] / reports["reach"]) > 0.9
     assert index.algorithm == "screen"
 
@@ -228,7 +237,9 @@ def test_sparse_rows_give_the_bits_of_dense_ones(isa, metric, scale):
     if metric.name not in ("chi2", "hellinger", "jensenshannon"):
         dense *= rng.choice([-1, 1], 43)
     rows = scipy.sparse.csr_array(dense)
-    assert_same_bits(pairwise(rows[:11], rows, metric=metric), pairwise(dense[:11], dense, metric=metric))
+    assert_same_bits(
+        pairwise(rows[:11], rows, metric=metric), pairwise(dense[:11], dense, metric=metric)
+    )
     expected = sorted_pairwise(dense, dense[95:106], 4, metric)
     assert_same_neighbors(search(rows, dense[95:106], 4, metric=metric), expected)
     assert_same_neighbors(search(dense, rows[95:106], 4, metric=metric), expected)

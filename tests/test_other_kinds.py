@@ -31,7 +31,11 @@ def test_worked_examples_of_the_measures(isa, worked_examples):
 def test_the_books_binary_similarities(worked_examples):
     example = worked_examples["book"]["binary_similarity"]
     rows = [row[1:-1] for row in example["rows"]]
-    for name, ours in [("russell_rao", "russellrao"), ("sokal_michener", "matching"), ("jaccard",) * 2]:
+    for name, ours in [
+        ("russell_rao", "russellrao"),
+        ("sokal_michener", "matching"),
+        ("jaccard",) * 2,
+    ]:
         found = pairwise(example["query"], rows, metric=ours)
         assert_allclose(1 - found, example["checks"][name]["published"])
 
@@ -99,7 +103,9 @@ def test_the_bound_on_the_sphere_loses_no_geodesic(centre, spread):
     queries = np.vstack([rows[:5], [-centre[0], centre[1] + 180]])
     expected = sorted_pairwise(rows, queries, 4, "geodesic")
     for algorithm in ("kdtree", "screen"):
-        assert_same_neighbors(search(rows, queries, 4, metric="geodesic", algorithm=algorithm), expected)
+        assert_same_neighbors(
+            search(rows, queries, 4, metric="geodesic", algorithm=algorithm), expected
+        )
 
 
 def test_pyproj_sees_few_candidates(monkeypatch):
@@ -140,7 +146,9 @@ def test_parallel_edges_free_edges_and_islands():
 @pytest.mark.parametrize("unit", ["W", "D", "h", "m", "s", "ms", "us", "ns"])
 def test_dates_agree_with_numpy(isa, unit):
     rng = np.random.default_rng(0)
-    a, b = (rng.integers(-(10**18), 2 * 10**18, (2, 300)) >> rng.integers(0, 60, 300)).view("M8[ns]")
+    a, b = (rng.integers(-(10**18), 2 * 10**18, (2, 300)) >> rng.integers(0, 60, 300)).view(
+        "M8[ns]"
+    )
     a, b = a + np.timedelta64(10**18, "ns"), b + np.timedelta64(10**18, "ns")
     metric = Metric("date_difference", unit=unit)
     assert_array_equal(paired(a, b, metric=metric), abs(a - b) / np.timedelta64(1, unit))
@@ -154,7 +162,14 @@ def test_dates_as_they_come():
     texts = ["2024-02-28", "2024-03-01T12:00"]
     times = np.array(texts, "M8[s]")
     mixed = [datetime.date(2024, 2, 28), pd.Timestamp(texts[1])]
-    for form in (texts, times, times.astype(">M8[m]"), pd.Series(times), pl.Series(times.tolist()), mixed):
+    for form in (
+        texts,
+        times,
+        times.astype(">M8[m]"),
+        pd.Series(times),
+        pl.Series(times.tolist()),
+        mixed,
+    ):
         assert pairwise(form, metric="date_difference")[0, 1] == 2.5
     far = Metric("date_difference", unit="Years")
     assert far("2400-01-01", np.datetime64("2000-01-01", "ns")) == 400
@@ -214,7 +229,12 @@ def test_a_callables_exception_reaches_the_caller_at_once(error):
 
 
 def test_what_a_callable_may_not_do(tmp_path):
-    for value, error in [(np.nan, ValueError), (None, TypeError), ("1", TypeError), (1j, TypeError)]:
+    for value, error in [
+        (np.nan, ValueError),
+        (None, TypeError),
+        ("1", TypeError),
+        (1j, TypeError),
+    ]:
         with pytest.raises(error, match="metric gave"):
             pairwise([0], metric=lambda a, b, value=value: value)
     with pytest.raises(TypeError, match="Use pickle"):

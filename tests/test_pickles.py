@@ -64,5 +64,6 @@ def test_rows_in_the_other_byte_order():
     assert index.query(SWAPPED, 1).ids == [[1]]
 
 
-def test_pickles_of_the_first_format_still_open():
-    check(pickle.loads((Path(__file__).parent / "stored" / "format1.pickle").read_bytes()))
+@pytest.mark.parametrize("written", [1, 2])
+def test_pickles_of_every_format_still_open(written):
+    check(pickle.loads((Path(__file__).parent / "stored" / f"format{written}.pickle").read_bytes()))

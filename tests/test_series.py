@@ -68,7 +68,9 @@ def test_values_and_pruned_searches(isa, cost, lengths, channels, window, whole,
     rows = [row.round() for row in rows] if whole else rows
     metric, queries = Metric("dtw", cost=cost, window=window), rows[:6]
     found = pairwise(queries, rows, metric=metric)
-    assert found[0, :40].tolist() == [naive_warp(rows[0], v, window, cost == "squared")[0] for v in rows[:40]]
+    assert found[0, :40].tolist() == [
+        naive_warp(rows[0], v, window, cost == "squared")[0] for v in rows[:40]
+    ]
     index, order = Index(rows, metric), np.argsort(found, kind="stable")
     assert_same_neighbors(index.query(queries, 3), (np.sort(found)[:, :3], order[:, :3]))
     assert_array_equal(index.count_radius(queries, found[:, 9]), (found <= found[:, [9]]).sum(1))

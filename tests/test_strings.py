@@ -20,7 +20,9 @@ def naive_edits(name, a, b):
     d = {(i, j): i + j for i in range(len(a) + 1) for j in range(len(b) + 1) if not i * j}
     for i in range(1, len(a) + 1):
         for j in range(1, len(b) + 1):
-            d[i, j] = min(d[i - 1, j] + 1, d[i, j - 1] + 1, d[i - 1, j - 1] + (a[i - 1] != b[j - 1]))
+            d[i, j] = min(
+                d[i - 1, j] + 1, d[i, j - 1] + 1, d[i - 1, j - 1] + (a[i - 1] != b[j - 1])
+            )
             k, m = a.rfind(b[j - 1], 0, i - 1), b.rfind(a[i - 1], 0, j - 1)
             between = (i - k - 2) + (j - m - 2)
             if min(k, m) >= 0 and name != "levenshtein" and (name != "osa" or between == 0):
@@ -34,7 +36,9 @@ def naive_score(a, b, local, match, mismatch, gap):
     for i, x in enumerate(a, 1):
         above, line = line, [0 if local else i * gap]
         for j, y in enumerate(b):
-            cell = max(above[j] + (match if x == y else mismatch), above[j + 1] + gap, line[j] + gap)
+            cell = max(
+                above[j] + (match if x == y else mismatch), above[j + 1] + gap, line[j] + gap
+            )
             line.append(max(cell, 0) if local else cell)
         best = max(best, *line)
     return best if local else line[-1]
@@ -46,7 +50,13 @@ def mutated(rng, text, count, letters):
         at, edit = rng.integers(len(text) + 1), rng.integers(5)
         new = [rng.choice(list(letters))]
         pair = text[at : at + 2]
-        text[at : at + 2] = [pair[1:], new + pair, new + pair[1:], pair[::-1], pair[1:] + new + pair[:1]][edit]
+        text[at : at + 2] = [
+            pair[1:],
+            new + pair,
+            new + pair[1:],
+            pair[::-1],
+            pair[1:] + new + pair[:1],
+        ][edit]
     return "".join(text)
 
 
@@ -65,7 +75,9 @@ def test_edit_distances_agree_with_the_textbook(isa, name, texts):
     n_queries=st.sampled_from([1, 6]),
     seed=st.integers(0, 999),
 )
-def test_every_length_and_cut_off_agrees_with_rapidfuzz(isa, name, length, letters, n_queries, seed):
+def test_every_length_and_cut_off_agrees_with_rapidfuzz(
+    isa, name, length, letters, n_queries, seed
+):
     rng = np.random.default_rng(seed)
     origin = "".join(rng.choice(list(letters), length))
     count = 150 if length < 100 else 17
@@ -78,7 +90,9 @@ def test_every_length_and_cut_off_agrees_with_rapidfuzz(isa, name, length, lette
     assert_same_neighbors(index.query(queries, 3), (np.sort(expected)[:, :3], order[:, :3]))
     for radius in expected[:, rng.integers(len(texts), size=3)].T:
         for limit in (radius, np.maximum(radius - 0.5, 0)):
-            assert_array_equal(index.count_radius(queries, limit), (expected.T <= limit).sum(axis=0))
+            assert_array_equal(
+                index.count_radius(queries, limit), (limit >= expected.T).sum(axis=0)
+            )
 
 
 @pytest.mark.parametrize("name", PEERS)
@@ -101,7 +115,9 @@ def test_alignments_agree_with_the_textbook(isa, local, scores, seed):
     assert_array_equal(found.ids, np.argsort(-expected, kind="stable")[:, :2])
 
 
-@pytest.mark.parametrize(("name", "mode"), [("needleman_wunsch", "global"), ("smith_waterman", "local")])
+@pytest.mark.parametrize(
+    ("name", "mode"), [("needleman_wunsch", "global"), ("smith_waterman", "local")]
+)
 def test_alignments_agree_with_biopython(isa, name, mode):
     texts = ["A" + word for word in words(np.random.default_rng(0), 20, "ACGT", 300)]
     aligner = PairwiseAligner(mode=mode, match_score=2, mismatch_score=-3, gap_score=-2.5)

@@ -49,7 +49,9 @@ def test_tables_as_they_come(form):
     table = frames()[form]
     assert_allclose(pairwise(table, metric="gower")[0], FROM_FIRST, rtol=1e-15)
     for other in frames():
-        assert_array_equal(pairwise(other, table, metric="gower"), pairwise(COLUMNS, metric="gower"))
+        assert_array_equal(
+            pairwise(other, table, metric="gower"), pairwise(COLUMNS, metric="gower")
+        )
 
 
 @given(seed=st.integers(0, 999), width=st.integers(1, 19))

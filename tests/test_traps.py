@@ -144,7 +144,9 @@ def test_removing_renumbers_nothing(algorithm):
 
 def scanned_only(algorithm):
     """The measures below have no bound, and say so."""
-    return pytest.raises(ValueError, match="cannot serve") if algorithm in BOUNDED else nullcontext()
+    return (
+        pytest.raises(ValueError, match="cannot serve") if algorithm in BOUNDED else nullcontext()
+    )
 
 
 def test_proportional_distributions(isa, algorithm):

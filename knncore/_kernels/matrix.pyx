@@ -1,12 +1,14 @@
 """Distances that are wanted whole: every pair, or each row with its partner."""
 
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t
 
 from .arena cimport Arena, new_arena, release, take, take_doubles
-from .csrc cimport Outlet, Worker, prefetch
+from .csrc cimport Outlet, Rows, Worker
 from .measure cimport Distance, Measure, weight_of, widened_width
 from .rows cimport address, doubles, part, rows_of
-from .scan cimport Scanner, measure_rows, meet, new_scanner, queries_at_once, scan
+from .scan cimport (
+    Matrix, Scanner, measure_rows, meet, new_scanner, queries_at_once, scan, store_distances,
+)
 from .sizes cimport pieces, round_up
 from .team cimport run, stopped, team_size
 
@@ -26,18 +28,6 @@ cdef struct Job:
     int64_t queries_per_task
     int64_t rows_per_task
     Workspace* workspaces
-
-
-cdef void store_distances(
-    void* matrix, int64_t query, const Rows* block, const double* distances
-) noexcept nogil:
-    cdef Matrix* out = <Matrix*>matrix
-    cdef double* target = out.values + query * out.stride + block.first
-    cdef int64_t i
-    memcpy(target, distances, block.count * sizeof(double))
-    # The next tile's part of the result arrives while that tile is computed.
-    for i in range(0, block.count, 8):
-        prefetch(target + 4 * out.stride + i, 1, 2)
 
 
 cdef Rows widened(const Job* job, Rows queries, double* room) noexcept nogil:

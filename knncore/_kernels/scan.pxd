@@ -13,6 +13,12 @@ ctypedef void (*Sink)(
 ) noexcept nogil
 
 
+# A sink that writes the row at position j to column j.
+cdef struct Matrix:
+    double* values
+    int64_t stride
+
+
 cdef struct Scanner:
     Distance distance
     int64_t block_rows
@@ -26,6 +32,9 @@ cdef struct Scanner:
 cdef int64_t queries_at_once(int64_t width) noexcept nogil
 cdef Scanner new_scanner(
     Distance distance, int64_t width, int64_t most_queries, Arena* arena
+) noexcept nogil
+cdef void store_distances(
+    void* matrix, int64_t query, const Rows* block, const double* distances
 ) noexcept nogil
 cdef void measure_rows(
     Scanner* scanner, const double* query, const Rows* rows, double* out

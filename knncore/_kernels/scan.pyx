@@ -98,6 +98,13 @@ cdef Rows meet(
     return part(rows, done, rows.count)
 
 
+cdef void store_distances(
+    void* matrix, int64_t query, const Rows* block, const double* distances
+) noexcept nogil:
+    cdef Matrix* out = <Matrix*>matrix
+    memcpy(out.values + query * out.stride + block.first, distances, block.count * sizeof(double))
+
+
 cdef inline void measure_line(
     Scanner* scanner, const Rows* queries, int64_t query, const Rows* rows, double* out
 ) noexcept nogil:
@@ -129,14 +136,24 @@ cdef void scan_panel(
     panel.values += first * panel.width
     panel.squares += first
     panel.count = min(scanner.distance.table.query_panel, queries.count - first)
-    cdef bint gaps = scanner.distance.kernels.tile(
-        &scanner.distance.params, &panel, &scanner.rows, scanner.tile, scanner.block_rows
+    cdef double* tile = scanner.tile
+    cdef int64_t i, stride = scanner.block_rows
+    # Whole panels go straight into a matrix, so that its memory is fetched while they are computed.
+    cdef bint direct = (
+        sink == store_distances and panel.count == scanner.distance.table.query_panel
+        and block.count % scanner.distance.table.row_panel == 0
     )
-    cdef int64_t i
+    if direct:
+        stride = (<Matrix*>context).stride
+        tile = (<Matrix*>context).values + first * stride + block.first
+    cdef bint gaps = scanner.distance.kernels.tile(
+        &scanner.distance.params, &panel, &scanner.rows, tile, stride
+    )
     for i in range(panel.count):
         if gaps:
-            fill_gaps(scanner, queries, first + i, ready, scanner.tile + i * scanner.block_rows)
-        sink(context, first + i, block, scanner.tile + i * scanner.block_rows)
+            fill_gaps(scanner, queries, first + i, ready, tile + i * stride)
+        if not direct:
+            sink(context, first + i, block, tile + i * stride)
 
 
 cdef void scan(

@@ -12,10 +12,9 @@ from libc.string cimport memcpy, memset
 from .arena cimport new_arena, release, take_doubles
 from .csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Worker
 from .isa cimport current_table
-from .matrix cimport Matrix, store_distances
 from .measure cimport Measure
 from .rows cimport address, doubles, new_doubles, part, rows_of
-from .scan cimport new_scanner, scan
+from .scan cimport Matrix, new_scanner, scan, store_distances
 from .sizes cimport clamp, round_up
 from .team cimport run, stopped
 from .reach cimport FARTHEST, drift_of_angles, drift_of_factors, drift_rate, rounding_of_sums
