@@ -176,7 +176,7 @@ void line_of_formula(const Params* given, const double* query, const Rows* picke
 }
 
 template <Preparation How>
-void prepare(double* row, int64_t width) {
+void prepare(const Params*, double* row, int64_t width) {
   const Query query(row, nullptr, width);
   const Pair<double, Sum> itself{query, row, row + width};
   const double total = itself.sum([](Vec u, Vec, Column) { return u; });

@@ -156,6 +156,9 @@ KNNCORE_INLINE bool fill_tile(const Params params, const Packed queries, const P
             finish(query + q, row + lane, sums.of[q] + 0.0, seconds.of[q]);
         }
       } else {
+        // `out` may be the result itself, far from the cache.
+        for (int q = 0; q < kQueryPanel; ++q)
+          prefetch(out + (query + q) * stride + row, kRowPanel * sizeof(double));
         Sums partials[kPartials], seconds[kPartials];
         sum_panels<M, false>(params, u, x, width, partials);
         if constexpr (M::has_second) sum_panels<M, true>(params, u, x, width, seconds);

@@ -30,7 +30,7 @@ struct Params {
   double constants[3];    // Each measure names its own.
   const double* weights;  // For each column, followed by 7 zeros; null if all are 1.
   const double* spans;    // A period or a range for each column, followed by 7 infinities.
-  void* host;             // The Python object behind a measure that is not compiled.
+  void* host;             // What a measure that is not written here needs of its own.
   double sign;            // Multiplies every result, so that collectors can always minimise.
 };
 
@@ -46,7 +46,7 @@ struct Packed {
 struct MeasureKernels {
   const char* name;
   // If not null, changes a float64 row in place. The others then take rows that it has changed.
-  void (*prepare)(double* row, int64_t width);
+  void (*prepare)(const Params*, double* row, int64_t width);
   // `pack` and `tile` are null for a measure that is no sum over columns.
   void (*pack)(const Rows* rows, int panel, Packed* out);
   // Writes all pairs. Returns true if it left NaN for some, which `line` must then supply.

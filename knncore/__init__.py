@@ -1,5 +1,8 @@
 """Exact nearest neighbours, faster than the libraries that round."""
 
+from importlib import import_module as _import_module
+from types import ModuleType as _Module
+
 from ._location import built_path as _built_path
 
 __path__ = _built_path(list(__path__))
@@ -7,6 +10,7 @@ __path__ = _built_path(list(__path__))
 from ._axioms import AxiomReport, CounterExample, check_axioms
 from ._config import show_config
 from ._distances import paired, pairwise
+from ._histogramdd import histogramdd
 from ._index import Index
 from ._metric import Metric, list_metrics
 from ._predictors import KNNClassifier, KNNRegressor
@@ -28,6 +32,7 @@ __all__ = [
     "RadiusNeighbors",
     "RangeScaler",
     "check_axioms",
+    "histogramdd",
     "list_metrics",
     "paired",
     "pairwise",
@@ -39,3 +44,10 @@ __all__ = [
 # Pickles record the module, and only the public one is sure to last.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> _Module:
+    """Import a subpackage when it is first used, since some need other libraries."""
+    if name not in ("ensembles",):
+        raise AttributeError(f"module 'knncore' has no attribute {name!r}")
+    return _import_module(f"{__name__}.{name}")

@@ -100,6 +100,6 @@ def require_memory(what: str, size: int, way_out: str) -> None:
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         if size > memory:
             raise MemoryError(
-                f"{what} would take {size / 2**30:,.1f} GiB, but this machine has "
+                f"{what} would take {min(size, 2**1000) / 2**30:,.1f} GiB, but this machine has "
                 f"{memory / 2**30:,.1f} GiB. {way_out}"
             )

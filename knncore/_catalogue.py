@@ -9,6 +9,7 @@ from typing import Any
 from . import _parameters as check
 from ._kinds.bits import Bits
 from ._kinds.dates import Dates
+from ._kinds.histograms import DenseCounts, OccupiedCells
 from ._kinds.images import Images
 from ._kinds.kind import Kind
 from ._kinds.nodes import Nodes
@@ -16,7 +17,7 @@ from ._kinds.numbers import Numbers
 from ._kinds.series import MixedSeries, Series
 from ._kinds.strings import EqualStrings, Strings
 from ._kinds.tables import Tables
-from ._recipes import booleans, gower, minkowski, places, sequences, vectors, whitening
+from ._recipes import booleans, gower, histograms, minkowski, places, sequences, vectors, whitening
 from ._recipes.recipe import Recipe
 
 AXIOMS = {"N": "non_negativity", "I": "identity", "S": "symmetry", "T": "triangle"}
@@ -38,6 +39,7 @@ class Entry:
     require: Callable[..., object] | None = None  # Checks the parameters together.
     learned: str | None = None  # The parameter that `learn` fills in.
     learn: Callable[..., dict[str, Any]] | None = None
+    listed: bool = True  # Whether users name it themselves.
     noise: float = 0  # The rounding error of small values, if it does not shrink with them.
 
 
@@ -268,6 +270,16 @@ CATALOGUE: dict[str, Entry] = {
         (Tables,),
         learned="ranges",
         learn=gower.learn,
+    ),
+    "histogram": Entry(
+        "What `Space.metric` gives",
+        histograms.histogram,
+        "NS",
+        parameters={"axes": (None, histograms.checked_axes), "power": (1, check.length)},
+        kinds=(DenseCounts, OccupiedCells),
+        choose_kind=histograms.kind_of,
+        listed=False,
+        noise=1e-14,
     ),
 }
 

@@ -23,6 +23,7 @@ _ROLES: dict[str, Role] = {
     "M": "date",
     "m": "duration",
 }
+_READ_IN_PLACE = tuple(map(np.dtype, ["float64", "float32", "int64", "int32", "uint8"]))
 
 
 class Table(NamedTuple):
@@ -39,8 +40,8 @@ class Table(NamedTuple):
 
 def as_table(name: str, data: Any, wanted: Columns = None, width: int | None = None) -> Table:
     """Return the `wanted` columns by name or, where either side has no names, all by position."""
-    table = _split(name, data)
-    if not table.columns and width is not None and len(data) == 0:
+    table = split(name, data)
+    if not table.columns and width is not None and not table.single:
         return Table(wanted, [np.empty(0, object)] * width)
     if table.names is not None and (order := order_of(name, table.names, wanted)) is not None:
         table = table._replace(columns=[table.columns[place] for place in order])
@@ -86,16 +87,12 @@ def microseconds_of(label: str, column: Any, role: Role) -> Floats:
     return np.where(gaps, np.nan, times.astype(f"{times.dtype.kind}8[us]").astype(np.int64))
 
 
-def values_of(label: str, column: Any) -> tuple[list[Hashable], NDArray[np.int64]]:
-    """Return the distinct values in their first order, and each row's place among them."""
-    if isinstance(column, np.ndarray) and column.dtype.kind in "Mm":
-        column = column.astype(f"{column.dtype.kind}8[us]")
-    values = column.tolist() if isinstance(column, np.ndarray) else column.to_list()
-    try:
-        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    except TypeError as error:
-        raise TypeError(f"{label} must hold plain values, but has an {error}.") from None
-    return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+def readable(label: str, column: Any) -> NDArray[Any]:
+    """Return numbers that the binning kernels can read: where they lie, if possible."""
+    array = column if isinstance(column, np.ndarray) else np.asarray(column)
+    if array.dtype in _READ_IN_PLACE and array.flags.aligned and not np.ma.is_masked(array):
+        return as_numbers(label, array)
+    return np.require(numbers_of(label, array), requirements="A")
 
 
 def _role_of_type(kind: type) -> Role:
@@ -117,13 +114,16 @@ def _is_scalar(value: Any) -> bool:
     return isinstance(value, str | bytes) or not hasattr(value, "__len__")
 
 
-def _split(name: str, data: Any) -> Table:
+def split(name: str, data: Any) -> Table:
+    """Return all columns, unchecked."""
+    if isinstance(data, Table):
+        return data
     if is_frame(data):
         series = [column for _, column in data.items()] if hasattr(data, "items") else list(data)
         return Table(tuple(data.columns), series)
     if isinstance(data, Mapping):
         single = bool(data) and all(map(_is_scalar, data.values()))
-        columns = [_column([c] if single else c) for c in data.values()]
+        columns = [as_column([c] if single else c) for c in data.values()]
         return Table(tuple(data), columns, single)
     if fields := getattr(getattr(data, "dtype", None), "names", None):
         return Table(fields, [np.atleast_1d(data[field]) for field in fields], data.ndim == 0)
@@ -133,6 +133,8 @@ def _split(name: str, data: Any) -> Table:
         raise TypeError(
             f"{name} is {data!r:.80}, but must be a DataFrame, a dict of columns or a list of rows."
         )
+    if len(getattr(data, "shape", ())) == 1 and not row_labels(data) and len(data) > 1000:
+        return Table(None, [data], True)  # Too long to be a row, and to be walked through.
     rows = list(data)
     if rows and all(map(_is_scalar, rows)):
         return Table(row_labels(data), [_objects([value]) for value in rows], True)
@@ -146,8 +148,11 @@ def _split(name: str, data: Any) -> Table:
     return Table(None, [_objects(column) for column in zip(*rows, strict=True)])
 
 
-def _column(values: Any) -> Any:
+def as_column(values: Any) -> Any:
+    """Return a series or an array."""
     if _is_scalar(values):
+        return np.asarray(values)
+    if hasattr(values, "codes") and not hasattr(values, "name"):  # A bare pandas Categorical.
         return np.asarray(values)
     if hasattr(values, "to_list") or isinstance(values, np.ndarray):
         return values

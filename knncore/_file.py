@@ -156,7 +156,7 @@ def _understood(header: dict[str, Any], file_size: int) -> tuple[Planner, Scheme
     most = 2**53 if kind.layout == "sparse" else 2**27 + 8 * file_size
     if width is not None and not 0 < _count(width) <= most:
         raise ValueError(f"the rows cannot have {width} columns")
-    if header["dtype"] not in kind.dtypes or not kind.is_consistent():
+    if header["dtype"] not in kind.dtypes or not kind.suits(metric.params):
         raise ValueError(f"these are no {kind.label}")
     scheme = scheme_from(metric, kind)
     return Planner(metric, scheme, header["algorithm"]), scheme

@@ -136,7 +136,7 @@ def list_metrics() -> list[str]:
     >>> knncore.list_metrics()[:3]
     ['angular', 'binary', 'braycurtis']
     """
-    return sorted(CATALOGUE)
+    return sorted(name for name, entry in CATALOGUE.items() if entry.listed)
 
 
 def as_metric(metric: MetricLike) -> Metric:

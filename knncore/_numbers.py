@@ -104,9 +104,9 @@ def narrowed(rows: Matrix, dtype: np.dtype[Any]) -> Matrix:
     return rows.copy() if rows.size <= _VALUES_PER_COPY else to_stored("rows", rows, copy=True)
 
 
-def stretches(array: NDArray[Any]) -> Iterator[slice]:
+def stretches(array: NDArray[Any], n_values: int = _VALUES_PER_COPY) -> Iterator[slice]:
     """Cut the first axis so that temporaries stay small, and Ctrl-C is seen soon."""
-    step = max(_VALUES_PER_COPY // max(math.prod(array.shape[1:]), 1), 1)
+    step = max(n_values // max(math.prod(array.shape[1:]), 1), 1)
     return (slice(first, first + step) for first in range(0, len(array), step))
 
 

@@ -9,19 +9,19 @@ from ._numbers import as_numbers
 from ._types import Floats, Ids
 
 
-def as_labels(y: Any, n_rows: int) -> NDArray[Any]:
+def as_labels(y: Any, n_rows: int, name: str = "y") -> NDArray[Any]:
     """Return one label for each row, each of the type that it was given in."""
     if np.ma.is_masked(y):
-        raise ValueError(f"y has a masked value in row {y.mask.argmax()}. Drop that row.")
+        raise ValueError(f"{name} has a masked value in row {y.mask.argmax()}. Drop that row.")
     labels = _one_for_each_row(
-        _from_list(y) if isinstance(y, list | tuple) else np.asarray(y), n_rows
+        _from_list(y) if isinstance(y, list | tuple) else np.asarray(y), n_rows, name
     )
     if labels.dtype.kind == "T":  # NumPy's variable-width strings, which may have gaps.
         labels = labels.astype(object)
     missing = _missing_objects(labels) if labels.dtype == object else labels != labels
     if missing.any():
         row = int(missing.argmax())
-        raise ValueError(f"y has {labels[row]} in row {row}, but needs a label. Drop that row.")
+        raise ValueError(f"{name} has {labels[row]} in row {row}, but needs a label. Drop that row.")
     return labels
 
 
@@ -73,9 +73,9 @@ def _missing_objects(labels: NDArray[Any]) -> NDArray[np.bool_]:
     return np.array([id(label) in gaps for label in labels] if gaps else [], bool)
 
 
-def _one_for_each_row(y: NDArray[Any], n_rows: int) -> NDArray[Any]:
+def _one_for_each_row(y: NDArray[Any], n_rows: int, name: str = "y") -> NDArray[Any]:
     if y.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
-            f"y has shape {y.shape}, but must hold one value for each of {n_rows} rows."
+            f"{name} has shape {y.shape}, but must hold one value for each of {n_rows} rows."
         )
     return y.reshape(n_rows)

@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.sparse
 
 from knncore import Metric
+from knncore.ensembles import Categories, Circular, Regular, Space
 
 
 def numbers(rng, n):
@@ -80,6 +81,18 @@ def table(rng, n):
     )
 
 
+SPACE = Space({"a": Regular(4, 0, 3, spread=0.5), "b": Circular(3, 0, 3, spread=0.2), "c": Categories(range(3))})
+
+
+def occupied(rng, n):
+    records = rng.integers(0, 3, (4 * n, 3))
+    return SPACE.encode(records, rng.integers(0, n, 4 * n), order=range(n), sparse=True).counts
+
+
+def counts(rng, n):
+    return occupied(rng, n).toarray()
+
+
 def sets(rng, n):
     return [frozenset(rng.integers(0, 6, 4).tolist()) for _ in range(n)]
 
@@ -137,6 +150,8 @@ CASES = [
     *cases(nodes, "travel_time", graph=road_graph(), directed=True),
     *cases(dates, "date_difference", unit="h"),
     *cases(table, "gower"),
+    Case(SPACE.metric(0.5), counts),
+    Case(SPACE.metric(), occupied),
     Case(Metric(differing), sets),
 ]
 

@@ -11,19 +11,25 @@ import pytest
 
 import knncore
 
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (knncore, knncore.ensembles)
+    for name in module.__all__
+}
+NAMES = {"knncore": knncore, "ensembles": knncore.ensembles, "np": np}
 ROOT = Path(__file__).parents[1]
 
 
 def run_examples(text, name):
-    test = doctest.DocTestParser().get_doctest(text, {"knncore": knncore, "np": np}, name, None, 0)
+    test = doctest.DocTestParser().get_doctest(text, NAMES, name, None, 0)
     outcome = doctest.DocTestRunner().run(test)
     assert outcome.failed == 0
     return outcome.attempted
 
 
-@pytest.mark.parametrize("name", knncore.__all__)
+@pytest.mark.parametrize("name", PUBLIC)
 def test_public_names_have_examples_that_run(name):
-    public = getattr(knncore, name)
+    public = PUBLIC[name]
     assert run_examples(inspect.getdoc(public), name) > 0
     for member_name, member in vars(public).items():
         if not member_name.startswith("_"):

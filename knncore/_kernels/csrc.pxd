@@ -36,7 +36,7 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
 
     ctypedef struct MeasureKernels:
         const char* name
-        void (*prepare)(double*, int64_t) noexcept nogil
+        void (*prepare)(const Params*, double*, int64_t) noexcept nogil
         void (*pack)(const Rows*, int, Packed*) noexcept nogil
         cbool (*tile)(const Params*, const Packed*, const Packed*, double*, int64_t) noexcept nogil
         void (*line)(const Params*, const double*, const Rows*, double*) noexcept nogil

@@ -7,6 +7,7 @@ from libc.stdint cimport int64_t
 from .csrc cimport MeasureKernels, Outlet, Params, Rows
 from .isa cimport current_table
 from .measure cimport Distance, Measure
+from .outlet cimport limit_of, put
 from .rows cimport address, new_doubles, part, position
 from .team cimport fail
 
@@ -72,17 +73,6 @@ cdef void line_of_rows(
 
 
 cdef MeasureKernels ROW_KERNELS = MeasureKernels(b"", NULL, NULL, NULL, line_of_rows)
-
-
-cdef inline double limit_of(const Outlet* outlet, int64_t query) noexcept:
-    return INFINITY if outlet.matrix else outlet.limits[query * outlet.stride]
-
-
-cdef inline void put(const Outlet* outlet, int64_t query, int64_t row, double key) noexcept:
-    if outlet.matrix:
-        outlet.matrix[query * outlet.stride + row] = key
-    elif key <= limit_of(outlet, query):
-        outlet.offer(outlet.context, query, row, key)
 
 
 cdef int64_t meet_all_rows(

@@ -55,7 +55,7 @@ cdef Rows prepared(const Scanner* scanner, const Rows* rows, double* room) noexc
     cdef int64_t i
     scanner.distance.table.widen(rows, room, rows.width)
     for i in range(rows.count):
-        scanner.distance.kernels.prepare(room + i * rows.width, rows.width)
+        scanner.distance.kernels.prepare(&scanner.distance.params, room + i * rows.width, rows.width)
     return doubles(room, rows.count, rows.width)
 
 
@@ -68,7 +68,7 @@ cdef void measure_rows(
         distance.kernels.line(&distance.params, query, rows, out)
         return
     memcpy(scanner.prepared_queries, query, rows.width * sizeof(double))
-    distance.kernels.prepare(scanner.prepared_queries, rows.width)
+    distance.kernels.prepare(&distance.params, scanner.prepared_queries, rows.width)
     cdef Rows block
     cdef int64_t first = 0
     while first < rows.count:

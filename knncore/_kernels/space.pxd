@@ -34,7 +34,7 @@ cdef struct Map:
     double gamma  # The relative rounding error of any one sum; see reach.pxd.
     double to_radians  # For GLOBE.
     const double* periods  # For WRAPPED and FOLDED.
-    void (*prepare)(double*, int64_t) noexcept nogil  # The measure's own, or NULL.
+    Distance preparing  # Its `kernels` are NULL unless the measure prepares its rows.
     const double* scales  # For SCALED and MIXED: how far a point moves with each column.
     Rows factors  # For MIXED: a row for each coordinate.
     int64_t width
@@ -65,6 +65,7 @@ cdef class Space:
     cdef object periods
     cdef object scales
     cdef object factors
+    cdef object prepared_by
 
 
 cdef int64_t piece_rows(const Map* map) noexcept nogil

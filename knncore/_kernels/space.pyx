@@ -53,7 +53,8 @@ cdef class Space:
         map.stretch = geometry.stretch
         map.dot = DOT.values()
         if geometry.prepared_by is not None:
-            map.prepare = (<Measure?>geometry.prepared_by).values().kernels.prepare
+            self.prepared_by = geometry.prepared_by
+            map.preparing = (<Measure?>self.prepared_by).values()
         self.scales = geometry.factors
         if map.lift == MIXED:
             self.factors = geometry.factors
@@ -207,8 +208,8 @@ cdef void lift(Placer* placer, int64_t i, double* row, bint as_query) noexcept n
     """Lifts a widened row in place."""
     cdef const Map* map = placer.map
     cdef double factor = 1, length = 0, drift = 0
-    if map.prepare:
-        map.prepare(row, map.width)
+    if map.preparing.kernels:
+        map.preparing.kernels.prepare(&map.preparing.params, row, map.width)
     if map.lift == UNIT_SPHERE:
         factor = inverse_length(map, row)
         placer.distorted |= factor == 0

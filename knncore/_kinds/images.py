@@ -63,7 +63,7 @@ class Images(Kind):
             )
         return self._flat(name, images), single
 
-    def is_consistent(self) -> bool:
+    def suits(self, params: Any) -> bool:
         return self.kept is None or 0 <= min(self.kept) <= max(self.kept) < math.prod(self.shape)
 
     def empty(self) -> Stored:

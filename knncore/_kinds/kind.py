@@ -54,8 +54,8 @@ class Kind:
         """Refuse values that the measure cannot take."""
         require_within(name, rows, limits, threads)
 
-    def is_consistent(self) -> bool:
-        """Return whether fields from a file agree with one another."""
+    def suits(self, params: Mapping[str, Any]) -> bool:
+        """Return whether fields from a file agree with one another and with the measure."""
         return True
 
     def is_sound(self, rows: Stored) -> bool:

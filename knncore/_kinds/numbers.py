@@ -44,7 +44,7 @@ class Numbers(Kind):
             )
         return [item] if row_labels(item) else row[None]
 
-    def is_consistent(self) -> bool:
+    def suits(self, params: Any) -> bool:
         return self.columns is None or len(self.columns) == self.width
 
     def empty(self) -> Stored:

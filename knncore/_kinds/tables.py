@@ -7,8 +7,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from .._columns import Role, Table, as_table, microseconds_of, numbers_of, role_of, values_of
+from .._columns import Role, Table, as_table, microseconds_of, numbers_of, role_of
 from .._frames import order_of
+from .._labels import numbered_values, plain_values
 from .._numbers import is_missing
 from .._rows import Limits, first_fault_beside_gaps, refuse_value
 from .._types import Columns, Floats, Stored
@@ -71,7 +72,7 @@ class Tables(Kind):
             label = Table(self.columns, []).label(name, place)
             refuse_value(label, rows[row, place], f"in row {row}", limits, "A gap is NaN or None.")
 
-    def is_consistent(self) -> bool:
+    def suits(self, params: Mapping[str, Any]) -> bool:
         alike = len(self.codes) == len(self.roles) == len(self.columns or self.roles)
         return alike and set(self.roles) <= set(get_args(Role))
 
@@ -138,7 +139,8 @@ def _role_for(given_range: Any, column: Any) -> Role:
 
 
 def _codes(label: str, column: Any, known: dict[Hashable, int], learns: bool) -> Floats:
-    values, places = values_of(label, column)
+    distinct, places = numbered_values(label, column)
+    values = plain_values(distinct)
     present = [value for value in values if not is_missing(value)]
     # A column that was read as text in one table and as numbers in the other would match nothing.
     are_text = {isinstance(value, str) for value in present}

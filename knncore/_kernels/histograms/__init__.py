@@ -1,0 +1,1 @@
+"""Binning records, and comparing the histograms."""

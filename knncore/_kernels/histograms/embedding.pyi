@@ -1,0 +1,12 @@
+from ..._types import Floats, Report
+from ..measure import Measure
+from .likeness import Layout
+
+MOST_SPREAD_CIRCULAR_BINS: int
+
+class EmbeddedCosine(Measure):
+    def __init__(self, axes: Layout, cost: float) -> None: ...
+
+def embed_in_place(
+    axes: Layout, rows: Floats, normalizes: bool, threads: int | None, report: Report
+) -> None: ...

@@ -1,0 +1,8 @@
+from collections.abc import Sequence
+
+from ..._types import Floats
+
+class Layout:
+    def __init__(
+        self, axes: Sequence[tuple[str, int, int, float]], tables: list[Floats | None], power: float
+    ) -> None: ...

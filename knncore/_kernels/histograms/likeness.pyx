@@ -1,0 +1,38 @@
+"""The axes of a space, as the comparisons of its histograms see them."""
+
+from libc.math cimport pow, sqrt
+
+from ..rows cimport address
+
+import numpy as np
+
+SHAPES = {"ordered": ORDERED, "circular": CIRCULAR, "categories": CATEGORIES}
+
+
+cdef class Layout:
+    """Each axis is (shape, n_related, size, spread), with a float64 table or None for `by_steps`."""
+
+    def __init__(self, axes, tables, double power):
+        room = np.empty(len(axes) * sizeof(Likeness), np.uint8)
+        self.held = [room, tables]
+        cdef Likeness* out = <Likeness*>address(room)
+        for i, (shape, n_related, size, spread) in enumerate(axes):
+            out[i] = Likeness(SHAPES[shape], n_related, size, spread, <const double*>address(tables[i]))
+        self.grid = Grid(out, len(axes), power)
+
+
+cdef void raise_to(
+    double power, bint rescales, const double* values, int64_t step, int64_t count, double* out
+) noexcept nogil:
+    """If it `rescales`, the largest becomes 1, so that nothing after it can overflow. 0 stays 0."""
+    cdef int64_t i
+    cdef double x, peak = 0
+    for i in range(count if rescales else 0):
+        peak = max(peak, values[i * step])
+    peak = peak if peak > 0 else 1
+    for i in range(count):
+        x = values[i * step]
+        if x > 0:
+            x /= peak
+            x = x if power == 1 else sqrt(x) if power == 0.5 else pow(x, power)
+        out[i] = x

@@ -1,0 +1,10 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ..._types import Floats, Ids
+
+class Binned:
+    def __init__(
+        self, values: NDArray[Any], offsets: Ids, edges: Floats | None = None, circular: bool = False
+    ) -> None: ...

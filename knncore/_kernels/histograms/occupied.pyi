@@ -1,0 +1,5 @@
+from ..measure import Measure
+from .likeness import Layout
+
+class OccupiedCosine(Measure):
+    def __init__(self, axes: Layout) -> None: ...

@@ -1,0 +1,9 @@
+from collections.abc import Sequence
+
+from ..._types import Floats
+
+FEATURES: tuple[str, ...]
+
+def describe(
+    strips: Sequence[tuple[Floats, int, int, int]], names: Sequence[str], threads: int | None
+) -> list[Floats]: ...

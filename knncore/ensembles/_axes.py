@@ -1,0 +1,265 @@
+"""How one feature is cut into bins."""
+
+import datetime
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arguments import choice, positive_integer
+from .._columns import Role, microseconds_of, readable, role_of
+from .._frames import as_list
+from .._kernels.histograms.embedding import MOST_SPREAD_CIRCULAR_BINS
+from .._labels import numbered_values, plain_values
+from .._numbers import as_numbers, is_missing
+from .._pickling import require_readable, stamped
+from .._recipes.histograms import MOST_BINS
+from .._times import as_times
+from .._types import Floats, Ids
+
+MISSING, OUTSIDE = -1, -2  # In place of a bin.
+TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
+
+
+class Slots(NamedTuple):
+    """A column as the kernels bin it, and the bin of each slot that they find."""
+
+    values: NDArray[Any]
+    bins: Ids
+    edges: Floats | None = None
+    circular: bool = False
+
+
+class Axis:
+    """What the four kinds of axis share. None can be changed."""
+
+    _shape: ClassVar[str] = "ordered"
+    _policies: ClassVar[tuple[str, ...]] = ("error", "clip", "bin", "missing")
+
+    def __init__(self, n_bins: int, spread: float, outside: str, *arguments: Any) -> None:
+        if not isinstance(spread, Real) or not 0 <= spread <= 1:
+            raise ValueError(f"spread is {spread!r}, but must be a number from 0 to 1.")
+        self._n_bins, self._spread, self._arguments = n_bins, float(spread), arguments
+        self._outside = choice("outside", outside, self._policies)
+
+    @property
+    def n_bins(self) -> int:
+        """The number of bins, without those for values outside or missing."""
+        return self._n_bins
+
+    @property
+    def spread(self) -> float:
+        """How alike two neighbouring bins, or two categories, are."""
+        return self._spread
+
+    @property
+    def outside(self) -> str:
+        """What a value gets that no bin holds."""
+        return self._outside
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self.__getstate__() == other.__getstate__()
+
+    def __hash__(self) -> int:
+        return hash((type(self), self._arguments, self._spread, self._outside))
+
+    def __repr__(self) -> str:
+        options = {"spread": self._spread or None, "outside": self._outside != "error" and self._outside}
+        given = [*map(repr, self._arguments), *(f"{k}={v!r}" for k, v in options.items() if v)]
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped(arguments=self._arguments, spread=self._spread, outside=self._outside)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        require_readable(state)
+        options = {"outside": state["outside"]} if len(self._policies) > 1 else {}
+        type(self).__init__(self, *state["arguments"], spread=state["spread"], **options)
+
+    def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
+        raise NotImplementedError
+
+    def _describe(self, bin: int) -> str:
+        raise NotImplementedError
+
+    def _beyond(self, clipped: int) -> int:
+        places = {"error": OUTSIDE, "clip": clipped, "bin": self._n_bins, "missing": MISSING}
+        return places[self._outside]
+
+
+class _Ordered(Axis):
+    _edges: Floats  # Times are in microseconds.
+    _role: Role
+
+    @property
+    def edges(self) -> NDArray[Any]:
+        """The bins' edges, in a new array."""
+        return self._edges.astype(TIME_TYPES.get(self._role, "float64"))
+
+    def _cut_evenly(self, bins: int, low: Any, high: Any) -> tuple[Any, ...]:
+        if (count := positive_integer("bins", bins)) > MOST_BINS:
+            raise ValueError(f"bins is {count:,}, but the limit is {MOST_BINS:,}.")
+        self._role, ends = _positions("low and high", [low, high])
+        if not np.isfinite(float(ends[1]) - float(ends[0])) or ends[0] >= ends[1]:
+            raise ValueError(f"low and high are {low} and {high}, but must be finite and ascend.")
+        edges = np.linspace(ends[0], ends[1], count + 1)
+        self._edges = edges if self._role == "number" else np.ceil(edges)
+        if (self._edges[1:] <= self._edges[:-1]).any():
+            raise ValueError(f"{low} and {high} are too close to have {count:,} bins between them.")
+        return count, *self.edges[[0, -1]].tolist()
+
+    def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
+        is_number = self._role == "number"
+        values = readable(label, column) if is_number else microseconds_of(label, column, self._role)
+        ends = [self._beyond(0)], np.arange(self._n_bins), [self._beyond(self._n_bins - 1), MISSING]
+        return Slots(values, np.concatenate(ends), self._edges, self._shape == "circular")
+
+    def _describe(self, bin: int) -> str:
+        low, high = map(self._shown, self._edges[bin : bin + 2])
+        clips = self._outside == "clip"
+        open_below = self._edges[bin] == -np.inf or (clips and bin == 0)
+        open_above = self._edges[bin + 1] == np.inf or (clips and bin == self._n_bins - 1)
+        if open_below:
+            return "of any value" if open_above else f"below {high}"
+        return f"{low} or more" if open_above else f"{low} to {high}"
+
+    def _shown(self, edge: float) -> str:
+        if self._role == "number":
+            return f"{edge:.10g}"
+        if self._role == "duration":
+            return str(datetime.timedelta(microseconds=edge)).removesuffix(", 0:00:00")
+        return str(np.datetime_as_string(np.datetime64(int(edge), "us"), "auto"))
+
+
+class Regular(_Ordered):
+    """Bins of one width. Each includes its lower edge, and the last its upper edge too.
+
+    Parameters
+    ----------
+    bins : int
+    low, high : numbers, dates or durations
+    spread : float from 0 to 1, default 0
+        Bins i and j count as ``spread ** abs(i - j)`` alike. 1 ignores the axis.
+    outside : {"error", "clip", "bin", "missing"}, default "error"
+        A value beyond the ends raises, joins the nearer end, goes to one more bin, or is a gap.
+
+    Examples
+    --------
+    >>> ensembles.Regular(4, 18, 32, spread=0.5).edges
+    array([18. , 21.5, 25. , 28.5, 32. ])
+    """
+
+    def __init__(self, bins: int, low: Any, high: Any, *, spread: float = 0, outside: str = "error") -> None:
+        arguments = self._cut_evenly(bins, low, high)
+        super().__init__(arguments[0], spread, outside, *arguments)
+
+
+class Circular(_Ordered):
+    """Bins of one width round a circle, on which `high` is `low` again and all values wrap.
+
+    Parameters
+    ----------
+    bins : int
+        At most 4,096 if there is a spread.
+    low, high : numbers, dates or durations
+    spread : float from 0 to 1, default 0
+        As for `Regular`, the shorter way round.
+
+    Examples
+    --------
+    >>> compass = ensembles.Space({"wind": ensembles.Circular(4, -45, 315)})
+    >>> compass.locate([350, 10, 90]).ravel()
+    array([0, 0, 1])
+    """
+
+    _shape, _policies = "circular", ("error",)
+
+    def __init__(self, bins: int, low: Any, high: Any, *, spread: float = 0) -> None:
+        arguments = self._cut_evenly(bins, low, high)
+        super().__init__(arguments[0], spread, "error", *arguments)
+        if spread and bins > MOST_SPREAD_CIRCULAR_BINS:
+            raise ValueError(f"bins is {bins}, but the limit with a spread is {MOST_SPREAD_CIRCULAR_BINS}.")
+
+
+class Edges(_Ordered):
+    """Bins between the given edges. Each includes its lower edge, and the last its upper edge too.
+
+    Parameters
+    ----------
+    edges : ascending numbers, dates or durations
+        The first and the last number may be infinite.
+    spread, outside
+        As for `Regular`.
+
+    Examples
+    --------
+    >>> months = ensembles.Edges(np.arange("2024-01", "2024-04", dtype="datetime64[M]"))
+    >>> ensembles.Space({"day": months}).describe(1)
+    'day 2024-02-01 to 2024-03-01'
+    """
+
+    def __init__(self, edges: Any, *, spread: float = 0, outside: str = "error") -> None:
+        self._role, self._edges = _positions("edges", edges)
+        if not 2 <= len(self._edges) <= MOST_BINS + 1 or not (self._edges[1:] > self._edges[:-1]).all():
+            raise ValueError(f"edges must be 2 to {MOST_BINS:,} values, each above the one before.")
+        super().__init__(len(self._edges) - 1, spread, outside, tuple(self.edges.tolist()))
+
+
+class Categories(Axis):
+    """A bin for each of the given values, in their order.
+
+    Parameters
+    ----------
+    values : sequence of distinct, hashable values
+    spread : float from 0 to 1, default 0
+        How alike any two of them count.
+    outside : {"error", "bin", "missing"}, default "error"
+        Any other value raises, goes to one more category, or is a gap.
+
+    Examples
+    --------
+    >>> shops = ensembles.Space({"shop": ensembles.Categories(["food", "fuel"], outside="bin")})
+    >>> shops.locate(["fuel", "toys"]).ravel()
+    array([1, 2])
+    """
+
+    _shape, _policies = "categories", ("error", "bin", "missing")
+
+    def __init__(self, values: Any, *, spread: float = 0, outside: str = "error") -> None:
+        listed = tuple(plain_values(as_list("values", values)))
+        self._bins = {value: place for place, value in enumerate(listed)}
+        if not 0 < len(self._bins) == len(listed) <= MOST_BINS or any(map(is_missing, listed)):
+            raise ValueError("values must hold at least one category, each once, and no gap.")
+        self._are_text = {isinstance(value, str) for value in listed}
+        super().__init__(len(listed), spread, outside, listed)
+
+    @property
+    def values(self) -> tuple[Hashable, ...]:
+        """The categories, in the order of their bins."""
+        return tuple(self._bins)
+
+    def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
+        distinct, codes = numbered_values(label, column, threads)
+        found, other = plain_values(distinct), self._beyond(0)
+        bins = [MISSING if is_missing(value) else self._bins.get(value, other) for value in found]
+        present = [value for value in found if not is_missing(value)]
+        if present and self._are_text.isdisjoint(isinstance(value, str) for value in present):
+            raise TypeError(
+                f"{label} has values like {present[0]!r}, but the axis has categories like "
+                f"{self._arguments[0][0]!r}. Give both one type."
+            )
+        return Slots(codes, np.array(bins, np.int64))
+
+    def _describe(self, bin: int) -> str:
+        return str(self._arguments[0][bin])
+
+
+def _positions(name: str, values: Any) -> tuple[Role, Floats]:
+    listed = as_list(name, values)
+    if role_of(np.fromiter(listed, object, len(listed))) == "number" or not listed:
+        return "number", as_numbers(name, listed).astype(np.float64)
+    times = as_times(name, listed, to_utc=True)
+    role = role_of(times)
+    return role, microseconds_of(name, times, role)

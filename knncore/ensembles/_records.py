@@ -1,0 +1,128 @@
+"""Reads records with their groups and weights, a stretch at a time."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._columns import Table, as_column, as_table, readable, split
+from .._frames import as_list, one_column
+from .._labels import Codes, numbered_values, plain_values
+from .._numbers import is_missing
+from .._targets import as_labels, encode_labels
+from .._types import Ids
+
+STRETCH = 1 << 20  # Records. Converting a column of them takes 8 MB.
+
+
+class Records(NamedTuple):
+    """A column for each axis, and perhaps one of weights."""
+
+    table: Table
+    weights: Any = None
+
+    @property
+    def size(self) -> int:
+        """The number of records."""
+        return len(self.table.columns[0])
+
+    def stretches(self) -> Iterator[slice]:
+        """Cut them so that converted columns stay within about 24 MB."""
+        step = 3 * STRETCH // (len(self.table.columns) + 1)
+        return (slice(first, min(first + step, self.size)) for first in range(0, self.size, step))
+
+    def column(self, axis: int, some: slice) -> Any:
+        """Return part of an axis's column."""
+        return _part(self.table.columns[axis], some)
+
+    def masses(self, some: slice) -> NDArray[Any] | None:
+        """Return part of the weights, checked."""
+        if self.weights is None:
+            return None
+        masses = readable("weights", _part(self.weights, some))
+        if not (masses.min() > 0 and masses.max() <= np.float64(1e290)):
+            place = int(((masses > 0) & (masses <= np.float64(1e290))).argmin())
+            raise ValueError(
+                f"weights has {masses[place]} at position {some.start + place}, but must be "
+                "positive, and at most 1e290."
+            )
+        return masses
+
+
+class Groups(NamedTuple):
+    """Each record's group is ``labels[rows[codes]]``."""
+
+    labels: NDArray[Any]
+    rows: Ids
+    codes: Codes
+
+
+def read_records(
+    records: Any, names: tuple[Hashable, ...], groups: Any = None, weights: Any = None
+) -> tuple[Records, Any]:
+    """Return the records, and the column of their groups."""
+    records = list(records) if isinstance(records, Iterator) else records
+    whole = split("records", records)
+    if len(names) == 1 and whole.single and whole.names is None:
+        whole = Table(None, [as_column(records)])
+    if isinstance(records, list | tuple) and records and isinstance(records[0], Mapping):
+        whole = _with_absent(whole, names)
+    table = as_table("records", whole, names, len(names))
+    size = len(table.columns[0])
+    weights = _for_each_record("weights", weights, whole, size)
+    return Records(table, weights), _for_each_record("groups", groups, whole, size)
+
+
+def read_groups(column: Any, size: int, order: Any, threads: int | None) -> Groups:
+    """Number the groups: in `order`, or else sorted."""
+    if column is None:
+        distinct, codes = np.zeros(1, np.int64), np.zeros(size, np.int32)
+    else:
+        distinct, codes = numbered_values("groups", column, threads)
+    if distinct.dtype == object:
+        gaps = np.fromiter(map(is_missing, distinct), bool, len(distinct))
+    else:
+        gaps = distinct != distinct
+    if gaps.any():
+        raise ValueError(f"groups has a gap at position {gaps[codes].argmax()}. Drop that record.")
+    if distinct.dtype == object:
+        distinct = as_labels(distinct.tolist(), len(distinct))
+    if order is None:
+        return Groups(*encode_labels(distinct), codes)
+    listed = as_list("order", order)
+    labels = np.array(order) if isinstance(order, np.ndarray) else as_labels(listed, len(listed))
+    places = {label: place for place, label in enumerate(plain_values(listed))}
+    if len(places) < len(listed):
+        raise ValueError("order has a label more than once, but must list each group once.")
+    found = plain_values(distinct)
+    if unlisted := [label for label in found if label not in places]:
+        raise ValueError(f"groups has {unlisted[0]!r}, which order lacks. Add it, or drop its records.")
+    return Groups(labels, np.array([places[label] for label in found], np.int64), codes)
+
+
+def _part(column: Any, some: slice) -> Any:
+    return getattr(column, "iloc", column)[some]
+
+
+def _with_absent(table: Table, names: tuple[Hashable, ...]) -> Table:
+    """Add the features that every one of some dicts lacks."""
+    found = {str(name).casefold() for name in table.names or ()}
+    absent = [name for name in names if str(name).casefold() not in found]
+    if len(absent) == len(names):
+        return table
+    gaps = np.full(len(table.columns[0]), None)
+    return Table((*(table.names or ()), *absent), table.columns + [gaps] * len(absent))
+
+
+def _for_each_record(name: str, given: Any, table: Table, size: int) -> Any:
+    if given is None:
+        return None
+    if isinstance(given, str):
+        if table.names is None and table.columns:
+            raise ValueError(f"{name} names the column {given!r}, but the records have no names.")
+        return as_table("records", table, (given,), 1).columns[0]
+    column = as_column(one_column(name, list(given) if isinstance(given, Iterator) else given))
+    if column.shape != (size,):
+        raise ValueError(f"{name} has shape {column.shape}, but there are {size} records.")
+    return column
