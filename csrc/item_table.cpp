@@ -25,8 +25,8 @@ struct Items<List<N...>, List<B...>> {
       {"strings", "hamming", &meet<StringHamming>},
       {"strings", "needleman_wunsch", &meet<Alignments<false>>},
       {"strings", "smith_waterman", &meet<Alignments<true>>},
-      {"series", "squared_dtw", &meet<Warping<true>>},
-      {"series", "euclidean_dtw", &meet<Warping<false>>},
+      {"series", "squared_dtw", &meet_series<true>},
+      {"series", "euclidean_dtw", &meet_series<false>},
       {"series", "ctw", &meet<CanonicalWarping>},
   };
 };

@@ -180,6 +180,17 @@ struct TreeKernels {
   double (*box_gap)(const Target*, const void* box);
 };
 
+// ---- Histograms ----
+
+struct EvenBins {
+  double low, high, count;
+  double scale;         // (x - low) * scale is within 1/2 of an edge's number at that edge.
+  double step;          // Edge j is j * step + low,
+  const double* edges;  // unless they are listed here.
+  double stride;        // What a bin adds to a cell's number, for each bin before it.
+  int64_t below, above, gap;  // What is added for values outside, and for NaN.
+};
+
 // ---- The table ----
 
 struct KernelTable {
@@ -209,6 +220,9 @@ struct KernelTable {
   TreeKernels (*tree_kernels)(Norm, bool periodic, Dtype);
   // `smallest` holds kMostTracked values, ascending as far as the k-th. Merges `gaps` into it.
   void (*track)(double* smallest, int64_t k, const double* gaps, int64_t count);
+
+  // The values are float64, `stride` bytes apart.
+  void (*add_even_offsets)(const EvenBins*, const char* values, int64_t stride, int64_t count, int64_t* cells);
 };
 
 // The tables that this CPU can run, slowest first; null past the last.

@@ -1,6 +1,7 @@
 // Derives an instruction set's table from its two sweep engines.
 #pragma once
 
+#include "bins.h"
 #include "distance_tile.h"
 #include "fine.h"
 #include "leaves.h"
@@ -32,7 +33,8 @@ constexpr KernelTable make_table(const char* isa) {
           {&round_fine, &fine_dots},
           kLanes,
           &tree_kernels,
-          &track};
+          &track,
+          &add_even_offsets};
 }
 
 }  // namespace

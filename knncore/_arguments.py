@@ -49,7 +49,7 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
         return spelling
     close = difflib.get_close_matches(spelling, options, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise ValueError(f"{name} is {value!r}, but must be one of {listed}.{hint}")
+    raise ValueError(f"{name} is {value!r}.{hint} It must be one of {listed}.")
 
 
 def as_ids(name: str, ids: Any, lowest: int = 0) -> Ids:

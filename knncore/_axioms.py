@@ -87,7 +87,8 @@ def check_axioms(
     metric: MetricLike,
     sample: RowsLike,
     *,
-    tolerance: float = 1e-9,
+    rtol: float = 1e-9,
+    atol: float | None = None,
     max_items: int = 500,
     threads: int | None = None,
     progress: Progress = False,
@@ -98,9 +99,10 @@ def check_axioms(
     ----------
     metric : str, Metric or callable
     sample : array-like, or the items that `metric` takes
-    tolerance : float, default 1e-9
-        What is put down to rounding, as a share of the distances compared plus the median distance.
-        Raise it for a callable that works in float32.
+    rtol, atol : float
+        What is put down to rounding: a share of the distances compared, by default 1e-9, and an
+        amount, by default 1e-14 of the median distance or the measure's own error if that is known
+        to be more. Raise both for a callable that works in float32.
     max_items : int, default 500
         Every triple is tested, so a larger sample is thinned evenly to this many items.
     threads, progress
@@ -120,8 +122,8 @@ def check_axioms(
     True
     """
     threads, most = checked_threads(threads), positive_integer("max_items", max_items)
-    if not 0 <= tolerance < 1:
-        raise ValueError(f"tolerance is {tolerance}, but must be at least 0 and below 1.")
+    if not (0 <= rtol < 1 and 0 <= (atol or 0) < np.inf):
+        raise ValueError(f"rtol and atol are {rtol} and {atol}, but must be small, and not negative.")
     fitted, scheme, rows = scheme_for(metric, "sample", sample, threads=threads)
     if len(rows) == 0:
         raise ValueError("sample has no items, but needs some: three, to test a triangle.")
@@ -136,8 +138,11 @@ def check_axioms(
         lambda report: fill_pairwise(kernel, rows, rows, d, threads, report),
     )
     sizes = np.abs(d[np.isfinite(d) & (d != 0)])
-    floor = fitted._definition.entry.noise + tolerance * (np.median(sizes) if sizes.size else 0)
-    trial = _Trial(d, places.tolist(), tolerance, float(floor))
+    noise, usual = fitted._definition.entry.noise, 1e-14 * float(np.median(sizes) if sizes.size else 0)
+    floor = max(noise, usual) if atol is None else atol
+    # The other measures are above 0 for items that differ at all, however little.
+    blur = floor if fitted.name == "callable" or atol is not None else noise
+    trial = _Trial(d, places.tolist(), rtol, floor, blur)
     with np.errstate(invalid="ignore", over="ignore"):
         found = trial.negative(), trial.indiscernible(rows), trial.asymmetric(), trial.detour()
     return AxiomReport(*found, count)
@@ -148,6 +153,7 @@ class _Trial(NamedTuple):
     places: list[int]
     tolerance: float
     floor: float
+    blur: float  # Items no farther apart than this are indiscernible.
 
     def negative(self) -> CounterExample | None:
         pair = _worst(-self.d - self.floor)
@@ -157,8 +163,7 @@ class _Trial(NamedTuple):
         own = np.abs(self.d.diagonal())
         if own[i := int(own.argmax())] > self.floor:
             return self._example((i,), "{} is not 0", (i, i))
-        # Different items count as indiscernible if they are no farther apart than equal ones are.
-        for i, j in np.argwhere(np.abs(self.d) <= own.max()).tolist():
+        for i, j in np.argwhere(np.abs(self.d) <= max(own.max(), self.blur)).tolist():
             if i != j and not _are_equal(rows, i, j):
                 return self._example((i, j), "{}, but the items differ", (i, j))
         return None
@@ -213,4 +218,8 @@ def _same(a: Any, b: Any) -> bool:
         return np.array_equal(a, b)
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
         return len(a) == len(b) and all(map(_same, a, b))
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    if hasattr(a, "equals"):
+        return bool(a.equals(b))
     return a is b or (not (a != b).nnz if is_sparse(a) else bool(np.all(a == b)))

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from . import _parameters as check
+from ._frames import Meanings
 from ._kinds.bits import Bits
 from ._kinds.dates import Dates
 from ._kinds.histograms import DenseCounts, OccupiedCells
@@ -39,6 +40,7 @@ class Entry:
     require: Callable[..., object] | None = None  # Checks the parameters together.
     learned: str | None = None  # The parameter that `learn` fills in.
     learn: Callable[..., dict[str, Any]] | None = None
+    meanings: Meanings = ()  # Of the columns, if each has a fixed one.
     listed: bool = True  # Whether users name it themselves.
     noise: float = 0  # The rounding error of small values, if it does not shrink with them.
 
@@ -67,7 +69,7 @@ def _alignment(name: str, value: str, axioms: str) -> Entry:
 def _colour(name: str, value: str, axioms: str, cost: float, **tolerances: float) -> Entry:
     checks = {"k1": check.slope, "k2": check.slope}
     parameters = {key: (x, checks.get(key, check.length)) for key, x in tolerances.items()}
-    return Entry(value, vectors.colour(name, cost), axioms, (), parameters)
+    return Entry(value, vectors.colour(name, cost), axioms, (), parameters, meanings=_LAB)
 
 
 def _travel(value: str) -> Entry:
@@ -91,6 +93,8 @@ def _image_base(name: str, value: Any) -> str:
 _PERIOD = {"period": (None, check.period)}
 _PACKING = {"packed": (False, check.flag), "n_bits": (None, check.count(1))}
 _COLUMNS = {"columns": (None, check.labels)}
+_LAB = ("l", "l*"), ("a", "a*"), ("b", "b*")
+_PLACE = ("lat", "latitude"), ("lon", "lng", "long", "longitude")
 _WINDOW = {"window": (None, check.count(0))}
 
 CATALOGUE: dict[str, Entry] = {
@@ -228,7 +232,7 @@ CATALOGUE: dict[str, Entry] = {
         kinds=(Images,),
         noise=1e-14,
     ),
-    "cie76": Entry("The Euclidean distance of two (L, a, b) colours", vectors.cie76, "NIST"),
+    "cie76": Entry("The Euclidean distance of two (L, a, b) colours", vectors.cie76, "NIST", meanings=_LAB),
     "cie94": _colour("cie94", "CIE 1994's colour difference", "NI", 10, kL=1, k1=0.045, k2=0.015),
     "ciede2000": _colour(
         "ciede2000", "CIEDE2000's colour difference", "NIS", 150, kL=1, kC=1, kH=1
@@ -239,11 +243,13 @@ CATALOGUE: dict[str, Entry] = {
         places.haversine,
         "NIST",
         parameters={"degrees": (False, check.flag), "radius": (1, check.length)},
+        meanings=_PLACE,
     ),
     "geodesic": Entry(
         "The shortest path in metres on WGS84, between rows of (latitude, longitude) in degrees",
         places.geodesic,
         "NIST",
+        meanings=_PLACE,
         noise=5e-8,
     ),
     "travel_distance": _travel("The least total length of a route; infinity if there is none"),

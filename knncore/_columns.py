@@ -9,12 +9,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._frames import is_frame, order_of, row_labels
+from ._frames import by_field, is_frame, names_of, order_of, row_labels, series_of
 from ._numbers import as_numbers, is_missing, is_sparse
 from ._times import as_times
 from ._types import Columns, Floats
 
-Role: TypeAlias = Literal["number", "date", "duration", "category"]
+Role: TypeAlias = Literal["number", "date", "duration", "time", "category"]  # A time is either.
 
 _ROLES: dict[str, Role] = {
     "f": "number",
@@ -32,6 +32,7 @@ class Table(NamedTuple):
     names: Columns
     columns: list[Any]
     single: bool = False  # Whether it was given as one row.
+    of_records: bool = False  # Whether it was a list of dicts, which may leave features out.
 
     def label(self, name: str, place: int) -> str:
         """Name a column in a message."""
@@ -40,7 +41,9 @@ class Table(NamedTuple):
 
 def as_table(name: str, data: Any, wanted: Columns = None, width: int | None = None) -> Table:
     """Return the `wanted` columns by name or, where either side has no names, all by position."""
-    table = split(name, data)
+    table = split(name, by_field(data, wanted))
+    if table.of_records and wanted:
+        table = _with_absent(table, wanted)
     if not table.columns and width is not None and not table.single:
         return Table(wanted, [np.empty(0, object)] * width)
     if table.names is not None and (order := order_of(name, table.names, wanted)) is not None:
@@ -59,7 +62,7 @@ def as_table(name: str, data: Any, wanted: Columns = None, width: int | None = N
     return table
 
 
-def role_of(column: Any) -> Role:
+def role_of(column: Any, label: str = "values") -> Role:
     """Return what a column holds, by its type or else by its values."""
     if str(column.dtype).casefold().startswith(("categor", "enum", "bool", "str")):
         return "category"
@@ -67,6 +70,12 @@ def role_of(column: Any) -> Role:
     if array.dtype != object:
         return _ROLES.get(array.dtype.kind, "category")
     roles = {_role_of_type(kind) for kind in {type(x) for x in array if not is_missing(x)}}
+    if "number" in roles and any(isinstance(x, str) for x in array):
+        text = next(x for x in array if isinstance(x, str))
+        raise TypeError(
+            f"{label} has numbers beside the text {text!r:.80}. Make that a gap, or declare the "
+            "column categorical."
+        )
     return roles.pop() if len(roles) == 1 else "category"
 
 
@@ -82,7 +91,7 @@ def microseconds_of(label: str, column: Any, role: Role) -> Floats:
     """Return dates as microseconds since 1970, or durations as microseconds, with NaN for gaps."""
     times = as_times(label, column, to_utc=True)
     gaps = np.isnat(times)
-    if _ROLES[times.dtype.kind] != role and not gaps.all():
+    if role not in (_ROLES[times.dtype.kind], "time") and not gaps.all():
         raise TypeError(f"{label} has dtype {times.dtype}, but must hold a {role} in each row.")
     return np.where(gaps, np.nan, times.astype(f"{times.dtype.kind}8[us]").astype(np.int64))
 
@@ -119,8 +128,7 @@ def split(name: str, data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if is_frame(data):
-        series = [column for _, column in data.items()] if hasattr(data, "items") else list(data)
-        return Table(tuple(data.columns), series)
+        return Table(names_of(data), series_of(data))
     if isinstance(data, Mapping):
         single = bool(data) and all(map(_is_scalar, data.values()))
         columns = [as_column([c] if single else c) for c in data.values()]
@@ -140,12 +148,31 @@ def split(name: str, data: Any) -> Table:
         return Table(row_labels(data), [_objects([value]) for value in rows], True)
     rows = [dict(row.items()) if row_labels(row) else row for row in rows]
     if rows and all(isinstance(row, Mapping) for row in rows):
-        # A record may leave out a feature that it lacks.
-        names = tuple({key: None for row in rows for key in row})
-        return Table(names, [_objects([row.get(key) for row in rows]) for key in names])
+        return _from_records(rows)
     if any(_is_scalar(r) or isinstance(r, Mapping) or len(r) != len(rows[0]) for r in rows):
         raise ValueError(f"{name} is ragged: all of its rows must be of one form and length.")
     return Table(None, [_objects(column) for column in zip(*rows, strict=True)])
+
+
+def _from_records(records: list[Any]) -> Table:
+    """Names that differ only in their case are one feature, unless some record has both."""
+    names = tuple({key: None for record in records for key in record})
+    spellings = {str(key).casefold(): key for key in reversed(names)}
+    if len(spellings) < len(names):
+        respelt = [{spellings[str(key).casefold()]: r[key] for key in r} for r in records]
+        if list(map(len, respelt)) == list(map(len, records)):
+            return _from_records(respelt)
+    columns = [_objects([record.get(key) for record in records]) for key in names]
+    return Table(names, columns, of_records=True)
+
+
+def _with_absent(table: Table, wanted: tuple[Hashable, ...]) -> Table:
+    found = {str(name).casefold() for name in table.names or ()}
+    absent = [name for name in wanted if str(name).casefold() not in found]
+    if len(absent) == len(wanted):
+        return table
+    gaps = np.full(len(table.columns[0]), None)
+    return Table((*(table.names or ()), *absent), table.columns + [gaps] * len(absent))
 
 
 def as_column(values: Any) -> Any:

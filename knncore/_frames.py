@@ -1,4 +1,4 @@
-"""Reads pandas and Polars DataFrames without importing either, and matches columns by name."""
+"""Reads pandas, Polars and Arrow tables without importing them, and matches columns by name."""
 
 from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any
@@ -9,19 +9,34 @@ from numpy.typing import NDArray
 from ._numbers import as_numbers, storage_type
 from ._types import Columns
 
+# For each column of a measure's rows, the names that people give it.
+Meanings = tuple[tuple[str, ...], ...]
+
 
 def is_frame(data: Any) -> bool:
     """Return whether `data` is a table with named columns."""
     if hasattr(type(data), "collect"):
         raise TypeError(f"A {type(data).__name__} has no values yet. Call .collect() on it.")
-    return hasattr(data, "columns") and hasattr(data, "dtypes")
+    return hasattr(data, "columns") and (hasattr(data, "dtypes") or hasattr(data, "column_names"))
+
+
+def names_of(frame: Any) -> tuple[Hashable, ...]:
+    """Return the names of a frame's columns."""
+    return tuple(frame.columns if hasattr(frame, "dtypes") else frame.column_names)
+
+
+def series_of(frame: Any) -> list[Any]:
+    """Return a frame's columns, each a series or an array."""
+    if not hasattr(frame, "dtypes"):
+        return [np.asarray(column) for column in frame.columns]
+    return [column for _, column in frame.items()] if hasattr(frame, "items") else list(frame)
 
 
 def columns_of(data: Any) -> Columns:
     """Return the names of a frame's columns or of a list of its rows, or None for anything else."""
     if isinstance(data, list | tuple):
         return row_labels(data[0]) if data else None
-    return tuple(data.columns) if is_frame(data) else None
+    return names_of(data) if is_frame(data) else None
 
 
 def row_labels(row: Any) -> Columns:
@@ -36,9 +51,7 @@ def one_column(name: str, data: Any) -> Any:
         return data
     if data.shape[1:] != (1,):
         raise ValueError(f"{name} has shape {data.shape}, but must have one item in each row.")
-    if isinstance(data, np.ndarray):
-        return data[:, 0]
-    return data.iloc[:, 0] if hasattr(data, "iloc") else data.to_series()
+    return data[:, 0] if isinstance(data, np.ndarray) else series_of(data)[0]
 
 
 def as_list(name: str, data: Any) -> list[Any]:
@@ -51,14 +64,40 @@ def as_list(name: str, data: Any) -> list[Any]:
         raise TypeError(
             f"{name} is {data!r:.80}, but must be a sequence of items. Put it in a list."
         )
+    if hasattr(data, "to_pylist"):
+        return list(data.to_pylist())
     return data.to_list() if hasattr(data, "to_list") else list(data)
 
 
 def in_order(name: str, frame: Any, columns: Columns) -> Any:
     """Return the frame's `columns`, in that order."""
-    order = order_of(name, tuple(frame.columns), columns)
-    if order is None:
-        return frame
+    order = order_of(name, names_of(frame), columns)
+    return frame if order is None else _picked(frame, order)
+
+
+def by_meaning(data: Any, meanings: Meanings) -> Any:
+    """Return a frame or a labelled row in the order of `meanings`, if its names are all known."""
+    names = names_of(data) if is_frame(data) else row_labels(data) or ()
+    folded = [str(name).casefold() for name in names]
+    order = [place for words in meanings for place, name in enumerate(folded) if name in words]
+    if sorted(order) != list(range(len(meanings))) or len(names) != len(meanings):
+        return data
+    return _picked(data, order) if is_frame(data) else data.iloc[order]
+
+
+def by_field(data: Any, columns: Columns) -> Any:
+    """Return a named tuple, or a list of them, in the order of `columns` if it has just those."""
+    first = data[0] if isinstance(data, list) and data else data
+    fields = getattr(first, "_fields", None) if isinstance(first, tuple) else None
+    if not (fields and columns) or sorted(map(str.casefold, fields)) != sorted(str(c).casefold() for c in columns):
+        return data
+    order = order_of("a named tuple", fields, columns) or range(len(fields))
+    return [data[i] for i in order] if first is data else [by_field(row, columns) for row in data]
+
+
+def _picked(frame: Any, order: list[int]) -> Any:
+    if not hasattr(frame, "dtypes"):
+        return frame.select(order)
     return frame.iloc[:, order] if hasattr(frame, "iloc") else frame[:, order]
 
 
@@ -71,16 +110,16 @@ def read_table(name: str, data: Any, columns: Columns) -> NDArray[Any]:
         data = data if order is None else data.iloc[order]
     elif isinstance(data, list | tuple) and data and (labels := row_labels(data[0])):
         data = [read_table(name, row, columns or labels) for row in data]
-    return as_numbers(name, data)
+    return as_numbers(name, by_field(data, columns))
 
 
 def _frame_numbers(name: str, frame: Any) -> NDArray[Any]:
-    dtypes = set(frame.dtypes)
+    dtypes = set(getattr(frame, "dtypes", [None]))
     if len(dtypes) <= 1 and all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return as_numbers(name, frame)
     # A common type would round large integers, or box every value.
-    series = [column for _, column in frame.items()] if hasattr(frame, "items") else frame
-    parts = [as_numbers(f"column {column.name!r} of {name}", column) for column in series]
+    named = zip(names_of(frame), series_of(frame), strict=True)
+    parts = [as_numbers(f"column {label!r} of {name}", column) for label, column in named]
     return np.stack(parts, axis=1, dtype=np.result_type(*{storage_type(p.dtype) for p in parts}))
 
 

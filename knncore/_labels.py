@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._kernels.histograms.numbering import numbered
+from ._numbers import stretches
 
 Codes = NDArray[np.int32]
 
@@ -18,8 +19,7 @@ def numbered_values(label: str, column: Any, threads: int | None = 1) -> tuple[N
     """
     dtype = column.dtype
     if hasattr(column, "factorize") and not isinstance(dtype, np.dtype):
-        codes, distinct = column.factorize(use_na_sentinel=False)
-        return _objects(distinct.to_list()), codes.astype(np.int32)
+        return _factorized(column)
     is_plain = isinstance(dtype, np.dtype) or (dtype.is_numeric() and not column.null_count())
     if is_plain and not np.ma.is_masked(column) and np.asarray(column).dtype.kind in "biufUSMm":
         array = keys = np.asarray(column)
@@ -35,6 +35,17 @@ def numbered_values(label: str, column: Any, threads: int | None = 1) -> tuple[N
     return _objects(places), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
 
 
+def _factorized(column: Any) -> tuple[NDArray[Any], Codes]:
+    """Let pandas number a stretch at a time, since its codes are twice as wide as ours."""
+    places: dict[Any, int] = {}
+    codes = np.empty(len(column), np.int32)
+    for some in stretches(codes, 1 << 20):
+        own, distinct = getattr(column, "iloc", column)[some].factorize(use_na_sentinel=False)
+        known = [places.setdefault(value, len(places)) for value in distinct.tolist()]
+        np.array(known, np.int32).take(own, out=codes[some], mode="clip")
+    return _objects(places), codes
+
+
 def plain_values(values: Any) -> list[Any]:
     """Return Python's own values, in which equal dates are equal whatever their type and unit."""
     return [value if type(value) in (str, int) else _plain(value) for value in values]
@@ -43,6 +54,8 @@ def plain_values(values: Any) -> list[Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.datetime64 | np.timedelta64):
         return value.astype(f"{value.dtype.kind}8[us]").item()
+    if type(value).__name__ == "Interval":  # What pandas.cut gives. A file could not hold it.
+        return str(value)
     if type(value) is datetime.date:
         return datetime.datetime(value.year, value.month, value.day)
     return value.item() if isinstance(value, np.generic) else value

@@ -12,24 +12,13 @@ from numpy.typing import NDArray
 from ._arguments import choice
 from ._frames import as_list, is_frame, row_labels
 from ._numbers import as_numbers, is_sparse
+from ._times import NANOSECONDS
 from ._types import Columns, Floats, Ids
 
 Period: TypeAlias = float | tuple[float | None, ...] | None
 Range: TypeAlias = float | datetime.timedelta | None
 Graph: TypeAlias = tuple[Ids, Floats]  # Each edge's two nodes, and its weight.
 
-NANOSECONDS = {
-    "Y": 31_556_952e9,
-    "M": 2_629_746e9,
-    "W": 604_800e9,
-    "D": 86_400e9,
-    "h": 3600e9,
-    "m": 60e9,
-    "s": 1e9,
-    "ms": 1e6,
-    "us": 1e3,
-    "ns": 1.0,
-}
 _UNIT_WORDS = "years months weeks days hours minutes seconds milliseconds microseconds nanoseconds"
 
 
@@ -261,11 +250,11 @@ def graph(name: str, given: Any) -> Graph | None:
             f"{name} has the node {edges[~numbered][0]}, but nodes are whole numbers from 0 to "
             f"below {most:,}. Number them with np.unique(edges, return_inverse=True)."
         )
-    if not (usable := costs >= 0).all():
+    if not (usable := (costs >= 0) & ((costs <= np.float64(1e290)) | (costs == np.inf))).all():
         edge = int(usable.argmin())
         raise ValueError(
             f"{name} has the weight {costs[edge]} from node {edges[edge, 0]} to {edges[edge, 1]}, "
-            "but no weight may be negative or NaN."
+            "but a weight lies between 0 and 1e290, or is infinite."
         )
     return _frozen(edges, np.int64), _frozen(costs, np.float64)
 

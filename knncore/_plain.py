@@ -15,6 +15,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "bytes": bytes.fromhex,
     "date": datetime.date.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,
+    "time": datetime.time.fromisoformat,
     "microseconds": lambda count: int(count) * _MICROSECOND,
 }
 
@@ -37,6 +38,8 @@ def to_plain(value: Any) -> Any:
         return {"microseconds": value // _MICROSECOND}
     if isinstance(value, datetime.date) and not getattr(value, "nanosecond", 0):
         return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+    if isinstance(value, datetime.time):
+        return {"time": value.isoformat()}
     raise TypeError(
         "save stores only text, numbers and dates as names and categories, but one is "
         f"{value!r:.80}. Convert them, or use pickle."

@@ -290,8 +290,12 @@ class KNNRegressor(_Predictor):
 
 def require_scalable(metric: Metric) -> None:
     """Refuse to scale what is no row of plain numbers."""
-    if metric._definition.kind_of(None).label not in ("numbers", "objects"):
-        raise ValueError(f"normalize scales rows of numbers, which {metric.name} does not take.")
+    definition = metric._definition
+    if definition.entry.meanings or definition.kind_of(None).label not in ("numbers", "objects"):
+        raise ValueError(
+            f"normalize scales rows of plain numbers, which {metric.name} does not take. "
+            "Pass normalize=None."
+        )
 
 
 def name_columns(holder: RangeScaler | Index, columns: Any) -> None:

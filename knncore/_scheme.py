@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ._catalogue import Entry
+from ._frames import Meanings, by_meaning
 from ._kinds.bits import Bits
 from ._kinds.kind import Kind, Request
 from ._kinds.numbers import Numbers
@@ -71,6 +72,7 @@ class Definition:
             and hasattr(data, "shape")
             and math.prod(queries.shape) > max(math.prod(data.shape), 1 << 22)
         )
+        data = by_meaning(data, self.entry.meanings) if self.entry.meanings else data
         return self.kind_of(data, sparse).start(name, data, Request(self.params, copy, threads))
 
     def learn(self, name: str, kind: Kind, rows: Stored) -> dict[str, Any]:
@@ -96,16 +98,18 @@ class Scheme(NamedTuple):
 
     kind: Kind
     recipe: Recipe
+    meanings: Meanings
 
     @classmethod
     def of(cls, definition: Definition, kind: Kind) -> "Scheme":
         """Return the scheme of a fitted measure."""
         make = _recipe.__wrapped__ if definition.key is None else _recipe
-        return cls(kind, make(definition, kind.n_features, kind.layout))
+        return cls(kind, make(definition, kind.n_features, kind.layout), definition.entry.meanings)
 
     @classmethod
     def of_pair(cls, definition: Definition, a: Any, b: Any) -> tuple["Scheme", Stored, Stored]:
         """Read two single items."""
+        a, b = (by_meaning(item, definition.entry.meanings) for item in (a, b)) if definition.entry.meanings else (a, b)
         kind_class = definition.kind_of(b, is_sparse(a) or is_sparse(b))
         kind, second = kind_class.start("b", kind_class.listed("b", b), Request(definition.params))
         scheme = cls.of(definition, kind)
@@ -117,19 +121,22 @@ class Scheme(NamedTuple):
 
     def read(self, name: str, data: Any, threads: int | None) -> tuple[Stored, bool]:
         """Return checked queries, and whether `data` was a single one."""
-        rows, single = self.kind.read(name, data)
+        rows, single = self.kind.read(name, self._arranged(data))
         self.kind.require_usable(name, rows, self.recipe.limits, threads)
         return rows, single
 
     def admit(self, name: str, data: Any, threads: int | None) -> tuple["Scheme", Stored]:
         """Return checked rows to be stored, after the scheme as they leave it."""
-        kind, rows, _ = self.kind.admit(name, data)
+        kind, rows, _ = self.kind.admit(name, self._arranged(data))
         kind.require_usable(name, rows, self.recipe.limits, threads)
         return self if kind is self.kind else self._replace(kind=kind), rows
 
     def require_usable(self, name: str, rows: Stored, threads: int | None) -> None:
         """Refuse values that the measure cannot take."""
         self.kind.require_usable(name, rows, self.recipe.limits, threads)
+
+    def _arranged(self, data: Any) -> Any:
+        return by_meaning(data, self.meanings) if self.meanings else data
 
 
 @lru_cache(maxsize=32)

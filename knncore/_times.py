@@ -1,6 +1,7 @@
 """Reads dates and durations, whatever their type."""
 
 import datetime
+import re
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,20 @@ from numpy.typing import NDArray
 from ._frames import as_list
 from ._numbers import is_missing
 
-_YEARS = np.array(["0001", "10000"], "datetime64[D]")
+NANOSECONDS = {
+    "Y": 31_556_952e9,
+    "M": 2_629_746e9,
+    "W": 604_800e9,
+    "D": 86_400e9,
+    "h": 3600e9,
+    "m": 60e9,
+    "s": 1e9,
+    "ms": 1e6,
+    "us": 1e3,
+    "ns": 1.0,
+}
+# NumPy would also take '20240131' for a year, and 'today'.
+_ISO = re.compile(r"\s*(NaT|\d{4}(?:-\d\d){0,2}(?:[T ][\d:.]+)?)(Z|[+-]\d\d:?\d\d)?\s*")
 
 
 def as_times(name: str, data: Any, *, to_utc: bool = False) -> NDArray[Any]:
@@ -58,11 +72,15 @@ def _time(name: str, place: int, item: Any, to_utc: bool) -> Any:
     )
     if not isinstance(item, str):
         raise TypeError(complaint)
+    if not (parts := _ISO.fullmatch(item)):
+        raise ValueError(complaint)
+    if parts[2] and not to_utc:
+        raise _has_a_zone(name)
     try:
-        time = np.datetime64(item)
+        time = np.datetime64(parts[1])
     except ValueError:
         raise ValueError(complaint) from None
-    # NumPy takes '20240131' for a year.
-    if not (np.isnat(time) or _YEARS[0] <= time.astype(_YEARS.dtype) < _YEARS[1]):
-        raise ValueError(complaint)
-    return time
+    if parts[2] in (None, "Z"):
+        return time
+    minutes = 60 * int(parts[2][1:3]) + int(parts[2][-2:])
+    return time - np.timedelta64(minutes if parts[2][0] == "+" else -minutes, "m")

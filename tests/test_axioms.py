@@ -22,6 +22,9 @@ NAN = np.nan
         ("osa", ["CA", "AC", "ABC"], "triangle"),
         ("dtw", [[0], [0, 0, 0], [2]], "triangle"),
         ("cosine", [[1, 2], [2, 4]], "identity"),
+        ("cosine", [[1, 2, 3], [0.1, 0.2, 0.3]], "identity"),
+        (lambda a, b: abs(a - b) + 1e-3, [0, 1e9, 2e9], "identity"),
+        (lambda a, b: 0, [{"a": np.ones(2)}, {"a": np.zeros(2)}], "identity"),
         ("inner_product", [[1], [-1]], "non_negativity"),
         ("cie94", [[50, 60, 0], [50, 0, 5]], "symmetry"),
         (Metric("travel_time", graph=[[0, 1], [0, 0]], directed=True), [0, 1], "symmetry"),
@@ -43,7 +46,7 @@ def test_what_is_not_declared_has_a_counter_example(metric, sample, fails):
 def test_rounding_is_not_held_against_a_metric():
     on_a_line = np.linspace(0, 1, 60)[:, None] * [0.1, 0.7, 1e-3] + 3
     assert check_axioms("euclidean", on_a_line).is_metric
-    assert not check_axioms("euclidean", on_a_line, tolerance=0).is_metric
+    assert not check_axioms("euclidean", on_a_line, rtol=0, atol=0).is_metric
     assert check_axioms(lambda a, b: np.abs(a - b).sum(), np.vstack([on_a_line] * 2)).is_metric
 
 

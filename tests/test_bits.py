@@ -88,6 +88,7 @@ def test_what_is_not_zero_is_true_and_rows_come_back_as_given():
         ([[256]], None, "bytes from 0 to 255"),
         ([[0.5]], None, "bytes from 0 to 255"),
         (np.ones((1, 8), bool), None, "is boolean"),
+        ([[True, False]], None, "is boolean"),
         ([[1]], 7, "true bit after the first 7"),
         ([[0]], 9, "1 columns, but must have 2"),
     ],

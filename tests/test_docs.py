@@ -52,8 +52,8 @@ def test_the_tables_of_measures_follow_the_catalogue():
 
 def run_example(name, capsys, monkeypatch, *arguments):
     monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
-    runpy.run_path(str(ROOT / f"docs/examples/{name}.py"), run_name="__main__")
-    return capsys.readouterr().out
+    names = runpy.run_path(str(ROOT / f"docs/examples/{name}.py"), run_name="__main__")
+    return capsys.readouterr().out, names
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,29 @@ def run_example(name, capsys, monkeypatch, *arguments):
     ],
 )
 def test_examples(name, expected, capsys, monkeypatch):
-    assert expected in run_example(name, capsys, monkeypatch)
+    assert expected in run_example(name, capsys, monkeypatch)[0]
+
+
+def test_card_charges(capsys, monkeypatch):
+    printed, names = run_example("card_charges", capsys, monkeypatch)
+    assert names["accuracy"] > 0.9
+    assert "days until payment" in printed
+
+
+def test_buoys_predict_el_nino(shared, tmp_path, capsys, monkeypatch):
+    _, names = run_example("buoys", capsys, monkeypatch, shared, tmp_path / "buoys.png")
+    assert min(names["correlations"].values()) >= 0.82
+    assert (names["oni"][names["alike"]] > 0).all()
+    assert (tmp_path / "buoys.png").exists()
+
+
+def test_photographs_find_their_class(shared, tmp_path, capsys, monkeypatch):
+    arguments = shared / "wang1000.npz", tmp_path / "photographs.png"
+    _, names = run_example("photographs", capsys, monkeypatch, *arguments)
+    assert names["right"].mean() >= 0.84
+    assert names["agreement"] > 0.4
+    assert names["boosted"] > 0.7
+    assert arguments[1].exists()
 
 
 def test_quick_start(capsys):

@@ -22,7 +22,7 @@ def assert_as_numpy(sample, *args, **options):
     bins=st.integers(1, 300),
     dtype=st.sampled_from(["f8", "f4"]),
 )
-def test_values_on_and_beside_every_edge(low, size, bins, dtype):
+def test_values_on_and_beside_every_edge(isa, low, size, bins, dtype):
     edges = np.linspace(low, low + size, bins + 1).astype(dtype)
     values = np.concatenate([edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf)])
     assert_as_numpy(np.append(values, [np.inf, -np.inf]).astype(dtype), bins, [(low, low + size)])
@@ -40,7 +40,7 @@ def test_values_on_and_beside_every_edge(low, size, bins, dtype):
     dtype=st.sampled_from(["f8", "f4", "f2", ">f8", "i8", "i4", "i1", "u1", "u8"]),
 )
 @pytest.mark.filterwarnings("ignore:invalid value")
-def test_any_bins_and_types(bins, n, dtype):
+def test_any_bins_and_types(isa, bins, n, dtype):
     sample = np.random.default_rng(n).integers(-16 * (dtype[0] != "u"), 16, (n, len(bins))) / 4
     assert_as_numpy(sample.astype(dtype), bins)
     assert_as_numpy(list(sample.astype(dtype).T), bins, [(-1, 2)] + [None] * (len(bins) - 1))

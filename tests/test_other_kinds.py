@@ -83,6 +83,8 @@ def test_images_that_do_not_match():
         index.query(np.zeros((1, 4, 3)), 1)
     with pytest.raises(TypeError, match="signed"):
         index.query(np.full((3, 4), 9), 1)
+    with pytest.raises(TypeError, match="one type"):
+        Index(np.full((2, 3, 4), 9.0), "image").add(np.ones((3, 4), np.uint8))
     with pytest.raises(ValueError, match="Resize"):
         Index([np.zeros((2, 2)), np.zeros((2, 3))], "image")
 
@@ -182,6 +184,8 @@ def test_dates_as_they_come():
         (["2020", None], "NaT at position 1"),
         (["20240131"], "must hold dates"),
         (["31/01/2024"], "must hold dates"),
+        (["today"], "must hold dates"),
+        (["2024-01-01T00:00+05:00"], "time zone"),
         ([2020], "must hold dates"),
         (pd.Series(pd.to_datetime(["2020"], utc=True)), "time zone"),
         (["2500", "2020-01-01T00:00:00.000000001"], "nanoseconds beside"),
@@ -239,3 +243,27 @@ def test_what_a_callable_may_not_do(tmp_path):
             pairwise([0], metric=lambda a, b, value=value: value)
     with pytest.raises(TypeError, match="Use pickle"):
         Index([0], max).save(tmp_path / "index")
+
+
+def test_a_callable_cannot_change_the_stored_rows():
+    index = Index(np.eye(3), lambda a, b: np.abs(np.subtract(a, b, out=a)).sum())
+    assert index.query_self(2).distances.tolist() == [[2, 2]] * 3
+
+
+def test_dates_at_the_ends_of_the_range():
+    early = np.array(["1677-09-21T12:00", "1677-09-23"], "M8[ns]")
+    assert pairwise(early, metric="date_difference")[0, 1] == 1.5
+    index, fine = Index(["1500-01-01"], "date_difference"), np.datetime64(1, "ns")
+    index.add(fine)
+    assert list(map(str, index.rows([0, 1]))) == ["1500-01-01", str(fine)]
+
+
+def test_columns_are_known_by_their_names_in_every_form():
+    towns = pd.DataFrame({"Lat": [48.86, 51.51], "Lon": [2.35, -0.13]})
+    swapped, expected = towns[["Lon", "Lat"]], pairwise(towns.to_numpy(), metric="geodesic")
+    assert_array_equal(pairwise(swapped, towns.to_numpy(), metric="geodesic"), expected)
+    assert_array_equal(pairwise(swapped, metric="geodesic"), expected)
+    for form in (list(swapped.itertuples(index=False)), pl.from_pandas(swapped).to_arrow()):
+        assert not paired(form, towns).any()
+    scaled = Metric("seuclidean").fit(towns)
+    assert not paired(swapped, scipy.sparse.csr_array(towns), metric=scaled).any()

@@ -138,3 +138,10 @@ def test_series_as_they_come():
 def test_bad_series(queries, message):
     with pytest.raises(ValueError, match=message):
         Index([[1, 2]], "dtw").query(queries, 1)
+
+
+@pytest.mark.parametrize("cost", ["squared", "euclidean"])
+def test_differences_whose_squares_underflow(isa, cost):
+    rows = [[[x * 2.0**-600, 0], [1, 1]] for x in range(20, 0, -1)]
+    found = Index(rows, Metric("dtw", cost=cost)).query([[[0, 0], [1, 1]]], 2)
+    assert (found.ids.tolist(), found.distances.tolist()) == ([[19, 18]], [[2.0**-600, 2.0**-599]])

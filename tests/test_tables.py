@@ -35,6 +35,8 @@ def frames():
         dated.astype({"town": "category", "member": "boolean", "age": "Int64"}),
         dated.assign(joined=dated["joined"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
         polars,
+        polars.to_arrow(),
+        [dict(zip(map(case, COLUMNS), row, strict=True)) for case, row in zip([str, str.upper] * 2, polars.rows(), strict=True)],
         polars.cast({"town": pl.Categorical, "joined": pl.Datetime}),
         {name: np.array(values) for name, values in COLUMNS.items()},
         dated.to_dict("records"),
@@ -122,3 +124,29 @@ def test_bad_columns(changes, message):
     first = {name: values[:1] for name, values in COLUMNS.items()}
     with pytest.raises((TypeError, ValueError), match=message):
         Index(COLUMNS, "gower").query(first | changes, 1)
+
+
+def test_a_failed_addition_leaves_no_category_behind():
+    index = Index({"x": [1, 2], "c": [None, None]}, "gower")
+    before = pickle.dumps(index)
+    with pytest.raises(ValueError, match="inf"):
+        index.add({"x": [np.inf], "c": [5]})
+    assert pickle.dumps(index) == before
+    assert index.rows(index.add({"x": [1], "c": ["a"]}))["c"] == ["a"]
+
+
+def test_durations_intervals_and_days_as_categories(tmp_path):
+    frame = pd.DataFrame({"wait": pd.to_timedelta([1, 3], "D"), "band": pd.cut([1, 9], 2), "day": COLUMNS["joined"][:2]})
+    metric = Metric("gower", categorical="day").fit(frame)
+    index = Index([], metric)
+    index.add(frame)
+    index.save(tmp_path / "index")
+    found = Index.load(tmp_path / "index").query(frame.astype({"day": "M8[s]"}), 2)
+    assert found.distances.tolist() == [[0, 1], [0, 1]]
+    assert metric(frame[:1], frame[1:]) == 1
+    assert index.query([{"wait": datetime.timedelta(2)}], 1).distances == [[0.5]]
+
+
+def test_text_among_numbers_is_not_taken_for_categories():
+    with pytest.raises(TypeError, match="numbers beside the text '\\?'"):
+        Index({"x": [1, 2, "?"]}, "gower")

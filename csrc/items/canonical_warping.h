@@ -41,7 +41,7 @@ class Side {
     white.count = series.length;
     white.length = 0;
     while (white.length < d && variance(white.length) > 1e-10 * variance(0)) ++white.length;
-    for (int64_t a = 0; a < white.length; ++a) {
+    for (int64_t a = 0; a < white.length && !m_.stops_after(series.length * d); ++a) {
       const double deviation = __builtin_sqrt(variance(a));
       for (int64_t i = 0; i < series.length; ++i)
         white[i][a] = dot(centred[i], axes[a], d) / deviation;
@@ -51,7 +51,7 @@ class Side {
   void project(const Vectors& directions, int64_t count) {
     projected.count = white.count;
     projected.length = count;
-    for (int64_t i = 0; i < white.count; ++i)
+    for (int64_t i = 0; i < white.count && !m_.stops_after(count * white.length); ++i)
       for (int64_t a = 0; a < count; ++a)
         projected[i][a] = dot(white[i], directions[a], white.length);
   }
@@ -149,7 +149,7 @@ class CanonicalWarping {
           left[a][b] += weight * wide.white[wide.path[t]][b];
       }
     decompose(left, right, m_);
-    make_orthonormal(left);
+    make_orthonormal(left, m_);
     const int64_t kept = min<double>(rank, m_.params.constants[1]);
     wide.project(left, kept);
     narrow.project(right, kept);

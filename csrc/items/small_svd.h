@@ -49,16 +49,16 @@ inline void decompose(const Vectors& columns, const Vectors& right, Meeting& mee
         rotate(right, p, q, cosine, cosine * tangent);
         turned = 1;
       }
-  for (int64_t p = 0; p < count; ++p)
+  for (int64_t p = 0; p < count && !meeting.stops_after(2 * count * columns.length); ++p)
     for (int64_t q = p + 1; q < count; ++q)
       if (product(q, q) > product(p, p)) rotate(columns, p, q, 0, 1), rotate(right, p, q, 0, 1);
 }
 
 // Makes the vectors orthonormal in turn. One that is as good as zero becomes the first axis that
 // has enough of its length outside the earlier ones; some axis has 1 / length of its square there.
-inline void make_orthonormal(const Vectors& x) {
+inline void make_orthonormal(const Vectors& x, Meeting& meeting) {
   for (int64_t p = 0; p < x.count; ++p)
-    for (int64_t axis = -1; axis < x.length; ++axis) {
+    for (int64_t axis = -1; axis < x.length && !meeting.stops_after(2 * p * x.length); ++axis) {
       for (int64_t i = 0; axis >= 0 && i < x.length; ++i) x[p][i] = i == axis;
       for (int64_t q = 0; q < p; ++q) {
         const double overlap = dot(x[p], x[q], x.length);

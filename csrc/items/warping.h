@@ -18,11 +18,12 @@
 namespace knncore {
 namespace {
 
-template <bool Squared>
+// Four vectors hide the latency from one cell to the next.
+template <bool Squared, int kVecs>
 class Warping {
-  static constexpr int kVecs = 4;  // Enough to hide the latency from one cell to the next.
   static constexpr int kGroup = kVecs * kLanes;
   static constexpr int64_t kBlock = 1024;
+  static constexpr double kMagnification = 0x1p500;
 
  public:
   explicit Warping(Meeting& meeting)
@@ -63,16 +64,16 @@ class Warping {
     return least_cost(x - min(max(x, low), high));
   }
 
-  // The largest total cost that can matter.
+  // The largest total cost that can matter, with room for squares that underflow.
   double reach(int64_t q) const {
-    return (Squared ? square(m_.limit(q)) : m_.limit(q)) * (1 + margin_) + 1e-300;
+    return (Squared ? square(m_.limit(q)) : m_.limit(q)) * (1 + margin_) + (Squared ? 1e-300 : 1e-145);
   }
 
   template <class Pick>
   void widen(const Series& query, double* side, Pick pick) {
     const int64_t n = query.length;
     memcpy(side, query.values, n * channels_ * sizeof(double));
-    for (int64_t radius = 0, step; radius < radius_; radius += step) {
+    for (int64_t radius = 0, step; radius < radius_ && !m_.stops_after(n * channels_); radius += step) {
       step = min(2 * radius + 1, radius_ - radius);
       memcpy(spare_, side, n * channels_ * sizeof(double));
       for (int64_t i = 0; i < n; ++i) {
@@ -158,7 +159,7 @@ class Warping {
   void fill_lanes(const Series& query, const Candidate* group, int size) {
     const int64_t longest = group[size - 1].length;
     double* points = reinterpret_cast<double*>(points_);
-    for (int lane = 0; lane < kGroup; ++lane) {
+    for (int lane = 0; lane < kGroup && !m_.stops_after(longest * channels_); ++lane) {
       int64_t j = 0;
       if (lane < size)
         for (const double* row = Series(m_.row<double>(group[lane].row)).values;
@@ -169,7 +170,7 @@ class Warping {
     if (m_.wants_all()) return;
     const Envelope& envelope = envelope_for(query, group[0].length, longest);
     Vec rest[kVecs] = {};
-    for (int64_t j = longest - 1; j >= 0; --j) {
+    for (int64_t j = longest - 1; j >= 0 && !m_.stops_after(kVecs * channels_); --j) {
       KNNCORE_UNROLL
       for (int v = 0; v < kVecs; ++v) {
         rests_[j * kVecs + v] = rest[v] * shrink_;
@@ -185,28 +186,39 @@ class Warping {
   void warp_group(int64_t q, const Series& query, const Candidate* group, int size) {
     fill_lanes(query, group, size);
     const bool own_bands = group[0].length != group[size - 1].length && radius_ < query.length;
-    if (channels_ == 1)
-      own_bands ? warp<true, true>(q, query, group, size)
-                : warp<true, false>(q, query, group, size);
-    else
-      own_bands ? warp<false, true>(q, query, group, size)
-                : warp<false, false>(q, query, group, size);
+    const auto run = channels_ == 1 ? own_bands ? &Warping::warp<true, true> : &Warping::warp<true, false>
+                     : own_bands ? &Warping::warp<false, true> : &Warping::warp<false, false>;
+    double totals[kGroup];
+    (this->*run)(query, group, size, min(reach(q), 0x1p1023), totals);
+    for (int lane = 0; lane < size && !m_.stops_after(0); ++lane) {
+      double total = totals[lane], scale = 1;
+      // Squares may have underflowed on the way to so small a total.
+      if (total < (Squared ? 0x1p-900 : 0x1p-450) && (Squared || channels_ > 1)) {
+        fill_lanes(query, group + lane, 1);
+        warp<false, false, true>(query, group + lane, 1, 0x1p200, &total);
+        scale = kMagnification;
+      }
+      m_.put(q, group[lane].row, (Squared ? __builtin_sqrt(total) : total) / scale);
+    }
   }
 
-  template <bool OneChannel>
+  template <bool OneChannel, bool Magnified>
   KNNCORE_INLINE Vec cost(const double* u, const Vec* x, Vec first_channel) const {
-    const Vec gap = u[0] - first_channel;
+    constexpr double kScale = Magnified ? kMagnification : 1;
+    const Vec gap = (u[0] - first_channel) * kScale;
     if constexpr (OneChannel) return Squared ? gap * gap : abs(gap);
     Vec sum = gap * gap;
-    for (int64_t c = 1; c < channels_; ++c) sum += square(u[c] - x[c * kVecs]);
+    for (int64_t c = 1; c < channels_; ++c) sum += square((u[c] - x[c * kVecs]) * kScale);
     return Squared ? sum : sqrt(sum);
   }
 
   // Cell i of the column in hand is at cells[kVecs * i]. Those from `first` to `last` are alive.
-  template <bool OneChannel, bool OwnBands>
-  void warp(int64_t q, const Series& query, const Candidate* group, int size) {
+  // A total beyond `reach` may come out as infinity.
+  template <bool OneChannel, bool OwnBands, bool Magnified = false>
+  void warp(const Series& query, const Candidate* group, int size, double reach, double* totals) {
     const int64_t n = query.length, channels = OneChannel ? 1 : channels_;
-    const Vec far = splat(kInfinity), most = splat(min(reach(q), 0x1p1023));
+    const Vec far = splat(kInfinity), most = splat(reach);
+    for (int lane = 0; lane < size; ++lane) totals[lane] = kInfinity;
     Vec* __restrict cells = cells_;
     Vec behind[kVecs] = {},
         ahead[kVecs] = {};  // How far each lane's band reaches from the diagonal.
@@ -230,7 +242,7 @@ class Warping {
         KNNCORE_UNROLL
         for (int v = 0; v < kVecs; ++v) {
           const Vec left = has_left ? cells[i * kVecs + v] : far;
-          Vec own = cost<OneChannel>(query.values + i * channels, x + v, point[v]);
+          Vec own = cost<OneChannel, Magnified>(query.values + i * channels, x + v, point[v]);
           if constexpr (OwnBands)
             own = ((double(i - j) >= behind[v]) & (double(i - j) <= ahead[v])) ? own : far;
           cells[i * kVecs + v] = above[v] = own + min(above[v], min(left, diagonal[v]));
@@ -252,10 +264,7 @@ class Warping {
       if (first > last) return;
       while (!is_alive(last)) --last;
       for (; done < size && group[done].length == j + 1; ++done)
-        if (last == n - 1) {
-          const double total = cells[last * kVecs + done / kLanes][done % kLanes];
-          m_.put(q, group[done].row, Squared ? __builtin_sqrt(total) : total);
-        }
+        if (last == n - 1) totals[done] = cells[last * kVecs + done / kLanes][done % kLanes];
     }
   }
 
@@ -270,6 +279,12 @@ class Warping {
   bool has_tube_ = false;
   double margin_ = 0, shrink_ = 1;
 };
+
+// Lanes take memory for each point, so a few long rows get few.
+template <bool Squared>
+int64_t meet_series(const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet) {
+  return (rows->count > kLanes ? meet<Warping<Squared, 4>> : meet<Warping<Squared, 1>>)(params, queries, rows, outlet);
+}
 
 }  // namespace
 }  // namespace knncore

@@ -136,6 +136,18 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         uint32_t (*leaf_gaps)(const Target*, const void*, double, double*) noexcept nogil
         double (*box_gap)(const Target*, const void*) noexcept nogil
 
+    ctypedef struct EvenBins:
+        double low
+        double high
+        double count
+        double scale
+        double step
+        const double* edges
+        double stride
+        int64_t below
+        int64_t above
+        int64_t gap
+
     ctypedef struct KernelTable:
         const char* isa
         const MeasureTable* measures
@@ -154,6 +166,9 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         int lanes
         TreeKernels (*tree_kernels)(Norm, cbool, Dtype) noexcept nogil
         void (*track)(double*, int64_t, const double*, int64_t) noexcept nogil
+        void (*add_even_offsets)(
+            const EvenBins*, const char*, int64_t, int64_t, int64_t*
+        ) noexcept nogil
 
     const KernelTable* supported_table(int)
     const char* compiler_name()

@@ -96,7 +96,9 @@ cdef int64_t meet_all_rows(
 
 
 cdef inline object object_at(const Rows* rows, int64_t i):
-    return <object>(<PyObject**>rows.values)[position(rows, i)]
+    """The rows of an array are kept read-only, and a function may do what it likes with a copy."""
+    item = <object>(<PyObject**>rows.values)[position(rows, i)]
+    return item.copy() if type(item) is np.ndarray and not item.flags.writeable else item
 
 
 cdef double as_distance(value, a, b) except? -1:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._frames import read_table
 from .._numbers import place_of, stretches, to_stored
 from .._rows import Limits, require_within
 from .._types import Columns, Matrix, Stored
@@ -71,7 +72,7 @@ class Bits(Kind):
 
 
 def _require_bytes(name: str, data: Any, packed: bool) -> None:
-    if packed and isinstance(data, np.ndarray) and data.dtype == bool:
+    if packed and read_table(name, data, None).dtype == bool:
         raise TypeError(f"{name} is boolean, but packed=True takes the bytes of np.packbits.")
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._frames import one_column
-from .._times import as_times
+from .._times import NANOSECONDS, as_times
 from .._types import Stored
 from .kind import Kind
 
-_NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "us": 1000, "ns": 1}
+
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,13 @@ class Dates(Kind):
             raise ValueError(f"{name} has NaT at position {gaps.argmax()}. Fill it in, or drop it.")
         if times.dtype.kind != "M" or np.datetime_data(times.dtype)[0] in ("ps", "fs", "as"):
             raise TypeError(f"{name} has dtype {times.dtype}, but must hold dates, to nanoseconds.")
-        days = times.astype("datetime64[D]")
-        rows = np.empty((len(times), 2))
-        rows[:, 0] = days.astype(np.int64)
-        rows[:, 1] = (times - days).astype("timedelta64[ns]").astype(np.int64)
+        unit = np.datetime_data(times.dtype)[0]
+        unit = "D" if unit in ("Y", "M", "W", "generic") else unit
+        size, rows = int(NANOSECONDS[unit]), np.empty((len(times), 2))
+        # NumPy's own rounding to days overflows near the ends of its range.
+        ticks = times.astype(f"datetime64[{unit}]").astype(np.int64)
+        days, rest = np.divmod(ticks, int(NANOSECONDS["D"]) // size)
+        rows[:, 0], rows[:, 1] = days, rest * size
         return rows, single
 
     def empty(self) -> Stored:
@@ -44,7 +47,9 @@ class Dates(Kind):
 
     def restore(self, rows: Stored) -> Any:
         days, nanoseconds = rows.astype(np.int64).T
-        unit, size = next(
-            item for item in _NANOSECONDS.items() if not (nanoseconds % item[1]).any()
-        )
-        return days.astype("datetime64[D]") + (nanoseconds // size).astype(f"timedelta64[{unit}]")
+        unit = next(u for u in ("D", "s", "us", "ns") if not (nanoseconds % int(NANOSECONDS[u])).any())
+        size = int(NANOSECONDS[unit])
+        if len(rows) > 1 and (int(np.abs(days).max()) + 1) * NANOSECONDS["D"] / size >= 2**63:
+            # No one unit holds both the finest and the most distant.
+            return np.fromiter((self.restore(row[None])[0] for row in rows), object, len(rows))
+        return (days * (int(NANOSECONDS["D"]) // size) + nanoseconds // size).astype(f"datetime64[{unit}]")

@@ -22,8 +22,8 @@ class Images(Kind):
     label = "images"
     dtypes = ("float64", "float32", "uint8")
     shape: tuple[int, ...]
-    scaled: bool  # Whether the first were unsigned.
-    kept: tuple[int, ...] | None = None  # The flat places of the values that count.
+    scale: str | None  # Of the first, as `_scale_of` tells it.
+    kept: bytes | None = None  # A bit for each value that counts.
 
     @classmethod
     def start(cls, name: str, data: Any, request: Request) -> tuple[Kind, Stored]:
@@ -38,13 +38,13 @@ class Images(Kind):
         if mask is not None:
             if mask.shape not in (shape, shape[:2]):
                 raise ValueError(f"mask has shape {mask.shape}, but the images have {shape}.")
-            kept = tuple(np.flatnonzero(mask.repeat(math.prod(shape) // mask.size)).tolist())
-        kind = cls(shape, images.dtype.kind == "u", kept)
+            kept = np.packbits(mask.repeat(math.prod(shape) // mask.size)).tobytes()
+        kind = cls(shape, _scale_of(images), kept)
         return kind, kind._flat(name, images)
 
-    @property
+    @cached_property
     def n_features(self) -> int:
-        return math.prod(self.shape) if self.kept is None else len(self.kept)
+        return math.prod(self.shape) if self.kept is None else len(self._places)
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
         images = _stacked(name, data)
@@ -56,15 +56,11 @@ class Images(Kind):
                 f"{name} has shape {images.shape}, but each image must have the shape "
                 f"{self.shape} to match the data. Resize or crop them."
             )
-        if self.scaled and images.dtype.kind == "i" and images.max(initial=0) > 1:
-            raise TypeError(
-                f"{name} has signed integer pixels, which are taken as they are, but the data's "
-                "were unsigned and scaled to [0, 1]. Convert them to the data's type."
-            )
+        _require_one_scale(name, {self.scale, _scale_of(images)})
         return self._flat(name, images), single
 
     def suits(self, params: Any) -> bool:
-        return self.kept is None or 0 <= min(self.kept) <= max(self.kept) < math.prod(self.shape)
+        return self.kept is None or self._places.max() < math.prod(self.shape)
 
     def empty(self) -> Stored:
         return np.empty((0, self.n_features))
@@ -76,7 +72,7 @@ class Images(Kind):
 
     @cached_property
     def _places(self) -> Any:
-        return slice(None) if self.kept is None else np.array(self.kept)
+        return slice(None) if self.kept is None else np.unpackbits(np.frombuffer(self.kept, np.uint8)).nonzero()[0]
 
     def _flat(self, name: str, images: NDArray[Any]) -> Stored:
         dtype = np.dtype(np.float64 if images.dtype.kind == "u" else storage_type(images.dtype))
@@ -86,6 +82,21 @@ class Images(Kind):
         for some in stretches(images):
             rows[some] = images[some].reshape(-1, math.prod(self.shape))[:, self._places]
         return _scaled(rows, images.dtype)
+
+
+def _scale_of(images: NDArray[Any]) -> str | None:
+    """Return "unsigned" for pixels that get scaled, and "raw" for others that plainly are not."""
+    if images.dtype.kind == "u":
+        return "unsigned"
+    return "raw" if images.max(initial=0) > (1 if images.dtype.kind == "i" else 2) else None
+
+
+def _require_one_scale(name: str, scales: set[str | None]) -> None:
+    if scales >= {"raw", "unsigned"}:
+        raise TypeError(
+            f"{name} would compare unsigned pixels, which are scaled to [0, 1], with signed or float "
+            "ones far above 1, which are not. Give all images one type."
+        )
 
 
 def _scaled(pixels: NDArray[Any], given: np.dtype[Any]) -> NDArray[Any]:
@@ -106,5 +117,6 @@ def _stacked(name: str, data: Any) -> NDArray[Any]:
             )
     # A common type would put 8-bit pixels on another's scale.
     if len({item.dtype for item in items}) > 1:
+        _require_one_scale(name, set(map(_scale_of, items)))
         items = [_scaled(item.astype(np.float64), item.dtype) for item in items]
     return np.array(items)

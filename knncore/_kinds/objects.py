@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._frames import as_list, columns_of, in_order, is_frame
+from .._frames import as_list, columns_of, in_order, is_frame, series_of
 from .._numbers import is_sparse
 from .._rows import Limits
 from .._types import Columns, Stored
@@ -22,11 +22,14 @@ class Objects(Kind):
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
         if is_frame(data):
-            data = in_order(name, data, self.columns).to_numpy()
+            data = _as_matrix(in_order(name, data, self.columns))
         if is_sparse(data):
             data = data.tocsr()
             data = [data[[row]] for row in range(data.shape[0])]
-        items = as_list(name, data.copy() if isinstance(data, np.ndarray) and data.ndim else data)
+        if isinstance(data, np.ndarray) and data.ndim:
+            data = np.array(data, order="C")
+            data.flags.writeable = False
+        items = as_list(name, data)
         return np.fromiter(items, object, len(items))[:, None], False
 
     def admit(self, name: str, data: Any) -> tuple[Kind, Stored, bool]:
@@ -41,3 +44,10 @@ class Objects(Kind):
 
     def restore(self, rows: Stored) -> Any:
         return [item.copy() if isinstance(item, np.ndarray) else item for item in rows[:, 0]]
+
+
+def _as_matrix(frame: Any) -> Any:
+    """Use a common type only if it rounds no integer."""
+    columns = [np.asarray(column) for column in series_of(frame)]
+    plain = all(c.dtype.kind in "fb" or (c.dtype.kind in "iu" and np.abs(c).max(initial=0) < 2**53) for c in columns)
+    return np.stack(columns if plain else [column.astype(object) for column in columns], axis=1)

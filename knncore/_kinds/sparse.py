@@ -9,7 +9,7 @@ from .._kernels.survey import first_fault
 from .._numbers import as_numbers, is_sparse
 from .._ragged import Ragged
 from .._rows import Limits, as_queries, as_rows, refuse_value, require_width
-from .._types import Stored
+from .._types import Columns, Stored
 from .kind import Kind, Request
 
 
@@ -20,6 +20,7 @@ class SparseNumbers(Kind):
     label = "sparse numbers"
     layout = "sparse"
     width: int
+    columns: Columns = None  # By which dense queries are matched.
 
     @classmethod
     def start(cls, name: str, data: Any, request: Request) -> tuple[Kind, Stored]:
@@ -27,7 +28,7 @@ class SparseNumbers(Kind):
             data = as_rows(name, data)
         if data.shape[1] > 2**53:
             raise ValueError(f"{name} has {data.shape[1]:,} columns, but the limit is 2**53.")
-        kind = cls(int(data.shape[1]))
+        kind = cls(int(data.shape[1]), request.params.get("columns"))
         return kind, kind.read(name, data)[0]
 
     @property
@@ -42,7 +43,7 @@ class SparseNumbers(Kind):
             data = data.reshape(1, -1) if single else data
             require_width(name, data.shape[1], self.width)
         else:
-            data, single = as_queries(name, data, self.width, None)
+            data, single = as_queries(name, data, self.width, self.columns)
         matrix = csr_array(data)
         if not matrix.has_canonical_format or not matrix.data.all():
             matrix = matrix.copy()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._frames import as_list, one_column
+from .._frames import as_list, is_frame, one_column
 from .._numbers import is_missing
 from .._ragged import Ragged
 from .._rows import Limits
@@ -16,6 +16,8 @@ from .kind import Kind
 
 def is_text(data: Any) -> bool:
     """Return whether `data` is a string or starts with one. An empty list has no other meaning."""
+    if is_frame(data) and data.shape[1] == 1:
+        data = one_column("data", data)
     if isinstance(data, str | bytes) or (isinstance(data, list | tuple) and not data):
         return True
     if not isinstance(data, list | tuple) and len(getattr(data, "shape", ())) != 1:

@@ -8,15 +8,16 @@ from typing import Any, get_args
 import numpy as np
 
 from .._columns import Role, Table, as_table, microseconds_of, numbers_of, role_of
-from .._frames import order_of
+from .._frames import is_frame, order_of
 from .._labels import numbered_values, plain_values
 from .._numbers import is_missing
 from .._rows import Limits, first_fault_beside_gaps, refuse_value
+from .._times import as_times
 from .._types import Columns, Floats, Stored
 from .kind import Kind, Request
 
 _UNSEEN = -1  # The code of a query's category that no stored row has.
-_TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
+_TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]", "time": "datetime64[us]"}
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,9 @@ class Tables(Kind):
     label = "tables"
     roles: tuple[Role, ...]
     columns: Columns
-    # Later versions of the kind share these and add to them, so a code never changes its meaning.
+    # Later versions of the kind share these and add to them. Each knows how many are its own.
     codes: tuple[dict[Hashable, int], ...] = field(compare=False)
+    n_codes: tuple[int, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         numbered = (
@@ -35,6 +37,7 @@ class Tables(Kind):
             for known in self.codes
         )
         object.__setattr__(self, "codes", tuple(numbered))
+        object.__setattr__(self, "n_codes", tuple(map(len, self.codes)))
 
     @classmethod
     def start(cls, name: str, data: Any, request: Request) -> tuple[Kind, Stored]:
@@ -47,11 +50,10 @@ class Tables(Kind):
         forced = dict.fromkeys(request.params["categorical"] or ())
         given |= by_column("categorical", forced, table.names, width)
         roles = tuple(
-            _role_for(given[place], column) if place in given else role_of(column)
+            _role_for(given[place], column) if place in given else role_of(column, table.label(name, place))
             for place, column in enumerate(table.columns)
         )
-        kind = cls(roles, table.names, tuple({} for _ in roles))
-        return kind, kind._encode(name, table, True)
+        return cls(roles, table.names, tuple({} for _ in roles)).admit(name, table)[:2]
 
     @property
     def n_features(self) -> int:
@@ -63,8 +65,20 @@ class Tables(Kind):
 
     def admit(self, name: str, data: Any) -> tuple[Kind, Stored, bool]:
         table = as_table(name, data, self.columns, len(self.roles))
+        for known, own in zip(self.codes, self.n_codes, strict=True):
+            while len(known) > own:  # An addition that failed left these.
+                known.popitem()
+        rows = self._encode(name, table, True)
+        roles = tuple(
+            _time_role(column) if role == "time" else role
+            for role, column in zip(self.roles, table.columns, strict=True)
+        )
         # Always a new version: a query that was read before these rows must not meet them.
-        return replace(self), self._encode(name, table, True), table.single
+        return replace(self, roles=roles), rows, table.single
+
+    @classmethod
+    def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
+        return item if is_frame(item) else [item]
 
     def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
         if (flat := first_fault_beside_gaps(rows, limits.largest)) >= 0:
@@ -99,14 +113,15 @@ class Tables(Kind):
         return {name: column[0] for name, column in restored.items()}
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"codes": [list(known) for known in self.codes]}
+        codes = [list(known)[:own] for known, own in zip(self.codes, self.n_codes, strict=True)]
+        return {"kind": self.label, "roles": self.roles, "columns": self.columns, "codes": codes}
 
     def _encode(self, name: str, table: Table, learns: bool) -> Floats:
         rows = np.empty((len(table.columns[0]), len(self.roles)))
         for place, (role, column) in enumerate(zip(self.roles, table.columns, strict=True)):
             label = table.label(name, place)
             if role == "category":
-                rows[:, place] = _codes(label, column, self.codes[place], learns)
+                rows[:, place] = _codes(label, column, self.codes[place], self.n_codes[place], learns)
             elif role == "number":
                 rows[:, place] = numbers_of(label, column)
             else:
@@ -134,18 +149,23 @@ def by_column(name: str, given: Any, columns: Columns, width: int) -> dict[int, 
 
 def _role_for(given_range: Any, column: Any) -> Role:
     if isinstance(given_range, datetime.timedelta):
-        return "duration" if role_of(column) == "duration" else "date"
+        return "time"
     return "category" if given_range is None else "number"
 
 
-def _codes(label: str, column: Any, known: dict[Hashable, int], learns: bool) -> Floats:
+def _time_role(column: Any) -> Role:
+    times = as_times("a column", column, to_utc=True)
+    return "time" if np.isnat(times).all() else role_of(times)
+
+
+def _codes(label: str, column: Any, known: dict[Hashable, int], own: int, learns: bool) -> Floats:
     distinct, places = numbered_values(label, column)
     values = plain_values(distinct)
     present = [value for value in values if not is_missing(value)]
     # A column that was read as text in one table and as numbers in the other would match nothing.
     are_text = {isinstance(value, str) for value in present}
-    unseen = present and known and not any(value in known for value in present)
-    if unseen and not any(isinstance(value, str) in are_text for value in list(known)):
+    unseen = present and own and not any(value in known for value in present)
+    if unseen and not any(isinstance(value, str) in are_text for value in list(known)[:own]):
         raise TypeError(
             f"{label} has categories like {present[0]!r}, but the data's are like "
             f"{next(iter(known))!r}. Give both one type."

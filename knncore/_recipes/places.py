@@ -7,8 +7,9 @@ import numpy as np
 
 from .._kernels.hosted import OfAllRows, OfSomeRows
 from .._kernels.measure import Measure
-from .._parameters import NANOSECONDS, Graph
+from .._parameters import Graph
 from .._rows import Limits
+from .._times import NANOSECONDS
 from .._types import Floats
 from .recipe import LARGEST_TO_ADD, Geometry, Recipe, require_columns
 

@@ -258,7 +258,7 @@ class Categories(Axis):
 
 def _positions(name: str, values: Any) -> tuple[Role, Floats]:
     listed = as_list(name, values)
-    if role_of(np.fromiter(listed, object, len(listed))) == "number" or not listed:
+    if role_of(np.fromiter(listed, object, len(listed)), name) == "number" or not listed:
         return "number", as_numbers(name, listed).astype(np.float64)
     times = as_times(name, listed, to_utc=True)
     role = role_of(times)

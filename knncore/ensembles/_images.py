@@ -28,7 +28,7 @@ def image_space() -> Space:
     Examples
     --------
     >>> list(ensembles.image_space().axes)
-    ['hue', 'saturation', 'value', 'gradient', 'x', 'y']
+    ['hue', 'saturation', 'value', 'gradient', 'y']
     """
     return Space(
         {
@@ -36,7 +36,6 @@ def image_space() -> Space:
             "saturation": Regular(3, 0, 1, spread=0.5),
             "value": Regular(3, 0, 1, spread=0.5),
             "gradient": Edges([0, 3, 8, 20, np.inf], spread=0.5),
-            "x": Regular(3, 0, 1, spread=0.5),
             "y": Regular(3, 0, 1, spread=0.5),
         }
     )

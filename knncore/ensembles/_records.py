@@ -1,13 +1,13 @@
 """Reads records with their groups and weights, a stretch at a time."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._columns import Table, as_column, as_table, readable, split
-from .._frames import as_list, one_column
+from .._frames import as_list, by_field, one_column
 from .._labels import Codes, numbered_values, plain_values
 from .._numbers import is_missing
 from .._targets import as_labels, encode_labels
@@ -63,11 +63,9 @@ def read_records(
 ) -> tuple[Records, Any]:
     """Return the records, and the column of their groups."""
     records = list(records) if isinstance(records, Iterator) else records
-    whole = split("records", records)
+    whole = split("records", by_field(records, names))
     if len(names) == 1 and whole.single and whole.names is None:
         whole = Table(None, [as_column(records)])
-    if isinstance(records, list | tuple) and records and isinstance(records[0], Mapping):
-        whole = _with_absent(whole, names)
     table = as_table("records", whole, names, len(names))
     size = len(table.columns[0])
     weights = _for_each_record("weights", weights, whole, size)
@@ -103,16 +101,6 @@ def read_groups(column: Any, size: int, order: Any, threads: int | None) -> Grou
 
 def _part(column: Any, some: slice) -> Any:
     return getattr(column, "iloc", column)[some]
-
-
-def _with_absent(table: Table, names: tuple[Hashable, ...]) -> Table:
-    """Add the features that every one of some dicts lacks."""
-    found = {str(name).casefold() for name in table.names or ()}
-    absent = [name for name in names if str(name).casefold() not in found]
-    if len(absent) == len(names):
-        return table
-    gaps = np.full(len(table.columns[0]), None)
-    return Table((*(table.names or ()), *absent), table.columns + [gaps] * len(absent))
 
 
 def _for_each_record(name: str, given: Any, table: Table, size: int) -> Any:

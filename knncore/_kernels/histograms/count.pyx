@@ -106,7 +106,8 @@ cdef void part_task(void* context, int64_t task, Worker* worker) noexcept nogil:
         if job.weights.start:
             weights = as_doubles(&job.weights, first, count, room)
         for i in range(n_own):
-            prefetch(job.table + cells[own[min(i + 24, n_own - 1)]], 1)
+            prefetch(job.table + cells[own[i]], 1)
+        for i in range(n_own):
             job.table[cells[own[i]]] += at(weights, own[i]) if job.weights.start else 1
         first += count
 

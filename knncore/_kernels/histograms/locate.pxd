@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t
 
+from ..csrc cimport EvenBins
 from .columns cimport Column
 
 
@@ -10,8 +11,7 @@ cdef struct Binning:
     const int64_t* offsets  # What each slot adds to a record's cell.
     const double* edges  # The last is moved up, so that its bin is closed.
     int64_t n_bins
-    double origin  # With `scale`, estimates an edge's number from its value.
-    double scale  # 0 if the edges are too uneven for that.
+    EvenBins even  # Its `scale` is 0 if the edges are too uneven.
     double period  # 0 unless values go round.
 
 

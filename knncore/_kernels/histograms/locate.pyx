@@ -3,6 +3,7 @@
 from libc.math cimport fmod, isinf
 from libc.stdint cimport int32_t
 
+from ..isa cimport current_table
 from ..rows cimport address
 from .columns cimport BLOCK, DOUBLE, as_doubles, at, column_of
 
@@ -10,7 +11,10 @@ import numpy as np
 
 
 cdef class Binned:
-    """A column with its bins. `offsets` is int64, and `edges` float64 that never fall."""
+    """A column with its bins.
+
+    `edges` are float64 and never fall. `offsets` are int64, and rise evenly from 0 between the edges.
+    """
 
     def __init__(self, values, offsets, edges=None, bint circular=False):
         cdef Binning* axis = &self.binning
@@ -19,41 +23,22 @@ cdef class Binned:
         axis.offsets = <const int64_t*>address(offsets)
         if edges is None:
             return
-        axis.n_bins = len(edges) - 1
-        axis.origin = edges[0]
-        axis.period = edges[axis.n_bins] - edges[0] if circular else 0
-        closed = edges.copy()
+        n = axis.n_bins = len(edges) - 1
+        axis.period = edges[n] - edges[0] if circular else 0
+        closed, numbers = edges.copy(), np.arange(n + 1)
         with np.errstate(all="ignore"):
             # Nothing is at least NaN, not even infinity.
-            closed[axis.n_bins] = np.nextafter(edges[axis.n_bins], np.inf)
-            closed[axis.n_bins] = np.nan if edges[axis.n_bins] == np.inf else closed[axis.n_bins]
-            scale = np.float64(axis.n_bins) / (edges[axis.n_bins] - edges[0])
-            even = np.abs((closed - edges[0]) * scale - np.arange(len(edges))).max() < 0.49
-        axis.scale = scale if even else 0
-        self.held.append(closed)
+            closed[n] = np.nan if edges[n] == np.inf else np.nextafter(edges[n], np.inf)
+            scale, step = n / (edges[n] - edges[0]), (edges[n] - edges[0]) / n
+            is_even = np.abs((edges - edges[0]) * scale - numbers).max() < 0.49
+            is_computed = (numbers * step + edges[0] == edges)[:n].all()
+        self.held += [closed, edges]
         axis.edges = <const double*>address(closed)
-
-
-cdef void by_estimate(const Binning* axis, Column values, int64_t count, int64_t* cells) noexcept nogil:
-    """The estimate never falls as the value rises, and rounds to each edge's own number at that edge.
-
-    So a value that it rounds to j lies above edge j - 1 and below edge j + 1.
-    """
-    cdef double x, estimate, origin = axis.origin, scale = axis.scale, last = axis.n_bins
-    cdef const double* edges = axis.edges
-    cdef const int64_t* offsets = axis.offsets
-    cdef int32_t[BLOCK] nearest
-    cdef double[BLOCK] copy
-    cdef int64_t i, gap = offsets[axis.n_bins + 2]
-    for i in range(count):
-        copy[i] = at(values, i)
-    for i in range(count):
-        estimate = (copy[i] - origin) * scale + 0.5
-        estimate = estimate if estimate < last else last
-        nearest[i] = <int32_t>(estimate if estimate > 0 else 0)
-    for i in range(count):
-        x = copy[i]
-        cells[i] += offsets[nearest[i] + (x >= edges[nearest[i]])] if x == x else gap
+        axis.even = EvenBins(
+            edges[0], edges[n], n, scale if is_even else 0, step,
+            <const double*>address(None if is_computed else edges), offsets[min(2, n)], offsets[0],
+            offsets[n + 1], offsets[n + 2],
+        )
 
 
 cdef void by_search(const Binning* axis, Column values, int64_t count, int64_t* cells) noexcept nogil:
@@ -75,13 +60,13 @@ cdef void by_search(const Binning* axis, Column values, int64_t count, int64_t* 
 
 
 cdef Column wrapped(const Binning* axis, Column values, int64_t count, double* room) noexcept nogil:
-    cdef double x, end = axis.origin + axis.period
+    cdef double x, end = axis.even.low + axis.period
     cdef int64_t i
     for i in range(count):
         x = at(values, i)
-        if not axis.origin <= x < end and not isinf(x):
-            x = fmod(x - axis.origin, axis.period)
-            x = min(x + (end if x < 0 else axis.origin), axis.edges[axis.n_bins - 1]) if x == x else x
+        if not axis.even.low <= x < end and not isinf(x):
+            x = fmod(x - axis.even.low, axis.period)
+            x = min(x + (end if x < 0 else axis.even.low), axis.edges[axis.n_bins - 1]) if x == x else x
         room[i] = x
     return Column(<const char*>room, sizeof(double), DOUBLE)
 
@@ -98,7 +83,7 @@ cdef void add_offsets(const Binning* axis, int64_t first, int64_t count, int64_t
     cdef Column values = as_doubles(&axis.column, first, count, room)
     if axis.period:
         values = wrapped(axis, values, count, room)
-    if axis.scale:
-        by_estimate(axis, values, count, cells)
+    if axis.even.scale:
+        current_table().add_even_offsets(&axis.even, values.start, values.stride, count, cells)
     else:
         by_search(axis, values, count, cells)

@@ -3,10 +3,11 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
-from ..csrc cimport Worker
+from ..csrc cimport Worker, prefetch
 from ..rows cimport address
 from ..sizes cimport pieces
 from ..team cimport run, team_size
+from .columns cimport BLOCK
 
 import numpy as np
 
@@ -58,17 +59,32 @@ cdef inline Slot* slot_of(const Numbering* job, int64_t i, uint64_t digest) noex
 cdef void look_up_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     """Leaves -1 for a value that is new."""
     cdef Numbering job = (<Numbering*>context)[0]
-    cdef int64_t i, first = job.first + task * PER_TASK
-    for i in range(first, min(first + PER_TASK, job.end)):
-        job.codes[i] = slot_of(&job, i, digest_of(&job, i)).code - 1
+    cdef int64_t i, count, n_left, first = job.first + task * PER_TASK
+    cdef int64_t end = min(first + PER_TASK, job.end)
+    cdef uint64_t[BLOCK] digests
+    cdef int32_t[BLOCK] left
+    cdef const Slot* slot
+    while first < end:
+        count, n_left = min(end - first, <int64_t>BLOCK), 0
+        for i in range(count):
+            digests[i] = digest_of(&job, first + i)
+            prefetch(job.slots + (digests[i] >> job.shift))
+        # Most lie in their first slot. Taking those without a branch lets the loads overlap.
+        for i in range(count):
+            slot = job.slots + (digests[i] >> job.shift)
+            job.codes[first + i], left[n_left] = slot.code - 1, i
+            n_left += (slot.digest != digests[i]) | (job.size > 8)
+        for i in range(n_left):
+            job.codes[first + left[i]] = slot_of(&job, first + left[i], digests[left[i]]).code - 1
+        first += count
 
 
 cdef object with_room(Numbering* job, firsts, int64_t count):
-    """Returns the arrays of a table for twice as many, which is then a quarter full."""
+    """Returns the arrays of a table for twice as many, which then fill half of it."""
     capacity = max(2 * count, 1024)
     if capacity > 2**31:
         raise ValueError("There are more than 2**31 distinct labels.")
-    grown, slots = np.resize(firsts, capacity), np.zeros((4 * capacity, 2), np.int64)
+    grown, slots = np.resize(firsts, capacity), np.zeros((2 * capacity, 2), np.int64)
     job.firsts, job.slots = <int64_t*>address(grown), <Slot*>address(slots)
     job.shift = 65 - len(slots).bit_length()
     cdef int64_t code
