@@ -29,18 +29,26 @@ RECORDS = 10_000_000
 def test_histogramdd(case, bins, weighted, even, race, report, threads):
     rng = np.random.default_rng(0)
     sample, ends = rng.standard_normal((RECORDS, 3)), [(-3, 3)] * 3
-    weights, edges = rng.random(RECORDS) if weighted else None, 3 * np.linspace(-1, 1, bins + 1) ** 3
+    weights, edges = (
+        rng.random(RECORDS) if weighted else None,
+        3 * np.linspace(-1, 1, bins + 1) ** 3,
+    )
     columns = list(np.ascontiguousarray(sample.T))  # The peers are fastest on these.
     axes = [bh.axis.Regular(bins, -3, 3) if even else bh.axis.Variable(edges)] * 3
 
     def boost(count):
         return bh.Histogram(*axes).fill(*columns, weight=weights, threads=count).view()
 
-    rivals = {"boost-histogram": lambda: boost(threads), "boost-histogram, 1 thread": lambda: boost(None)}
+    rivals = {
+        "boost-histogram": lambda: boost(threads),
+        "boost-histogram, 1 thread": lambda: boost(None),
+    }
     if even:
         rivals["fast-histogram"] = lambda: fast_histogram.histogramdd(columns, bins, ends, weights)
     best, results = race(
-        lambda: knncore.histogramdd(sample, bins if even else [edges] * 3, ends, weights=weights)[0],
+        lambda: knncore.histogramdd(sample, bins if even else [edges] * 3, ends, weights=weights)[
+            0
+        ],
         rivals,
     )
     assert_allclose(results["knncore"], results["boost-histogram"], rtol=1e-9)
@@ -49,10 +57,10 @@ def test_histogramdd(case, bins, weighted, even, race, report, threads):
     report(TABLE, f"histogramdd of 10,000,000 × 3, {case}", best, target, **others)
 
 
-@pytest.mark.parametrize("labels", ["integer", "text"])
+@pytest.mark.parametrize("labels", ["consecutive", "scattered", "text"])
 def test_encode(labels, race, report):
     rng = np.random.default_rng(0)
-    names = np.arange(10_000) * 1001
+    names = np.arange(10_000) * (1 if labels == "consecutive" else 1001)
     names = pd.array([f"account {i:08}" for i in names]) if labels == "text" else names
     frame = pd.DataFrame(
         {
@@ -62,7 +70,9 @@ def test_encode(labels, race, report):
             "shop": rng.integers(4, size=RECORDS),
         }
     )
-    space = Space({"amount": Regular(8, 0, 1), "hour": Regular(8, 0, 1), "shop": Categories(range(4))})
+    space = Space(
+        {"amount": Regular(8, 0, 1), "hour": Regular(8, 0, 1), "shop": Categories(range(4))}
+    )
 
     def by_pandas():
         bins = [(frame[name] * 8).astype(np.int8) for name in ("amount", "hour")]
@@ -75,5 +85,5 @@ def test_encode(labels, race, report):
     space.encode(frame, "account")
     extra = tracemalloc.get_traced_memory()[1] - counts.nbytes
     tracemalloc.stop()
-    case = f"encode of 10,000,000 records, 10,000 {labels} groups × 256 cells"
-    report(TABLE, case, best, 10 if labels == "integer" else None, arrays=f"{extra / 1e6:.0f} MB")
+    case = f"encode of 10,000,000 records, 10,000 groups × 256 cells, {labels} labels"
+    report(TABLE, case, best, None if labels == "text" else 10, arrays=f"{extra / 1e6:.0f} MB")

@@ -184,10 +184,10 @@ struct TreeKernels {
 
 struct EvenBins {
   double low, high, count;
-  double scale;         // (x - low) * scale is within 1/2 of an edge's number at that edge.
-  double step;          // Edge j is j * step + low,
-  const double* edges;  // unless they are listed here.
-  double stride;        // What a bin adds to a cell's number, for each bin before it.
+  double scale;               // (x - low) * scale is within 1/2 of an edge's number at that edge.
+  double step;                // Edge j is j * step + low,
+  const double* edges;        // unless they are listed here.
+  double stride;              // What a bin adds to a cell's number, for each bin before it.
   int64_t below, above, gap;  // What is added for values outside, and for NaN.
 };
 
@@ -222,7 +222,8 @@ struct KernelTable {
   void (*track)(double* smallest, int64_t k, const double* gaps, int64_t count);
 
   // The values are float64, `stride` bytes apart.
-  void (*add_even_offsets)(const EvenBins*, const char* values, int64_t stride, int64_t count, int64_t* cells);
+  void (*add_even_offsets)(const EvenBins*, const char* values, int64_t stride, int64_t count,
+                           int64_t* cells);
 };
 
 // The tables that this CPU can run, slowest first; null past the last.

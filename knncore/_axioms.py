@@ -123,7 +123,9 @@ def check_axioms(
     """
     threads, most = checked_threads(threads), positive_integer("max_items", max_items)
     if not (0 <= rtol < 1 and 0 <= (atol or 0) < np.inf):
-        raise ValueError(f"rtol and atol are {rtol} and {atol}, but must be small, and not negative.")
+        raise ValueError(
+            f"rtol and atol are {rtol} and {atol}, but must be small, and not negative."
+        )
     fitted, scheme, rows = scheme_for(metric, "sample", sample, threads=threads)
     if len(rows) == 0:
         raise ValueError("sample has no items, but needs some: three, to test a triangle.")
@@ -138,7 +140,10 @@ def check_axioms(
         lambda report: fill_pairwise(kernel, rows, rows, d, threads, report),
     )
     sizes = np.abs(d[np.isfinite(d) & (d != 0)])
-    noise, usual = fitted._definition.entry.noise, 1e-14 * float(np.median(sizes) if sizes.size else 0)
+    noise, usual = (
+        fitted._definition.entry.noise,
+        1e-14 * float(np.median(sizes) if sizes.size else 0),
+    )
     floor = max(noise, usual) if atol is None else atol
     # The other measures are above 0 for items that differ at all, however little.
     blur = floor if fitted.name == "callable" or atol is not None else noise

@@ -232,7 +232,9 @@ CATALOGUE: dict[str, Entry] = {
         kinds=(Images,),
         noise=1e-14,
     ),
-    "cie76": Entry("The Euclidean distance of two (L, a, b) colours", vectors.cie76, "NIST", meanings=_LAB),
+    "cie76": Entry(
+        "The Euclidean distance of two (L, a, b) colours", vectors.cie76, "NIST", meanings=_LAB
+    ),
     "cie94": _colour("cie94", "CIE 1994's colour difference", "NI", 10, kL=1, k1=0.045, k2=0.015),
     "ciede2000": _colour(
         "ciede2000", "CIEDE2000's colour difference", "NIS", 150, kL=1, kC=1, kH=1

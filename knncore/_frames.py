@@ -89,7 +89,9 @@ def by_field(data: Any, columns: Columns) -> Any:
     """Return a named tuple, or a list of them, in the order of `columns` if it has just those."""
     first = data[0] if isinstance(data, list) and data else data
     fields = getattr(first, "_fields", None) if isinstance(first, tuple) else None
-    if not (fields and columns) or sorted(map(str.casefold, fields)) != sorted(str(c).casefold() for c in columns):
+    if not (fields and columns) or sorted(map(str.casefold, fields)) != sorted(
+        str(c).casefold() for c in columns
+    ):
         return data
     order = order_of("a named tuple", fields, columns) or range(len(fields))
     return [data[i] for i in order] if first is data else [by_field(row, columns) for row in data]

@@ -72,7 +72,9 @@ def histogramdd(
     counts = np.zeros(shape)
     if counts.size:
         axes = [
-            Binned(column, _offsets(shape[j], math.prod(shape[j + 1 :])), edges[j].astype(np.float64))
+            Binned(
+                column, _offsets(shape[j], math.prod(shape[j + 1 :])), edges[j].astype(np.float64)
+            )
             for j, column in enumerate(columns)
         ]
         n_points = len(columns[0])
@@ -110,7 +112,7 @@ def _columns(sample: Any) -> list[NDArray[Any]]:
     if not 0 < len(columns) <= _MOST_DIMENSIONS:
         raise ValueError(
             f"sample has {len(columns)} dimensions, but must have 1 to {_MOST_DIMENSIONS}. As in "
-            "NumPy, a list holds columns: pass points as an array of shape (n_points, n_dimensions)."
+            "NumPy, a list holds columns: pass points as an array, with a row for each."
         )
     columns = [as_numbers(f"column {j} of sample", column) for j, column in enumerate(columns)]
     if len(shapes := {column.shape for column in columns}) > 1 or columns[0].ndim != 1:
@@ -121,7 +123,7 @@ def _columns(sample: Any) -> list[NDArray[Any]]:
 def _for_each(name: str, given: Any, count: int) -> list[Any]:
     if given is None or (name == "bins" and not np.iterable(given)):
         return [given] * count
-    if not np.iterable(given) or len(given) != count:
+    if not hasattr(given, "__len__") or len(given) != count:
         raise ValueError(f"{name} must have an entry for each of the sample's {count} dimensions.")
     return list(given)
 
@@ -163,7 +165,9 @@ def _edges(
             raise ValueError(f"range[{j}] is {ends!r}, but must be a pair (low, high) or None.")
         low, high = (0, 1) if ends is None else ends
         if not (low <= high and math.isfinite(float(high) - float(low))):
-            raise ValueError(f"The range of dimension {j}, {low} to {high}, must rise and be finite.")
+            raise ValueError(
+                f"The range of dimension {j}, {low} to {high}, must rise and be finite."
+            )
         low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
         edges.append(np.linspace(low, high, operator.index(some) + 1))
     return edges

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._kernels.histograms.numbering import numbered
+from ._kernels.histograms.numbering import numbered, present_below
 from ._numbers import stretches
+from ._types import Ids
 
 Codes = NDArray[np.int32]
 
@@ -24,7 +25,9 @@ def numbered_values(label: str, column: Any, threads: int | None = 1) -> tuple[N
     if is_plain and not np.ma.is_masked(column) and np.asarray(column).dtype.kind in "biufUSMm":
         array = keys = np.asarray(column)
         if array.itemsize % 4:  # The kernel reads whole words.
-            keys = array.astype(f"S{array.itemsize + -array.itemsize % 4}" if array.dtype.kind == "S" else "f4")
+            keys = array.astype(
+                f"S{array.itemsize + -array.itemsize % 4}" if array.dtype.kind == "S" else "f4"
+            )
         codes, firsts = numbered(keys, threads)
         return array[firsts], codes
     values = column.tolist() if isinstance(column, np.ndarray) else column.to_list()
@@ -33,6 +36,28 @@ def numbered_values(label: str, column: Any, threads: int | None = 1) -> tuple[N
     except TypeError as error:
         raise TypeError(f"{label} must hold plain values, but has an {error}.") from None
     return _objects(places), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+
+
+def slotted_values(
+    label: str, column: Any, threads: int | None
+) -> tuple[NDArray[Any], Ids, NDArray[Any]]:
+    """Return `values`, `places` and `slots`, such that the column is ``values[places[slots]]``.
+
+    Small natural numbers are their own slots, which saves hashing and copying them.
+    """
+    dtype = column.dtype
+    is_plain = isinstance(dtype, np.dtype) or (hasattr(column, "null_count") and dtype.is_integer())
+    if is_plain and not np.ma.is_masked(column) and len(column):
+        array = np.asarray(column)
+        if array.dtype in (np.int64, np.int32, np.uint8) and array.flags.aligned:
+            present = present_below(array, min(len(array), 1 << 20), threads)
+            if present is not None:
+                values = np.flatnonzero(present)
+                places = np.zeros(values[-1] + 1, np.int64)
+                places[values] = np.arange(len(values))
+                return values.astype(array.dtype), places, array
+    values, codes = numbered_values(label, column, threads)
+    return values, np.arange(len(values)), codes
 
 
 def _factorized(column: Any) -> tuple[NDArray[Any], Codes]:

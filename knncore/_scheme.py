@@ -109,7 +109,11 @@ class Scheme(NamedTuple):
     @classmethod
     def of_pair(cls, definition: Definition, a: Any, b: Any) -> tuple["Scheme", Stored, Stored]:
         """Read two single items."""
-        a, b = (by_meaning(item, definition.entry.meanings) for item in (a, b)) if definition.entry.meanings else (a, b)
+        a, b = (
+            (by_meaning(item, definition.entry.meanings) for item in (a, b))
+            if definition.entry.meanings
+            else (a, b)
+        )
         kind_class = definition.kind_of(b, is_sparse(a) or is_sparse(b))
         kind, second = kind_class.start("b", kind_class.listed("b", b), Request(definition.params))
         scheme = cls.of(definition, kind)

@@ -14,7 +14,7 @@ Bins = NDArray[np.int32]
 
 
 class SparseCounts:
-    """The counts of `Space.encode` with ``sparse=True``: a row for each group, keyed by tuples of bins.
+    """The counts of `Space.encode` with ``sparse=True``: a row for each group, keyed by bins.
 
     Rows are picked as an array's are, but the result always has rows.
 
@@ -114,7 +114,7 @@ def owners_of(counts: SparseCounts) -> Ids:
 
 
 def sorted_cells(owners: NDArray[Any], bins: Bins) -> tuple[Ids, list[Ids]]:
-    """Return the stable order by group and then by cell, and keys that are equal for equal cells."""
+    """Return the stable order by group and then by cell, and keys that equal cells share."""
     keys, room = [owners.astype(np.int64)], 2**62 // (int(owners.max(initial=0)) + 1)
     for column in bins.T:
         radix = int(column.max(initial=0)) + 1
@@ -144,11 +144,15 @@ def added(parts: list[SparseCounts], n_groups: int, rows: list[Ids] | None = Non
     """Return the sum of counts. `rows` says where each part's groups go."""
     owners = [owners_of(part) for part in parts]
     owners = owners if rows is None else [to[own] for to, own in zip(rows, owners, strict=True)]
-    bins, values = (np.concatenate([getattr(p, name) for p in parts]) for name in ("bins", "values"))
+    bins, values = (
+        np.concatenate([getattr(p, name) for p in parts]) for name in ("bins", "values")
+    )
     return summed(parts[0].sizes, n_groups, np.concatenate(owners), bins, values)
 
 
-def from_matrix(sizes: tuple[int, ...], rows: Any, cells: Any, values: Any, n_groups: int) -> SparseCounts:
+def from_matrix(
+    sizes: tuple[int, ...], rows: Any, cells: Any, values: Any, n_groups: int
+) -> SparseCounts:
     """Return the counts that a matrix has at these rows and columns."""
     bins = np.empty((len(cells), len(sizes)), np.int32)
     for axis in reversed(range(len(sizes))):

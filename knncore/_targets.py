@@ -21,7 +21,9 @@ def as_labels(y: Any, n_rows: int, name: str = "y") -> NDArray[Any]:
     missing = _missing_objects(labels) if labels.dtype == object else labels != labels
     if missing.any():
         row = int(missing.argmax())
-        raise ValueError(f"{name} has {labels[row]} in row {row}, but needs a label. Drop that row.")
+        raise ValueError(
+            f"{name} has {labels[row]} in row {row}, but needs a label. Drop that row."
+        )
     return labels
 
 

@@ -81,7 +81,13 @@ def table(rng, n):
     )
 
 
-SPACE = Space({"a": Regular(4, 0, 3, spread=0.5), "b": Circular(3, 0, 3, spread=0.2), "c": Categories(range(3))})
+SPACE = Space(
+    {
+        "a": Regular(4, 0, 3, spread=0.5),
+        "b": Circular(3, 0, 3, spread=0.2),
+        "c": Categories(range(3)),
+    }
+)
 
 
 def occupied(rng, n):

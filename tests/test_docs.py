@@ -76,7 +76,8 @@ def test_card_charges(capsys, monkeypatch):
 
 def test_buoys_predict_el_nino(shared, tmp_path, capsys, monkeypatch):
     _, names = run_example("buoys", capsys, monkeypatch, shared, tmp_path / "buoys.png")
-    assert min(names["correlations"].values()) >= 0.82
+    assert names["correlations"]["sea temperature"] == pytest.approx(0.837, abs=5e-4)
+    assert names["correlations"]["all five readings"] > 0.8
     assert (names["oni"][names["alike"]] > 0).all()
     assert (tmp_path / "buoys.png").exists()
 

@@ -46,7 +46,9 @@ def naive_counts(rows, groups, weights, outside, missing):
         if missing == "drop" and None in bins:
             continue
         gaps = [[size] for size in sizes] if missing == "bin" else [range(3), range(4), range(2)]
-        cells = list(itertools.product(*(g if b is None else [b] for b, g in zip(bins, gaps, strict=True))))
+        cells = list(
+            itertools.product(*(g if b is None else [b] for b, g in zip(bins, gaps, strict=True)))
+        )
         for cell in cells:
             counts[(group, *cell)] += weight / len(cells)
     return counts.reshape(5, -1)
@@ -59,7 +61,11 @@ def test_every_policy_against_a_loop(missing, outside, n, gaps, sparse):
     rng = np.random.default_rng(n)
     rows = np.where(rng.random((n, 3)) < gaps, NAN, rng.integers(-8, 12, (n, 3)) / [2, 2, 4])
     groups, weights = rng.integers(0, 4, n), rng.random(n) + 0.1
-    axes = Regular(3, 0, 3, outside=outside), Circular(4, -2, 2), Categories([0, 1], outside=outside.replace("clip", "bin"))
+    axes = (
+        Regular(3, 0, 3, outside=outside),
+        Circular(4, -2, 2),
+        Categories([0, 1], outside=outside.replace("clip", "bin")),
+    )
     space = Space(dict(zip("abc", axes, strict=True)), missing=missing)
     found = space.encode(rows, groups, weights=weights, order=range(5), sparse=sparse)
     counts = found.counts.toarray() if sparse else found.counts
@@ -78,7 +84,9 @@ def test_many_records_agree_with_pandas_on_any_number_of_threads(n_groups, spars
     space = Space({"x": Regular(4, 0, 1), "y": Categories([0, 1, 2])}, missing="drop")
     found = [space.encode(frame, "g", weights="w", sparse=sparse, threads=t) for t in (1, 3)]
     one, three = (f.counts.toarray() if sparse else f.counts for f in found)
-    expected = frame.groupby(["g", frame["x"] // 0.25, "y"])["w"].sum().unstack([1, 2], fill_value=0)
+    expected = (
+        frame.groupby(["g", frame["x"] // 0.25, "y"])["w"].sum().unstack([1, 2], fill_value=0)
+    )
     assert_array_equal(one, three)
     assert_allclose(one, expected.sort_index(axis=1), rtol=1e-11)
     assert_array_equal(found[0].groups, expected.index)
@@ -90,11 +98,16 @@ def forms():
     return [
         CHARGES,
         frame,
-        frame.astype({"Day": "M8[ns]", "shop": "category", "account": "category", "amount": "Int64"}),
+        frame.astype(
+            {"Day": "M8[ns]", "shop": "category", "account": "category", "amount": "Int64"}
+        ),
         frame.set_axis([9, 7, 5, 3]),
         pl.DataFrame(CHARGES),
         pl.DataFrame(CHARGES).cast({"shop": pl.Categorical}),
-        [{key: value for key, value in row.items() if value == value and value is not None} for row in records],
+        [
+            {key: value for key, value in row.items() if value == value and value is not None}
+            for row in records
+        ],
         CHARGES | {"Day": [str(day) for day in CHARGES["Day"]], "account": np.array(list("babb"))},
     ]
 
@@ -136,17 +149,27 @@ def test_chunks_add_up(sparse):
     frame = pd.DataFrame(CHARGES)
     records = forms()[6]
     chunks = [records[:1], records[1:2], records[2:3], [], records[3:]]
-    total = pickle.loads(pickle.dumps(sum(SPACE.encode(c, "account", sparse=sparse) for c in chunks)))
+    total = pickle.loads(
+        pickle.dumps(sum(SPACE.encode(c, "account", sparse=sparse) for c in chunks))
+    )
     assert total.groups.tolist() == ["a", "b"]
-    assert_allclose(total.counts.toarray() if sparse else total.counts, SPACE.encode(frame, "account").counts)
+    assert_allclose(
+        total.counts.toarray() if sparse else total.counts, SPACE.encode(frame, "account").counts
+    )
     ordered = SPACE.encode(frame[:1], "account", order=["z", "b"], sparse=sparse) + total
-    assert (ordered.groups.tolist(), ordered.counts.sum(axis=1).round(9).tolist()) == (list("zba"), [0, 4, 1])
+    assert (ordered.groups.tolist(), ordered.counts.sum(axis=1).round(9).tolist()) == (
+        list("zba"),
+        [0, 4, 1],
+    )
     with pytest.raises(ValueError, match="different spaces"):
         total + Space({"x": Regular(18, 0, 1)}).encode([0])
 
 
 def test_a_space_pickles_and_says_what_its_cells_mean():
-    more = {"hue": Circular(2, 0, 360, spread=0.5), "wait": Edges(np.array([0, 2], "m8[D]"), outside="bin")}
+    more = {
+        "hue": Circular(2, 0, 360, spread=0.5),
+        "wait": Edges(np.array([0, 2], "m8[D]"), outside="bin"),
+    }
     space = Space({**SPACE.axes, **more}, missing="bin")
     stored = pickle.dumps(space)
     assert b"knncore._" not in stored
@@ -260,14 +283,18 @@ def test_mdl_follows_its_criterion(n, k, noise):
 
 def test_the_published_iris_cuts(worked_examples):
     iris = load_iris()
-    for column, check in zip(iris.data.T, worked_examples["mdl_iris"]["checks"].values(), strict=True):
+    for column, check in zip(
+        iris.data.T, worked_examples["mdl_iris"]["checks"].values(), strict=True
+    ):
         edges = ensembles.mdl_edges(column, iris.target_names[iris.target])
         assert_allclose(edges, [-np.inf, *check["published"], np.inf], rtol=0, atol=1e-9)
 
 
 def test_a_cut_between_neighbouring_floats_parts_them():
     values, labels = np.repeat([1, np.nextafter(1, 2), NAN], 20), np.repeat([0, 1, 0], 20)
-    assert Space({"x": Edges(ensembles.mdl_edges(values, labels))}).locate(values[19:21]).tolist() == [[0], [1]]
+    assert Space({"x": Edges(ensembles.mdl_edges(values, labels))}).locate(
+        values[19:21]
+    ).tolist() == [[0], [1]]
 
 
 @pytest.mark.parametrize(
@@ -282,3 +309,21 @@ def test_a_cut_between_neighbouring_floats_parts_them():
 def test_quantiles(values, counts):
     space = Space({"x": Edges(ensembles.quantile_edges(values, 4))})
     assert space.encode(values).counts.tolist() == [counts]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "int64", "int16", "Int64", ">i8"])
+@pytest.mark.parametrize("labels", [[0, 1, 2], [7, 200, 90], [5, -1, 2]], ids=str)
+def test_integer_labels_of_any_range(dtype, labels):
+    column = np.random.default_rng(0).choice(labels, 70_000)
+    given = pd.Series(column, dtype=dtype) if dtype == "Int64" else column.astype(dtype)
+    values, counts = np.unique(np.asarray(given).astype(int), return_counts=True)
+    found = Space({"x": Categories(values[::-1])}).encode({"x": given}, given, threads=3)
+    assert_array_equal(found.groups, values)
+    assert_array_equal(found.counts, np.diag(counts)[:, ::-1])
+
+
+def test_text_labels_beyond_one_stretch():
+    names = pd.Series(["b"] * 1_100_000 + ["a", "b", "c"], dtype="string")
+    found = Space({"x": Regular(1, 0, 1)}).encode(np.zeros(len(names)), names)
+    assert found.groups.tolist() == ["a", "b", "c"]
+    assert found.counts.ravel().tolist() == [1, 1_100_001, 1]

@@ -23,7 +23,11 @@ def ranked(distances, metric, ids=None):
 
 
 def test_no_measure_lacks_a_sample():
-    assert {case.metric.name for case in CASES} == {*knncore.list_metrics(), "callable", "histogram"}
+    assert {case.metric.name for case in CASES} == {
+        *knncore.list_metrics(),
+        "callable",
+        "histogram",
+    }
 
 
 @every_case

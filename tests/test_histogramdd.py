@@ -32,7 +32,10 @@ def test_values_on_and_beside_every_edge(isa, low, size, bins, dtype):
 
 @given(
     bins=st.lists(
-        st.integers(1, 6) | st.lists(st.floats(-3, 3, width=16) | st.sampled_from([-np.inf, np.inf]), min_size=2, max_size=9).map(sorted),
+        st.integers(1, 6)
+        | st.lists(
+            st.floats(-3, 3, width=16) | st.sampled_from([-np.inf, np.inf]), min_size=2, max_size=9
+        ).map(sorted),
         min_size=1,
         max_size=4,
     ),

@@ -64,6 +64,7 @@ def test_rows_in_the_other_byte_order():
     assert index.query(SWAPPED, 1).ids == [[1]]
 
 
+@pytest.mark.filterwarnings("ignore:numpy.core")  # NumPy 1 wrote the first.
 @pytest.mark.parametrize("written", [1, 2])
 def test_pickles_of_every_format_still_open(written):
     check(pickle.loads((Path(__file__).parent / "stored" / f"format{written}.pickle").read_bytes()))

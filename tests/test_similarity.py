@@ -51,7 +51,9 @@ def test_against_the_explicit_kronecker_matrix(isa, axes, missing, power):
     for form in (counts, scipy.sparse.csr_array(counts)):
         assert_allclose(space.similarity(form, power=power), expected, atol=1e-13)
         distances = knncore.pairwise(form, metric=space.metric(power))
-        assert_allclose(distances, np.where(lengths + lengths[:, None], 1 - expected, 0), atol=1e-13)
+        assert_allclose(
+            distances, np.where(lengths + lengths[:, None], 1 - expected, 0), atol=1e-13
+        )
         assert not distances.diagonal().any()
     cells = space.explain(counts[1], counts[2], power=power, top=None)
     assert sum(cell.contribution for cell in cells) == pytest.approx(expected[1, 2], abs=1e-13)
@@ -62,7 +64,11 @@ def test_shapes_scales_and_bad_counts():
     assert space.similarity([1e300, 0, 0], [0, 0, 1e-300], power=2) == pytest.approx(0.25)
     assert space.similarity([1, 0, 0], np.eye(3)).shape == (3,)
     assert_array_equal(space.embed(space.encode([0.5], sparse=True)), [[1, 0, 0]])
-    for counts, message in [([1, -1, 0], "negative"), ([1, np.nan, 0], "NaN"), ([1, 1], "must have 3")]:
+    for counts, message in [
+        ([1, -1, 0], "negative"),
+        ([1, np.nan, 0], "NaN"),
+        ([1, 1], "must have 3"),
+    ]:
         for call in (space.embed, space.similarity, lambda c: knncore.Index([c], space.metric())):
             with pytest.raises(ValueError, match=message):
                 call(counts)
@@ -70,7 +76,9 @@ def test_shapes_scales_and_bad_counts():
 
 def test_the_cell_that_two_ensembles_share_comes_first():
     space = Space({"x": Regular(9, 0, 9, spread=0.2), "shop": Categories(["food", "fuel"])})
-    counts = space.encode([(4, "fuel")] * 6 + [(0, "food"), (8, "food")], [0, 1] * 4, sparse=True).counts
+    counts = space.encode(
+        [(4, "fuel")] * 6 + [(0, "food"), (8, "food")], [0, 1] * 4, sparse=True
+    ).counts
     assert space.explain(counts[0], counts[1])[0][:2] == ((4, 1), "x 4 to 5, shop fuel")
 
 
@@ -79,7 +87,9 @@ def test_search_in_a_space_too_large_to_hold():
     space = Space({j: Regular(10, 0, 1, spread=0.9 * (j > 0), outside="clip") for j in range(20)})
     centres = rng.random((30, 20)).repeat(8, axis=0)
     old, new = (
-        space.encode(centres + 0.03 * rng.standard_normal(centres.shape), np.arange(240) // 8, sparse=True)
+        space.encode(
+            centres + 0.03 * rng.standard_normal(centres.shape), np.arange(240) // 8, sparse=True
+        )
         for _ in range(2)
     )
     model = knncore.KNNClassifier(1, metric=space.metric()).fit(old.counts, old.groups)
@@ -111,7 +121,12 @@ def test_images_as_they_come():
     rng = np.random.default_rng(0)
     images = [rng.integers(0, 256, (h, w, 3), np.uint8) for h, w in [(1, 1), (9, 700), (800, 700)]]
     expected = ensembles.embed_images(images, threads=1)
-    for convert in (np.asfortranarray, lambda x: x / np.float32(255), lambda x: x * np.uint16(257), np.int64):
+    for convert in (
+        np.asfortranarray,
+        lambda x: x / np.float32(255),
+        lambda x: x * np.uint16(257),
+        np.int64,
+    ):
         assert_array_equal(ensembles.embed_images(map(convert, images), threads=3), expected)
     grey = images[1][..., 0]
     assert_array_equal(*ensembles.embed_images([grey, np.dstack([grey] * 3)]))

@@ -36,7 +36,10 @@ def frames():
         dated.assign(joined=dated["joined"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
         polars,
         polars.to_arrow(),
-        [dict(zip(map(case, COLUMNS), row, strict=True)) for case, row in zip([str, str.upper] * 2, polars.rows(), strict=True)],
+        [
+            dict(zip(map(case, COLUMNS), row, strict=True))
+            for case, row in zip([str, str.upper] * 2, polars.rows(), strict=True)
+        ],
         polars.cast({"town": pl.Categorical, "joined": pl.Datetime}),
         {name: np.array(values) for name, values in COLUMNS.items()},
         dated.to_dict("records"),
@@ -136,7 +139,13 @@ def test_a_failed_addition_leaves_no_category_behind():
 
 
 def test_durations_intervals_and_days_as_categories(tmp_path):
-    frame = pd.DataFrame({"wait": pd.to_timedelta([1, 3], "D"), "band": pd.cut([1, 9], 2), "day": COLUMNS["joined"][:2]})
+    frame = pd.DataFrame(
+        {
+            "wait": pd.to_timedelta([1, 3], "D"),
+            "band": pd.cut([1, 9], 2),
+            "day": COLUMNS["joined"][:2],
+        }
+    )
     metric = Metric("gower", categorical="day").fit(frame)
     index = Index([], metric)
     index.add(frame)

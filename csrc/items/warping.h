@@ -66,14 +66,16 @@ class Warping {
 
   // The largest total cost that can matter, with room for squares that underflow.
   double reach(int64_t q) const {
-    return (Squared ? square(m_.limit(q)) : m_.limit(q)) * (1 + margin_) + (Squared ? 1e-300 : 1e-145);
+    return (Squared ? square(m_.limit(q)) : m_.limit(q)) * (1 + margin_) +
+           (Squared ? 1e-300 : 1e-145);
   }
 
   template <class Pick>
   void widen(const Series& query, double* side, Pick pick) {
     const int64_t n = query.length;
     memcpy(side, query.values, n * channels_ * sizeof(double));
-    for (int64_t radius = 0, step; radius < radius_ && !m_.stops_after(n * channels_); radius += step) {
+    for (int64_t radius = 0, step; radius < radius_ && !m_.stops_after(n * channels_);
+         radius += step) {
       step = min(2 * radius + 1, radius_ - radius);
       memcpy(spare_, side, n * channels_ * sizeof(double));
       for (int64_t i = 0; i < n; ++i) {
@@ -186,8 +188,10 @@ class Warping {
   void warp_group(int64_t q, const Series& query, const Candidate* group, int size) {
     fill_lanes(query, group, size);
     const bool own_bands = group[0].length != group[size - 1].length && radius_ < query.length;
-    const auto run = channels_ == 1 ? own_bands ? &Warping::warp<true, true> : &Warping::warp<true, false>
-                     : own_bands ? &Warping::warp<false, true> : &Warping::warp<false, false>;
+    const auto run = channels_ == 1
+                         ? own_bands ? &Warping::warp<true, true> : &Warping::warp<true, false>
+                     : own_bands ? &Warping::warp<false, true>
+                                 : &Warping::warp<false, false>;
     double totals[kGroup];
     (this->*run)(query, group, size, min(reach(q), 0x1p1023), totals);
     for (int lane = 0; lane < size && !m_.stops_after(0); ++lane) {
@@ -282,8 +286,10 @@ class Warping {
 
 // Lanes take memory for each point, so a few long rows get few.
 template <bool Squared>
-int64_t meet_series(const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet) {
-  return (rows->count > kLanes ? meet<Warping<Squared, 4>> : meet<Warping<Squared, 1>>)(params, queries, rows, outlet);
+int64_t meet_series(const Params* params, const Rows* queries, const Rows* rows,
+                    const Outlet* outlet) {
+  return (rows->count > kLanes ? meet<Warping<Squared, 4>>
+                               : meet<Warping<Squared, 1>>)(params, queries, rows, outlet);
 }
 
 }  // namespace

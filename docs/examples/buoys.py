@@ -1,7 +1,8 @@
 """Predicts the El Niño index from each month's readings of the Pacific's TAO buoys.
 
 Usage: python buoys.py FOLDER [PICTURE], where FOLDER has tao_elnino.npz and oni.csv. The readings
-are from NOAA's Pacific Marine Environmental Laboratory, the index from its Climate Prediction Center.
+are from NOAA's Pacific Marine Environmental Laboratory, the index from its Climate Prediction
+Center.
 """
 
 import sys
@@ -32,7 +33,7 @@ oni = oni[np.searchsorted(month_of(year, month), months)]
 
 
 def axis(bins, low, high):
-    return Regular(bins, low, high, spread=0.5, outside="clip")
+    return Regular(bins, low, high, outside="clip")
 
 
 sea = {"longitude": axis(9, 135, 270), "latitude": axis(3, -9, 9), "sea_temp": axis(14, 18, 32)}
@@ -44,8 +45,8 @@ weather = {
 }
 
 
-def vectors_in(space):
-    return space.embed(space.encode(readings, "when"), power=0.5)
+def vectors_in(space, power=1.0):
+    return space.embed(space.encode(readings, "when"), power=power)
 
 
 def predictions(vectors):
@@ -55,10 +56,12 @@ def predictions(vectors):
     return oni[knncore.Index(vectors).query(vectors, 5, allow=others).ids].mean(axis=1)
 
 
-vectors = vectors_in(Space(sea))
+vectors = vectors_in(Space(sea, missing="drop"))
+# Whole years lack humidity, so dropping is no option here: gaps are spread along their axes.
+with_weather = vectors_in(Space(sea | weather, missing="spread"), power=0.5)
 predicted = {
     "sea temperature": predictions(vectors),
-    "all five readings": predictions(vectors_in(Space(sea | weather, missing="spread"))),
+    "all five readings": predictions(with_weather),
 }
 correlations = {name: np.corrcoef(guess, oni)[0, 1] for name, guess in predicted.items()}
 for name, correlation in correlations.items():
@@ -78,5 +81,5 @@ curves.plot(months[alike], oni[alike], "o", color="crimson", label="most like De
 curves.set(ylabel="Oceanic Niño Index (°C)", title="Each year, predicted from the others")
 figure.legend(loc="outside lower center", ncols=4, frameon=False)
 bars.barh(months[alike].astype(str)[::-1], 1 - distances[::-1] ** 2 / 2, color="crimson")
-bars.set(xlabel="similarity", xlim=(0.8, 1), title="Most like December 1997")
+bars.set(xlabel="similarity", xlim=(0, 1), title="Most like December 1997")
 figure.savefig(picture, dpi=90)

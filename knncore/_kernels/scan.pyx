@@ -55,7 +55,9 @@ cdef Rows prepared(const Scanner* scanner, const Rows* rows, double* room) noexc
     cdef int64_t i
     scanner.distance.table.widen(rows, room, rows.width)
     for i in range(rows.count):
-        scanner.distance.kernels.prepare(&scanner.distance.params, room + i * rows.width, rows.width)
+        scanner.distance.kernels.prepare(
+            &scanner.distance.params, room + i * rows.width, rows.width
+        )
     return doubles(room, rows.count, rows.width)
 
 

@@ -12,8 +12,6 @@ from .._types import Stored
 from .kind import Kind
 
 
-
-
 @dataclass(frozen=True)
 class Dates(Kind):
     """Stored as the day, counted from 1970, and the nanosecond of that day. Both are exact."""
@@ -47,9 +45,13 @@ class Dates(Kind):
 
     def restore(self, rows: Stored) -> Any:
         days, nanoseconds = rows.astype(np.int64).T
-        unit = next(u for u in ("D", "s", "us", "ns") if not (nanoseconds % int(NANOSECONDS[u])).any())
+        unit = next(
+            u for u in ("D", "s", "us", "ns") if not (nanoseconds % int(NANOSECONDS[u])).any()
+        )
         size = int(NANOSECONDS[unit])
         if len(rows) > 1 and (int(np.abs(days).max()) + 1) * NANOSECONDS["D"] / size >= 2**63:
             # No one unit holds both the finest and the most distant.
             return np.fromiter((self.restore(row[None])[0] for row in rows), object, len(rows))
-        return (days * (int(NANOSECONDS["D"]) // size) + nanoseconds // size).astype(f"datetime64[{unit}]")
+        return (days * (int(NANOSECONDS["D"]) // size) + nanoseconds // size).astype(
+            f"datetime64[{unit}]"
+        )

@@ -72,7 +72,11 @@ class Images(Kind):
 
     @cached_property
     def _places(self) -> Any:
-        return slice(None) if self.kept is None else np.unpackbits(np.frombuffer(self.kept, np.uint8)).nonzero()[0]
+        return (
+            slice(None)
+            if self.kept is None
+            else np.unpackbits(np.frombuffer(self.kept, np.uint8)).nonzero()[0]
+        )
 
     def _flat(self, name: str, images: NDArray[Any]) -> Stored:
         dtype = np.dtype(np.float64 if images.dtype.kind == "u" else storage_type(images.dtype))
@@ -94,8 +98,8 @@ def _scale_of(images: NDArray[Any]) -> str | None:
 def _require_one_scale(name: str, scales: set[str | None]) -> None:
     if scales >= {"raw", "unsigned"}:
         raise TypeError(
-            f"{name} would compare unsigned pixels, which are scaled to [0, 1], with signed or float "
-            "ones far above 1, which are not. Give all images one type."
+            f"{name} would compare unsigned pixels, which are scaled to [0, 1], with signed or "
+            "float ones far above 1, which are not. Give all images one type."
         )
 
 

@@ -49,5 +49,8 @@ class Objects(Kind):
 def _as_matrix(frame: Any) -> Any:
     """Use a common type only if it rounds no integer."""
     columns = [np.asarray(column) for column in series_of(frame)]
-    plain = all(c.dtype.kind in "fb" or (c.dtype.kind in "iu" and np.abs(c).max(initial=0) < 2**53) for c in columns)
+    plain = all(
+        c.dtype.kind in "fb" or (c.dtype.kind in "iu" and np.abs(c).max(initial=0) < 2**53)
+        for c in columns
+    )
     return np.stack(columns if plain else [column.astype(object) for column in columns], axis=1)

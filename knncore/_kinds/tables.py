@@ -50,7 +50,9 @@ class Tables(Kind):
         forced = dict.fromkeys(request.params["categorical"] or ())
         given |= by_column("categorical", forced, table.names, width)
         roles = tuple(
-            _role_for(given[place], column) if place in given else role_of(column, table.label(name, place))
+            _role_for(given[place], column)
+            if place in given
+            else role_of(column, table.label(name, place))
             for place, column in enumerate(table.columns)
         )
         return cls(roles, table.names, tuple({} for _ in roles)).admit(name, table)[:2]
@@ -121,7 +123,9 @@ class Tables(Kind):
         for place, (role, column) in enumerate(zip(self.roles, table.columns, strict=True)):
             label = table.label(name, place)
             if role == "category":
-                rows[:, place] = _codes(label, column, self.codes[place], self.n_codes[place], learns)
+                rows[:, place] = _codes(
+                    label, column, self.codes[place], self.n_codes[place], learns
+                )
             elif role == "number":
                 rows[:, place] = numbers_of(label, column)
             else:

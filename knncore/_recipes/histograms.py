@@ -24,7 +24,9 @@ def histogram(width: int | None, axes: tuple[Likeness, ...], power: float) -> Re
     if not axes:
         raise TypeError("This measure comes from a space: use space.metric().")
     if width is None:
-        powers = [_powers(spread, related + 1) if spread else None for _, related, _, spread in axes]
+        powers = [
+            _powers(spread, related + 1) if spread else None for _, related, _, spread in axes
+        ]
         return Recipe(OccupiedCosine(Layout(axes, powers, power)), AMOUNTS)
     kernel = EmbeddedCosine(dense_layout(axes, power), 3 + len(axes))
     sphere = Geometry("unit sphere", prepared_by=kernel)
@@ -52,7 +54,9 @@ def checked_axes(name: str, given: Any) -> tuple[Likeness, ...]:
     for shape, related, size, spread in axes:
         most = MOST_SPREAD_CIRCULAR_BINS if shape == "circular" and spread else MOST_BINS + 1
         known = shape in ("ordered", "circular", "categories")
-        if not (known and 1 <= related <= most and related <= size <= related + 2 and 0 <= spread <= 1):
+        if not (
+            known and 1 <= related <= most and related <= size <= related + 2 and 0 <= spread <= 1
+        ):
             raise ValueError(f"{name} describes no space. Use space.metric().")
     return axes
 

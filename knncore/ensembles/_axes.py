@@ -12,7 +12,7 @@ from .._arguments import choice, positive_integer
 from .._columns import Role, microseconds_of, readable, role_of
 from .._frames import as_list
 from .._kernels.histograms.embedding import MOST_SPREAD_CIRCULAR_BINS
-from .._labels import numbered_values, plain_values
+from .._labels import plain_values, slotted_values
 from .._numbers import as_numbers, is_missing
 from .._pickling import require_readable, stamped
 from .._recipes.histograms import MOST_BINS
@@ -37,6 +37,10 @@ class Axis:
 
     _shape: ClassVar[str] = "ordered"
     _policies: ClassVar[tuple[str, ...]] = ("error", "clip", "bin", "missing")
+    _n_bins: int
+    _spread: float
+    _outside: str
+    _arguments: tuple[Any, ...]
 
     def __init__(self, n_bins: int, spread: float, outside: str, *arguments: Any) -> None:
         if not isinstance(spread, Real) or not 0 <= spread <= 1:
@@ -66,7 +70,10 @@ class Axis:
         return hash((type(self), self._arguments, self._spread, self._outside))
 
     def __repr__(self) -> str:
-        options = {"spread": self._spread or None, "outside": self._outside != "error" and self._outside}
+        options = {
+            "spread": self._spread or None,
+            "outside": self._outside != "error" and self._outside,
+        }
         given = [*map(repr, self._arguments), *(f"{k}={v!r}" for k, v in options.items() if v)]
         return f"{type(self).__name__}({', '.join(given)})"
 
@@ -76,7 +83,8 @@ class Axis:
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_readable(state)
         options = {"outside": state["outside"]} if len(self._policies) > 1 else {}
-        type(self).__init__(self, *state["arguments"], spread=state["spread"], **options)
+        make: Any = type(self)
+        vars(self).update(vars(make(*state["arguments"], spread=state["spread"], **options)))
 
     def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
         raise NotImplementedError
@@ -112,7 +120,9 @@ class _Ordered(Axis):
 
     def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
         is_number = self._role == "number"
-        values = readable(label, column) if is_number else microseconds_of(label, column, self._role)
+        values = (
+            readable(label, column) if is_number else microseconds_of(label, column, self._role)
+        )
         ends = [self._beyond(0)], np.arange(self._n_bins), [self._beyond(self._n_bins - 1), MISSING]
         return Slots(values, np.concatenate(ends), self._edges, self._shape == "circular")
 
@@ -151,7 +161,9 @@ class Regular(_Ordered):
     array([18. , 21.5, 25. , 28.5, 32. ])
     """
 
-    def __init__(self, bins: int, low: Any, high: Any, *, spread: float = 0, outside: str = "error") -> None:
+    def __init__(
+        self, bins: int, low: Any, high: Any, *, spread: float = 0, outside: str = "error"
+    ) -> None:
         arguments = self._cut_evenly(bins, low, high)
         super().__init__(arguments[0], spread, outside, *arguments)
 
@@ -180,7 +192,9 @@ class Circular(_Ordered):
         arguments = self._cut_evenly(bins, low, high)
         super().__init__(arguments[0], spread, "error", *arguments)
         if spread and bins > MOST_SPREAD_CIRCULAR_BINS:
-            raise ValueError(f"bins is {bins}, but the limit with a spread is {MOST_SPREAD_CIRCULAR_BINS}.")
+            raise ValueError(
+                f"bins is {bins}, but the limit with a spread is {MOST_SPREAD_CIRCULAR_BINS}."
+            )
 
 
 class Edges(_Ordered):
@@ -202,7 +216,10 @@ class Edges(_Ordered):
 
     def __init__(self, edges: Any, *, spread: float = 0, outside: str = "error") -> None:
         self._role, self._edges = _positions("edges", edges)
-        if not 2 <= len(self._edges) <= MOST_BINS + 1 or not (self._edges[1:] > self._edges[:-1]).all():
+        if (
+            not 2 <= len(self._edges) <= MOST_BINS + 1
+            or not (self._edges[1:] > self._edges[:-1]).all()
+        ):
             raise ValueError(f"edges must be 2 to {MOST_BINS:,} values, each above the one before.")
         super().__init__(len(self._edges) - 1, spread, outside, tuple(self.edges.tolist()))
 
@@ -241,7 +258,7 @@ class Categories(Axis):
         return tuple(self._bins)
 
     def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
-        distinct, codes = numbered_values(label, column, threads)
+        distinct, places, slots = slotted_values(label, column, threads)
         found, other = plain_values(distinct), self._beyond(0)
         bins = [MISSING if is_missing(value) else self._bins.get(value, other) for value in found]
         present = [value for value in found if not is_missing(value)]
@@ -250,7 +267,7 @@ class Categories(Axis):
                 f"{label} has values like {present[0]!r}, but the axis has categories like "
                 f"{self._arguments[0][0]!r}. Give both one type."
             )
-        return Slots(codes, np.array(bins, np.int64))
+        return Slots(slots, np.array(bins, np.int64)[places])
 
     def _describe(self, bin: int) -> str:
         return str(self._arguments[0][bin])
@@ -258,6 +275,8 @@ class Categories(Axis):
 
 def _positions(name: str, values: Any) -> tuple[Role, Floats]:
     listed = as_list(name, values)
+    if any(isinstance(x, str) for x in listed) and any(isinstance(x, Real) for x in listed):
+        raise TypeError(f"{name} must be all numbers, all dates or all durations.")
     if role_of(np.fromiter(listed, object, len(listed)), name) == "number" or not listed:
         return "number", as_numbers(name, listed).astype(np.float64)
     times = as_times(name, listed, to_utc=True)

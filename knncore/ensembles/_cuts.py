@@ -46,10 +46,10 @@ def quantile_edges(values: ArrayLike, bins: int) -> NDArray[Any]:
 
 
 def mdl_edges(values: ArrayLike, labels: ArrayLike) -> NDArray[Any]:
-    """Return the edges that the classes justify, by Fayyad and Irani's (1993) rule, ready for `Edges`.
+    """Return the edges that the classes justify, by Fayyad and Irani's (1993) rule, for `Edges`.
 
-    The cut that gains the most information is made if that pays for describing it, and then each side
-    is cut likewise. Of equal cuts the lowest is taken.
+    The cut that gains the most information is made if that pays for describing it, and then each
+    side is cut likewise. Of equal cuts the lowest is taken.
 
     Parameters
     ----------
@@ -103,7 +103,7 @@ def _edges(role: Role, ordered: Floats, cuts: Ids) -> NDArray[Any]:
 
 
 def _information(seen_before: Ids) -> Floats:
-    """Return n times the class entropy of the first n records, given how often each one's class came."""
+    """Return n times the class entropy of the first n records, from each one's rank in its class."""
     counts = np.arange(len(seen_before) + 1)
     x_log_x = counts * np.log2(np.maximum(counts, 1))
     return np.asarray(x_log_x[1:] - np.diff(x_log_x)[seen_before].cumsum())

@@ -39,7 +39,8 @@ class Encoder(NamedTuple):
     def dense(self, records: Records, groups: Groups, report: Report) -> tuple[Floats, Floats]:
         """Return the counts, and each group's dropped weight.
 
-        An axis that turns out to have gaps gets one more bin for them, which is folded away at the end.
+        An axis that turns out to have gaps gets one more bin for them, which is folded away at the
+        end.
         """
         gapped: set[int] = set()
         while True:
@@ -53,7 +54,9 @@ class Encoder(NamedTuple):
             del table
             gapped |= {a for a in range(len(sizes)) if self.bins_on(a, records, some).min() < 0}
 
-    def sparse(self, records: Records, groups: Groups, report: Report) -> tuple[SparseCounts, Floats]:
+    def sparse(
+        self, records: Records, groups: Groups, report: Report
+    ) -> tuple[SparseCounts, Floats]:
         """Return the same, holding little more than the occupied cells at any time."""
         n_groups, none = len(groups.labels), np.empty((0, len(self.axes)), np.int32)
         parts = [summed(self.sizes, n_groups, none[:, 0], none, np.empty(0))]
@@ -84,7 +87,11 @@ class Encoder(NamedTuple):
 
     def _refusal(self, axis: int, records: Records, row: int, is_outside: bool) -> ValueError:
         value = next(iter(records.column(axis, slice(row, row + 1))))
-        found = f"Record {row} has {value!r:.80}" if isinstance(value, str) else f"Record {row} has {value}"
+        found = (
+            f"Record {row} has {value!r:.80}"
+            if isinstance(value, str)
+            else f"Record {row} has {value}"
+        )
         found = f"{found} for {self.names[axis]!r}"
         if not is_outside:
             return ValueError(f"{found}, which is a gap. Fill it in, or choose another missing=.")
@@ -120,7 +127,11 @@ class Encoder(NamedTuple):
             count = len(block)
             for axis in (axis for axis, size in enumerate(sizes) if size > self.sizes[axis]):
                 lines = block.reshape(count, -1, sizes[axis], math.prod(sizes[axis + 1 :]))
-                block, gaps, n_bins = lines[:, :, :-1].copy(), lines[:, :, -1:], self.axes[axis].n_bins
+                block, gaps, n_bins = (
+                    lines[:, :, :-1].copy(),
+                    lines[:, :, -1:],
+                    self.axes[axis].n_bins,
+                )
                 if self.missing == "drop":
                     dropped[some] += gaps.sum(axis=(1, 2, 3))
                 else:

@@ -35,7 +35,7 @@ class SharedCell(NamedTuple):
 def contributions(
     axes: tuple[Likeness, ...], a: SparseCounts, b: SparseCounts, power: float
 ) -> SparseCounts:
-    """Return half of each term of f'Sg at its cell of f, and half at its cell of g, over the lengths."""
+    """Return half of each term of f'Sg at its cell of f, and half at that of g, normalised."""
     f, g = ((side.values / side.values.max(initial=0)) ** power for side in (a, b))
     squares = [x @ _reached(axes, side.bins, side.bins, x) for side, x in [(a, f), (b, g)]]
     terms = np.append(f * _reached(axes, a.bins, b.bins, g), g * _reached(axes, b.bins, a.bins, f))

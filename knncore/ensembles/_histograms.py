@@ -54,7 +54,9 @@ class Histograms:
         if other.space != self.space:
             raise ValueError("Histograms of different spaces cannot be added.")
         groups, rows = _aligned(self.groups, other.groups)
-        dropped = np.bincount(np.concatenate(rows), np.append(self.dropped, other.dropped), len(groups))
+        dropped = np.bincount(
+            np.concatenate(rows), np.append(self.dropped, other.dropped), len(groups)
+        ).astype(np.float64)
         parts = [self.counts, other.counts]
         if all(isinstance(part, SparseCounts) for part in parts):
             return Histograms(added(parts, len(groups), rows), groups, dropped, self.space)

@@ -57,8 +57,8 @@ def embed_images(
         Red, green and blue: integers from 0 to 255, uint16, or floats from 0 to 1. In a list, an
         array of shape (height, width) is a grey image.
     space : Space, default `image_space`
-        Its axes are named from "hue" (0 to 360), "saturation" and "value" (0 to 1), "gradient" (grey
-        levels of 255 for each pixel), its "direction" (0 to 180), and "x" and "y" (0 to 1).
+        Its axes are named from "hue" (0 to 360), "saturation" and "value" (0 to 1), "gradient"
+        (grey levels of 255 for each pixel), its "direction" (0 to 180), and "x" and "y" (0 to 1).
     power, threads, progress
         As for `Space.embed`.
 
@@ -125,7 +125,7 @@ def _batches(images: Sequence[Any], most_images: int) -> Iterator[tuple[list[int
 
 
 def _as_levels(pixels: Floats) -> Floats:
-    """Undo the rounding of 8-bit levels that were divided by 255, which could cross a bin's edge."""
+    """Undo the rounding of 8-bit levels divided by 255, which could cross a bin's edge."""
     whole = pixels.round()
     return np.where(np.abs(pixels - whole) < 1e-4, whole, pixels)
 
@@ -139,8 +139,8 @@ def _checked(name: str, given: Any) -> tuple[NDArray[Any], int]:
         image = np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3))
     if image.shape[2:] != (3,) or image.size == 0:
         raise ValueError(
-            f"{name} has shape {image.shape}, but must be (height, width, 3), with no alpha channel "
-            "and the colours last. Pass a stack of grey images as a list."
+            f"{name} has shape {image.shape}, but must be (height, width, 3), with no alpha "
+            "channel and the colours last. Pass a stack of grey images as a list."
         )
     brightest = 1 if image.dtype.kind in "fb" else 65535 if image.dtype.str[1:] == "u2" else 255
     if image.dtype != np.uint8 and not 0 <= image.min() <= image.max() <= brightest:

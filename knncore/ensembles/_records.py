@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._columns import Table, as_column, as_table, readable, split
 from .._frames import as_list, by_field, one_column
-from .._labels import Codes, numbered_values, plain_values
+from .._labels import plain_values, slotted_values
 from .._numbers import is_missing
 from .._targets import as_labels, encode_labels
 from .._types import Ids
@@ -55,7 +55,7 @@ class Groups(NamedTuple):
 
     labels: NDArray[Any]
     rows: Ids
-    codes: Codes
+    codes: NDArray[Any]
 
 
 def read_records(
@@ -73,21 +73,28 @@ def read_records(
 
 
 def read_groups(column: Any, size: int, order: Any, threads: int | None) -> Groups:
-    """Number the groups: in `order`, or else sorted."""
+    """Return the groups: in `order`, or else sorted."""
     if column is None:
-        distinct, codes = np.zeros(1, np.int64), np.zeros(size, np.int32)
+        distinct, slots, codes = (
+            np.zeros(1, np.int64),
+            np.zeros(1, np.int64),
+            np.broadcast_to(np.int32(0), size),
+        )
     else:
-        distinct, codes = numbered_values("groups", column, threads)
+        distinct, slots, codes = slotted_values("groups", column, threads)
     if distinct.dtype == object:
         gaps = np.fromiter(map(is_missing, distinct), bool, len(distinct))
     else:
         gaps = distinct != distinct
     if gaps.any():
-        raise ValueError(f"groups has a gap at position {gaps[codes].argmax()}. Drop that record.")
+        raise ValueError(
+            f"groups has a gap at position {gaps[slots][codes].argmax()}. Drop that record."
+        )
     if distinct.dtype == object:
         distinct = as_labels(distinct.tolist(), len(distinct))
     if order is None:
-        return Groups(*encode_labels(distinct), codes)
+        labels, rows = encode_labels(distinct)
+        return Groups(labels, rows[slots], codes)
     listed = as_list("order", order)
     labels = np.array(order) if isinstance(order, np.ndarray) else as_labels(listed, len(listed))
     places = {label: place for place, label in enumerate(plain_values(listed))}
@@ -95,8 +102,10 @@ def read_groups(column: Any, size: int, order: Any, threads: int | None) -> Grou
         raise ValueError("order has a label more than once, but must list each group once.")
     found = plain_values(distinct)
     if unlisted := [label for label in found if label not in places]:
-        raise ValueError(f"groups has {unlisted[0]!r}, which order lacks. Add it, or drop its records.")
-    return Groups(labels, np.array([places[label] for label in found], np.int64), codes)
+        raise ValueError(
+            f"groups has {unlisted[0]!r}, which order lacks. Add it, or drop its records."
+        )
+    return Groups(labels, np.array([places[label] for label in found], np.int64)[slots], codes)
 
 
 def _part(column: Any, some: slice) -> Any:

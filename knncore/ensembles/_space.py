@@ -34,8 +34,8 @@ class Space:
     ----------
     axes : dict from each feature's name to its `Regular`, `Edges`, `Circular` or `Categories`
     missing : {"spread", "bin", "drop", "error"}, default "spread"
-        A record that lacks a feature has its weight spread evenly over that axis's bins, goes to one
-        more bin, is left out, or raises.
+        A record that lacks a feature has its weight spread evenly over that axis's bins, goes to
+        one more bin, is left out, or raises.
 
     Examples
     --------
@@ -57,7 +57,9 @@ class Space:
 
     def __init__(self, axes: Mapping[Any, Axis], missing: str = "spread") -> None:
         if not isinstance(axes, Mapping) or not all(isinstance(a, Axis) for a in axes.values()):
-            raise TypeError("axes must be a dict such as {'amount': ensembles.Regular(10, 0, 100)}.")
+            raise TypeError(
+                "axes must be a dict such as {'amount': ensembles.Regular(10, 0, 100)}."
+            )
         if not 0 < len(axes) <= _MOST_AXES:
             raise ValueError(f"axes has {len(axes)} entries, but must have 1 to {_MOST_AXES}.")
         self._axes = dict(axes)
@@ -81,7 +83,7 @@ class Space:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The number of bins on each axis: its own, then any for values outside, then any for gaps."""
+        """The number of bins on each axis: its own, then any for values outside and for gaps."""
         return tuple(size for _, _, size, _ in self._likenesses)
 
     @property
@@ -167,14 +169,17 @@ class Space:
         rows, single = DenseCounts(self.shape).read("counts", self._own("counts", counts))
         require_within("counts", rows, AMOUNTS, threads)
         require_memory("The vectors", 8 * rows.size, "Pass the groups in batches.")
-        vectors = rows.astype(np.float64)
+        vectors: Floats = rows.astype(np.float64)
         with_progress(
             progress,
             len(rows),
             "group",
             lambda report: embed_in_place(layout, vectors, bool(normalize), threads, report),
         )
-        if not normalize and not np.isfinite([vectors.min(initial=0), vectors.max(initial=0)]).all():
+        if (
+            not normalize
+            and not np.isfinite([vectors.min(initial=0), vectors.max(initial=0)]).all()
+        ):
             raise ValueError(f"counts raised to power={power} overflow float64. Normalize them.")
         return vectors[0] if single else vectors
 
@@ -225,11 +230,13 @@ class Space:
         """
         return Metric("histogram", axes=self._likenesses, power=power)
 
-    def explain(self, a: Any, b: Any, *, power: float = 1.0, top: int | None = 5) -> list[SharedCell]:
-        """Return the `top` cells that do most to make two histograms alike, or with None all of them.
+    def explain(
+        self, a: Any, b: Any, *, power: float = 1.0, top: int | None = 5
+    ) -> list[SharedCell]:
+        """Return the `top` cells that do most to make two histograms alike; None gives all.
 
-        Where two different cells are partly alike, each gets half of the credit. The time grows with
-        the product of the numbers of occupied cells.
+        Where two different cells are partly alike, each gets half of the credit. The time grows
+        with the product of the numbers of occupied cells.
         """
         power, kind = self.metric(power).params["power"], OccupiedCells(self.shape, ())
         first, second = (kind.as_counts(n, self._own(n, x))[0] for n, x in [("a", a), ("b", b)])
@@ -273,7 +280,9 @@ class Space:
 
     def _own(self, name: str, counts: Any) -> Any:
         if isinstance(counts, Histograms) and counts.space.shape != self.shape:
-            raise ValueError(f"{name} has axes of {counts.space.shape} bins, but must have {self.shape}.")
+            raise ValueError(
+                f"{name} has axes of {counts.space.shape} bins, but must have {self.shape}."
+            )
         return counts_of(counts)
 
     def _bins_of(self, cell: Any) -> list[int]:

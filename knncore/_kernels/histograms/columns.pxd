@@ -1,6 +1,7 @@
 # A column of records, read where it lies.
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
+from ..csrc cimport prefetch
 from ..rows cimport address
 
 cdef enum:
@@ -37,7 +38,9 @@ cdef inline Column column_of(array) except *:
     return Column(<const char*>address(array), array.strides[0], <Type><int>kind)
 
 
-cdef inline void widen(const Number* start, int64_t stride, int64_t count, double* out) noexcept nogil:
+cdef inline void widen(
+    const Number* start, int64_t stride, int64_t count, double* out
+) noexcept nogil:
     cdef int64_t i
     for i in range(count):
         out[i] = (<const Number*>(<const char*>start + i * stride))[0]
@@ -59,6 +62,25 @@ cdef inline Column as_doubles(
     else:
         widen(<const uint8_t*>start, column.stride, count, room)
     return Column(<const char*>room, sizeof(double), DOUBLE)
+
+
+cdef inline void as_slots(
+    Column integers, int64_t first, int64_t count, uint64_t last, int64_t* slots
+) noexcept nogil:
+    """A block of the column, with `last` for each value that is negative or larger."""
+    cdef const char* start = integers.start + first * integers.stride
+    cdef int64_t i
+    for i in range(0, count, 8):
+        prefetch(start + (count + i) * integers.stride)
+    if integers.type == LONG:
+        for i in range(count):
+            slots[i] = min(<uint64_t>(<const int64_t*>(start + i * integers.stride))[0], last)
+    elif integers.type == INT:
+        for i in range(count):
+            slots[i] = min(<uint64_t>(<const int32_t*>(start + i * integers.stride))[0], last)
+    else:
+        for i in range(count):
+            slots[i] = min(<uint64_t>(<const uint8_t*>(start + i * integers.stride))[0], last)
 
 
 cdef inline double at(Column doubles, int64_t i) noexcept nogil:

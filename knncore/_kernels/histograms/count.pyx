@@ -1,8 +1,9 @@
 """Counts records: finds a block's cells, and then adds its weights there.
 
-How the work is cut depends on the sizes alone, and sums are added in a fixed order, so the number of
-threads changes no bit. A small table is copied for each stripe of records. A large one is shared: the
-cells of a stretch are found first, and then each thread adds those in its own part of the table.
+How the work is cut depends on the sizes alone, and sums are added in a fixed order, so the number
+of threads changes no bit. A small table is copied for each stripe of records. A large one is
+shared: the cells of a stretch are found first, and then each thread adds those in its own part of
+the table.
 """
 
 from libc.math cimport INFINITY
@@ -19,7 +20,8 @@ from .locate cimport Binned, Binning, add_offsets
 
 import numpy as np
 
-# Offsets for slots that have no cell. With fewer than 2^40 cells and 128 axes, sums tell them apart.
+# Offsets for slots that have no cell. With fewer than 2^40 cells and 128 axes, sums tell them
+# apart.
 cdef int64_t FAULTY = -(1LL << 55)
 LEFT_OUT, FAULT = -(1 << 41), FAULTY
 
@@ -72,6 +74,7 @@ cdef void stripe_task(void* context, int64_t task, Worker* worker) noexcept nogi
         if job.weights.start:
             weights = as_doubles(&job.weights, first, count, room)
             for i in range(count):
+                prefetch(weights.start + (count + i) * weights.stride)
                 table[min(<uint64_t>cells[i], spare)] += at(weights, i)
         else:
             for i in range(count):
@@ -86,7 +89,9 @@ cdef void cells_task(void* context, int64_t task, Worker* worker) noexcept nogil
     cdef int64_t first = job.first + task * RECORDS_PER_TASK
     cdef int64_t end = min(first + RECORDS_PER_TASK, job.end)
     while first < end:
-        find_cells(job, first, min(end - first, <int64_t>BLOCK), job.cells + first - job.first, worker)
+        find_cells(
+            job, first, min(end - first, <int64_t>BLOCK), job.cells + first - job.first, worker
+        )
         first += BLOCK
 
 

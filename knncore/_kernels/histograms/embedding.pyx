@@ -29,7 +29,7 @@ cdef void along_order(double* f, int64_t n, int64_t inner, double p) noexcept no
 
 
 cdef void round_circle(double* f, int64_t n, int64_t inner, const double* root) noexcept nogil:
-    """`root` holds the circulant's first row twice over. Empty bins, of which most are, cost little."""
+    """`root` holds the circulant's first row twice over. Most bins are empty, and cost little."""
     cdef double[LARGEST_CIRCLE] sums
     cdef double x
     cdef int64_t i, j, line

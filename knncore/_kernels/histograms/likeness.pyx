@@ -10,14 +10,16 @@ SHAPES = {"ordered": ORDERED, "circular": CIRCULAR, "categories": CATEGORIES}
 
 
 cdef class Layout:
-    """Each axis is (shape, n_related, size, spread), with a float64 table or None for `by_steps`."""
+    """Each axis is (shape, n_related, size, spread), with a table or None for `by_steps`."""
 
     def __init__(self, axes, tables, double power):
         room = np.empty(len(axes) * sizeof(Likeness), np.uint8)
         self.held = [room, tables]
         cdef Likeness* out = <Likeness*>address(room)
         for i, (shape, n_related, size, spread) in enumerate(axes):
-            out[i] = Likeness(SHAPES[shape], n_related, size, spread, <const double*>address(tables[i]))
+            out[i] = Likeness(
+                SHAPES[shape], n_related, size, spread, <const double*>address(tables[i])
+            )
         self.grid = Grid(out, len(axes), power)
 
 

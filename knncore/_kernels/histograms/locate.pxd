@@ -5,7 +5,7 @@ from .columns cimport Column
 
 
 # A value's slot is 0 below the edges, 1 to n in the n bins, n + 1 above, and n + 2 for NaN. Without
-# edges, the column holds the slots themselves, as int32.
+# edges, the column holds the slots themselves, as integers.
 cdef struct Binning:
     Column column
     const int64_t* offsets  # What each slot adds to a record's cell.
@@ -20,4 +20,6 @@ cdef class Binned:
     cdef list held
 
 
-cdef void add_offsets(const Binning* axis, int64_t first, int64_t count, int64_t* cells) noexcept nogil
+cdef void add_offsets(
+    const Binning* axis, int64_t first, int64_t count, int64_t* cells
+) noexcept nogil

@@ -6,5 +6,9 @@ from ..._types import Floats, Ids
 
 class Binned:
     def __init__(
-        self, values: NDArray[Any], offsets: Ids, edges: Floats | None = None, circular: bool = False
+        self,
+        values: NDArray[Any],
+        offsets: Ids,
+        edges: Floats | None = None,
+        circular: bool = False,
     ) -> None: ...

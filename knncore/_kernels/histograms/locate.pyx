@@ -1,11 +1,10 @@
 """Finds the bins of a block of values, exactly as a search of the edges would."""
 
 from libc.math cimport fmod, isinf
-from libc.stdint cimport int32_t
 
 from ..isa cimport current_table
 from ..rows cimport address
-from .columns cimport BLOCK, DOUBLE, as_doubles, at, column_of
+from .columns cimport BLOCK, DOUBLE, as_doubles, as_slots, at, column_of
 
 import numpy as np
 
@@ -13,7 +12,8 @@ import numpy as np
 cdef class Binned:
     """A column with its bins.
 
-    `edges` are float64 and never fall. `offsets` are int64, and rise evenly from 0 between the edges.
+    `edges` are float64 and never fall. `offsets` are int64, and rise evenly from 0 between the
+    edges.
     """
 
     def __init__(self, values, offsets, edges=None, bint circular=False):
@@ -22,6 +22,7 @@ cdef class Binned:
         axis.column = column_of(values)
         axis.offsets = <const int64_t*>address(offsets)
         if edges is None:
+            axis.n_bins = len(offsets)
             return
         n = axis.n_bins = len(edges) - 1
         axis.period = edges[n] - edges[0] if circular else 0
@@ -41,8 +42,10 @@ cdef class Binned:
         )
 
 
-cdef void by_search(const Binning* axis, Column values, int64_t count, int64_t* cells) noexcept nogil:
-    """Halves the range of all values at once, so that their loads overlap and no branch is taken."""
+cdef void by_search(
+    const Binning* axis, Column values, int64_t count, int64_t* cells
+) noexcept nogil:
+    """Halves the range of all values at once, so that loads overlap and no branch is taken."""
     cdef const double* edges = axis.edges
     cdef int64_t[BLOCK] low
     cdef int64_t i, half, size = axis.n_bins + 1
@@ -66,17 +69,21 @@ cdef Column wrapped(const Binning* axis, Column values, int64_t count, double* r
         x = at(values, i)
         if not axis.even.low <= x < end and not isinf(x):
             x = fmod(x - axis.even.low, axis.period)
-            x = min(x + (end if x < 0 else axis.even.low), axis.edges[axis.n_bins - 1]) if x == x else x
+            if x == x:
+                x = min(x + (end if x < 0 else axis.even.low), axis.edges[axis.n_bins - 1])
         room[i] = x
     return Column(<const char*>room, sizeof(double), DOUBLE)
 
 
-cdef void add_offsets(const Binning* axis, int64_t first, int64_t count, int64_t* cells) noexcept nogil:
+cdef void add_offsets(
+    const Binning* axis, int64_t first, int64_t count, int64_t* cells
+) noexcept nogil:
     """Adds the offset of each of at most BLOCK records to its cell."""
     cdef double[BLOCK] room
-    cdef const int32_t* slots = <const int32_t*>axis.column.start + first
+    cdef int64_t[BLOCK] slots
     cdef int64_t i
     if axis.edges == NULL:
+        as_slots(axis.column, first, count, axis.n_bins - 1, slots)
         for i in range(count):
             cells[i] += axis.offsets[slots[i]]
         return

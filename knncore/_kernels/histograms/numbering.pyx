@@ -1,13 +1,13 @@
 """Numbers the distinct values of an array by their bytes, in the order that they first come in."""
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from ..csrc cimport Worker, prefetch
 from ..rows cimport address
 from ..sizes cimport pieces
 from ..team cimport run, team_size
-from .columns cimport BLOCK
+from .columns cimport BLOCK, Column, as_slots, column_of
 
 import numpy as np
 
@@ -106,11 +106,13 @@ def numbered(values, threads):
     cdef uint64_t digest
     cdef Slot* slot
     firsts, _slots = with_room(&job, np.zeros(1, np.int64), 0)
-    # Most labels turn up early, and from then on threads can look them up without changing anything.
+    # Most labels turn up early, and from then on threads can look them up without changing
+    # anything.
     while job.end < n_values:
         job.first, job.end = job.end, min(job.end + min(job.end + 4096, 1 << 20), n_values)
         n_tasks = pieces(job.end - job.first, PER_TASK)
-        run(look_up_task, &job, n_tasks, team_size(threads, 20.0 * n_tasks * PER_TASK, n_tasks), None)
+        team = team_size(threads, 20.0 * n_tasks * PER_TASK, n_tasks)
+        run(look_up_task, &job, n_tasks, team, None)
         for i in range(job.first, job.end):
             if job.codes[i] < 0:
                 if count == len(firsts):
@@ -123,3 +125,34 @@ def numbered(values, threads):
                     slot[0] = Slot(digest, count)
                 job.codes[i] = slot.code - 1
     return codes, firsts[:count]
+
+
+cdef struct Marking:
+    Column column
+    int64_t n_values
+    int64_t limit
+    uint8_t* marks  # For each thread, one for each value below the limit and one for all others.
+
+
+cdef void mark_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Marking job = (<Marking*>context)[0]
+    cdef uint8_t* marks = job.marks + worker.index * (job.limit + 1)
+    cdef int64_t i, count, first = task * PER_TASK, end = min(first + PER_TASK, job.n_values)
+    cdef int64_t[BLOCK] slots
+    while first < end and not marks[job.limit]:
+        count = min(end - first, <int64_t>BLOCK)
+        as_slots(job.column, first, count, job.limit, slots)
+        for i in range(count):
+            if not marks[slots[i]]:
+                marks[slots[i]] = 1
+        first += count
+
+
+def present_below(values, int64_t limit, threads):
+    """Whether each integer from 0 to `limit` - 1 is among the values; None if any other is."""
+    cdef int64_t n_tasks = pieces(len(values), PER_TASK)
+    team = min(team_size(threads, 5.0 * len(values), n_tasks), 16)
+    marks = np.zeros((team, limit + 1), bool)
+    cdef Marking job = Marking(column_of(values), len(values), limit, <uint8_t*>address(marks))
+    run(mark_task, &job, n_tasks, team, None)
+    return None if marks[:, limit].any() else marks[:, :limit].any(axis=0)

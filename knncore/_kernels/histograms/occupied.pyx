@@ -1,7 +1,7 @@
 """Compares sparse histograms by their pairs of occupied cells.
 
-A histogram is stored as each cell's bins and then its count. Cells are sorted by the axes that have no
-spread, so only those that agree on all of them need to be paired.
+A histogram is stored as each cell's bins and then its count. Cells are sorted by the axes that have
+no spread, so only those that agree on all of them need to be paired.
 """
 
 from libc.math cimport sqrt
@@ -95,10 +95,13 @@ cdef inline int64_t length_at(const Rows* rows, int64_t i) noexcept nogil:
     return rows.offsets[position(rows, i) + 1] - rows.offsets[position(rows, i)]
 
 
-cdef Histogram histogram_at(Pairing* pairing, const Rows* rows, int64_t i, double* room) noexcept nogil:
+cdef Histogram histogram_at(
+    Pairing* pairing, const Rows* rows, int64_t i, double* room
+) noexcept nogil:
     cdef int64_t step = pairing.grid.n_axes + 1
     cdef Histogram f = Histogram(
-        <const double*>rows.values + rows.offsets[position(rows, i)], length_at(rows, i) // step, room, 0
+        <const double*>rows.values + rows.offsets[position(rows, i)],
+        length_at(rows, i) // step, room, 0,
     )
     raise_to(pairing.grid.power, True, f.cells + step - 1, step, f.count, room)
     f.square = product_of(pairing, &f, &f)

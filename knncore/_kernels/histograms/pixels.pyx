@@ -80,12 +80,14 @@ cdef void strip_task(void* context, int64_t task, Worker* worker) noexcept nogil
 
 
 def describe(strips, names, threads):
-    """A column for each named feature. A strip is (float64 pixels, top, bottom, the image's height)."""
+    """A column for each named feature. A strip is (float64 pixels, top, bottom, full height)."""
     room = np.empty(len(strips) * sizeof(Strip), np.uint8)
     cdef Strip* listed = <Strip*>address(room)
     cdef int64_t i, n_records = 0
     for i, (pixels, top, bottom, height) in enumerate(strips):
-        listed[i] = Strip(<const double*>address(pixels), top, bottom, height, pixels.shape[1], n_records)
+        listed[i] = Strip(
+            <const double*>address(pixels), top, bottom, height, pixels.shape[1], n_records
+        )
         n_records += (bottom - top) * pixels.shape[1]
     columns = {name: np.empty(n_records) for name in names}
     cdef Describing job
