@@ -103,7 +103,7 @@ def _edges(role: Role, ordered: Floats, cuts: Ids) -> NDArray[Any]:
 
 
 def _information(seen_before: Ids) -> Floats:
-    """Return n times the class entropy of the first n records, from each one's rank in its class."""
+    """Return n times the entropy of the first n labels, from each one's rank in its class."""
     counts = np.arange(len(seen_before) + 1)
     x_log_x = counts * np.log2(np.maximum(counts, 1))
     return np.asarray(x_log_x[1:] - np.diff(x_log_x)[seen_before].cumsum())
