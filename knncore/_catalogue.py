@@ -95,6 +95,7 @@ _PACKING = {"packed": (False, check.flag), "n_bits": (None, check.count(1))}
 _COLUMNS = {"columns": (None, check.labels)}
 _LAB = ("l", "l*"), ("a", "a*"), ("b", "b*")
 _PLACE = ("lat", "latitude"), ("lon", "lng", "long", "longitude")
+_SPACE = {"axes": (None, histograms.checked_axes), "power": (1, check.length)}
 _WINDOW = {"window": (None, check.count(0))}
 
 CATALOGUE: dict[str, Entry] = {
@@ -283,9 +284,19 @@ CATALOGUE: dict[str, Entry] = {
         "What `Space.metric` gives",
         histograms.histogram,
         "NS",
-        parameters={"axes": (None, histograms.checked_axes), "power": (1, check.length)},
+        parameters=_SPACE,
         kinds=(DenseCounts, OccupiedCells),
         choose_kind=histograms.kind_of,
+        listed=False,
+        noise=1e-14,
+    ),
+    "histogram_similarity": Entry(
+        "What `Space.metric` gives where larger is nearer",
+        histograms.of_occupied_cells,
+        "NS",
+        parameters=_SPACE,
+        kinds=(OccupiedCells,),
+        larger_is_nearer=True,
         listed=False,
         noise=1e-14,
     ),

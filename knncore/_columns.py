@@ -120,7 +120,7 @@ def _objects(values: Any) -> NDArray[Any]:
 
 
 def _is_scalar(value: Any) -> bool:
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+    return isinstance(value, str | bytes) or not hasattr(value, "__len__") or value is np.ma.masked
 
 
 def split(name: str, data: Any) -> Table:

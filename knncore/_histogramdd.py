@@ -72,9 +72,7 @@ def histogramdd(
     counts = np.zeros(shape)
     if counts.size:
         axes = [
-            Binned(
-                column, _offsets(shape[j], math.prod(shape[j + 1 :])), edges[j].astype(np.float64)
-            )
+            Binned(column, _offsets(shape[j], math.prod(shape[j + 1 :])), _as_doubles(edges[j]))
             for j, column in enumerate(columns)
         ]
         n_points = len(columns[0])
@@ -171,6 +169,14 @@ def _edges(
         low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
         edges.append(np.linspace(low, high, operator.index(some) + 1))
     return edges
+
+
+def _as_doubles(edges: NDArray[Any]) -> Floats:
+    """Round long doubles so that each float64 value stays on its side of them."""
+    near = edges.astype(np.float64)
+    inner = np.where(near < edges, np.nextafter(near, np.inf), near)
+    inner[-1] = np.nextafter(near[-1], -np.inf) if near[-1] > edges[-1] else near[-1]
+    return np.maximum.accumulate(inner)
 
 
 def _weights(weights: ArrayLike, n_points: int) -> NDArray[Any]:

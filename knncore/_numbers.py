@@ -38,6 +38,8 @@ def as_numbers(name: str, values: Any) -> NDArray[Any]:
         raise ValueError(f"{name} has a masked value {first}. Fill it in, or drop that row.")
     if is_sparse(values):
         raise TypeError(f"{name} is a sparse matrix, but must be dense. Pass {name}.toarray().")
+    if hasattr(values, "nnz"):
+        raise TypeError(f"{name} holds sparse histograms, which need the measure space.metric().")
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -63,6 +63,8 @@ def _time(name: str, place: int, item: Any, to_utc: bool) -> Any:
         item = item.astimezone(datetime.timezone.utc).replace(tzinfo=None)
     if isinstance(item, datetime.date | datetime.timedelta) and hasattr(item, "to_numpy"):
         return item.to_numpy()  # pandas's keep their nanoseconds.
+    if isinstance(item, datetime.timedelta) and abs(item.days) > 10**8:
+        raise ValueError(f"{name} has {item} at position {place}, but the limit is 10**8 days.")
     if isinstance(item, datetime.timedelta | np.timedelta64):
         return np.timedelta64(item)
     if isinstance(item, datetime.date | np.datetime64):

@@ -3,6 +3,7 @@
 import datetime
 import itertools
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -327,3 +328,58 @@ def test_text_labels_beyond_one_stretch():
     found = Space({"x": Regular(1, 0, 1)}).encode(np.zeros(len(names)), names)
     assert found.groups.tolist() == ["a", "b", "c"]
     assert found.counts.ravel().tolist() == [1, 1_100_001, 1]
+
+
+@pytest.mark.parametrize("missing", ["spread", "drop"])
+def test_many_gapped_axes_need_little_memory(missing):
+    rng = np.random.default_rng(0)
+    space = Space(
+        {i: Categories([0, 1], outside="bin" if i == 3 else "error") for i in range(16)}, missing
+    )
+    rows = np.where(rng.random((300, 16)) < 0.1, NAN, rng.integers(2, size=(300, 16)))
+    groups, weights = rng.integers(3, size=300), rng.random(300) + 1
+    tracemalloc.start()
+    dense = space.encode(rows, groups, weights=weights)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    sparse = space.encode(rows, groups, weights=weights, sparse=True)
+    assert peak < 64e6
+    assert_allclose(dense.counts, sparse.counts.toarray(), rtol=1e-13)
+    assert_allclose(dense.dropped, sparse.dropped, rtol=1e-13)
+    with pytest.raises(ValueError, match="outside the axis"):
+        space.encode(np.vstack([np.tile(rows, (700, 1)), np.full(16, 7)]))
+
+
+def test_records_with_no_feature_at_all():
+    space = Space({"x": Regular(2, 0, 2)})
+    assert space.encode([{}, {}]).counts.tolist() == [[1, 1]]
+    assert space.encode([{"g": "a"}], "g").counts.tolist() == [[0.5, 0.5]]
+    assert space.encode(np.ma.masked_invalid([0, NAN, 1])).counts.tolist() == [[1.5, 1.5]]
+
+
+def test_the_high_end_of_any_circle_is_its_low_end():
+    for low, high in itertools.combinations(np.arange(-30, 30, 3) / 10, 2):
+        values = [low, high, np.nextafter(high, -9), np.nextafter(high, 9)]
+        assert Space({"x": Circular(4, low, high)}).locate(values).ravel().tolist() == [0, 0, 3, 0]
+
+
+def test_the_ends_of_time():
+    axis, day = Edges([datetime.datetime(2024, 1, 1), datetime.datetime.max]), datetime.timedelta(1)
+    assert pickle.loads(pickle.dumps(axis)) == axis
+    assert Space({"wait": Regular(55, 0 * day, 365 * day)}).locate([73 * day]).item() == 11
+    with pytest.raises(ValueError, match="limit"):
+        Edges([day, datetime.timedelta.max])
+    with pytest.raises(TypeError, match="clip"):
+        Edges([day, np.inf])
+
+
+@pytest.mark.parametrize(
+    ("axis", "bin", "words"),
+    [
+        (Regular(10, -0.3, 0.7), 3, "0 to 0.1"),
+        (Regular(2, 1.7e12, 1.7e12 + 10), 1, "1700000000005 to 1700000000010"),
+        (Edges([datetime.timedelta(hours=-6), datetime.timedelta(1)]), 0, "-6:00:00 to 1 day"),
+    ],
+)
+def test_edges_are_described_readably(axis, bin, words):
+    assert Space({"x": axis}).describe(bin) == f"x {words}"

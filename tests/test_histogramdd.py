@@ -102,3 +102,8 @@ def test_nan_is_named_even_in_a_row_that_is_left_out(options):
 def test_bad_arguments(options, error, message):
     with pytest.raises(error, match=message):
         histogramdd(np.ones((3, 20)), **options)
+
+
+def test_long_double_edges():
+    sample = (np.arange(11) / 10).astype(np.longdouble)
+    assert_array_equal(histogramdd(sample)[0], np.histogramdd(sample)[0])

@@ -140,3 +140,22 @@ def test_photographs(shared):
     data = np.load(shared / "wang1000.npz")
     nearest = knncore.Index(ensembles.embed_images(data["images"])).query_self(1).ids[:, 0]
     assert (data["labels"][nearest] == data["labels"]).mean() >= 0.84
+
+
+def test_tiny_similarities_are_kept_and_ranked():
+    space = Space({i: Regular(10, 0, 1, spread=0.5) for i in range(20)})
+    found = space.encode(np.repeat([[0.05], [0.95], [0.35]], 20, 1), [0, 1, 2], sparse=True).counts
+    assert space.similarity(found[0], found).tolist() == [[1, 0.5**180, 0.5**60]]
+    nearest = knncore.Index(found, space.metric(larger_is_nearer=True)).query_self(2, of=0)
+    assert (nearest.ids.tolist(), nearest.distances.tolist()) == ([2, 1], [0.5**60, 0.5**180])
+
+
+def test_histograms_of_another_space_are_refused():
+    record, two, three = {"x": [0], "y": [1]}, Regular(2, 0, 2), Regular(3, 0, 2)
+    space = Space({"x": two, "y": two})
+    with pytest.raises(ValueError, match="not this space's"):
+        space.similarity(Space({"y": two, "x": two}).encode(record))
+    with pytest.raises(ValueError, match=r"axes of \(2, 3\)"):
+        knncore.Index(
+            Space({"x": two, "y": three}).encode(record), Space({"x": three, "y": two}).metric()
+        )

@@ -44,8 +44,8 @@ class DenseCounts(Kind):
         return math.prod(self.sizes)
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
-        if isinstance(data := counts_of(data), SparseCounts):
-            data = _of_sizes(name, data, self.sizes).toarray()
+        if isinstance(data := _counts_in(name, data, self.sizes), SparseCounts):
+            data = data.toarray()
         return as_queries(name, data, self.n_features, None)
 
     @classmethod
@@ -82,8 +82,8 @@ class OccupiedCells(Kind):
 
     def as_counts(self, name: str, data: Any) -> tuple[SparseCounts, bool]:
         """Return sparse counts, and whether `data` was one dense row."""
-        if isinstance(data := counts_of(data), SparseCounts):
-            return _of_sizes(name, data, self.sizes), False
+        if isinstance(data := _counts_in(name, data, self.sizes), SparseCounts):
+            return data, False
         if is_sparse(data):
             require_width(name, data.shape[-1], math.prod(self.sizes))
             matrix = data.reshape(-1, data.shape[-1]).tocoo()
@@ -124,7 +124,10 @@ class OccupiedCells(Kind):
         return summed(self.sizes, len(rows), owners, values[:, :-1].astype(np.int32), values[:, -1])
 
 
-def _of_sizes(name: str, counts: SparseCounts, sizes: tuple[int, ...]) -> SparseCounts:
-    if counts.sizes != sizes:
-        raise ValueError(f"{name} has axes of {counts.sizes} bins, but the space's have {sizes}.")
+def _counts_in(name: str, data: Any, sizes: tuple[int, ...]) -> Any:
+    counts = counts_of(data)
+    found = data.sizes if isinstance(data, SparseCounts) else sizes
+    found = found if counts is data else data.space.shape
+    if found != sizes:
+        raise ValueError(f"{name} has axes of {found} bins, but the space's have {sizes}.")
     return counts

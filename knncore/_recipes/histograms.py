@@ -21,16 +21,21 @@ MOST_BINS = 1 << 24
 
 def histogram(width: int | None, axes: tuple[Likeness, ...], power: float) -> Recipe:
     """Embed dense rows as they are compared, or pair the occupied cells of sparse ones."""
-    if not axes:
-        raise TypeError("This measure comes from a space: use space.metric().")
-    if width is None:
-        powers = [
-            _powers(spread, related + 1) if spread else None for _, related, _, spread in axes
-        ]
-        return Recipe(OccupiedCosine(Layout(axes, powers, power)), AMOUNTS)
+    if width is None or not axes:
+        return of_occupied_cells(width, axes, power, False)
     kernel = EmbeddedCosine(dense_layout(axes, power), 3 + len(axes))
     sphere = Geometry("unit sphere", prepared_by=kernel)
     return Recipe(kernel, AMOUNTS, sphere, sphere)
+
+
+def of_occupied_cells(
+    width: int | None, axes: tuple[Likeness, ...], power: float, as_similarity: bool = True
+) -> Recipe:
+    """Pair the occupied cells."""
+    if not axes:
+        raise TypeError("This measure comes from a space: use space.metric().")
+    powers = [_powers(spread, related + 1) if spread else None for _, related, _, spread in axes]
+    return Recipe(OccupiedCosine(Layout(axes, powers, power), as_similarity), AMOUNTS)
 
 
 def dense_layout(axes: tuple[Likeness, ...], power: float) -> Layout:

@@ -1,6 +1,7 @@
 """How one feature is cut into bins."""
 
 import datetime
+import math
 from collections.abc import Hashable
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
@@ -112,11 +113,13 @@ class _Ordered(Axis):
         self._role, ends = _positions("low and high", [low, high])
         if not np.isfinite(float(ends[1]) - float(ends[0])) or ends[0] >= ends[1]:
             raise ValueError(f"low and high are {low} and {high}, but must be finite and ascend.")
-        edges = np.linspace(ends[0], ends[1], count + 1)
-        self._edges = edges if self._role == "number" else np.ceil(edges)
+        self._edges = np.linspace(ends[0], ends[1], count + 1)
+        if self._role != "number":  # Each is the first whole microsecond of its bin.
+            (whole, rest), steps = divmod(int(ends[1]) - int(ends[0]), count), np.arange(count + 1)
+            self._edges = int(ends[0]) + steps * whole - (-steps * rest // count) + 0.0
         if (self._edges[1:] <= self._edges[:-1]).any():
             raise ValueError(f"{low} and {high} are too close to have {count:,} bins between them.")
-        return count, *self.edges[[0, -1]].tolist()
+        return count, *_plain(self.edges[[0, -1]])
 
     def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
         is_number = self._role == "number"
@@ -127,7 +130,11 @@ class _Ordered(Axis):
         return Slots(values, np.concatenate(ends), self._edges, self._shape == "circular")
 
     def _describe(self, bin: int) -> str:
-        low, high = map(self._shown, self._edges[bin : bin + 2])
+        ends = self._edges[bin : bin + 2].tolist()
+        width = ends[1] - ends[0]
+        # Finer digits than a billionth of the bin are rounding.
+        digits = 9 - math.floor(math.log10(width)) if width < math.inf else 400
+        low, high = (self._shown(edge, digits) for edge in ends)
         clips = self._outside == "clip"
         open_below = self._edges[bin] == -np.inf or (clips and bin == 0)
         open_above = self._edges[bin + 1] == np.inf or (clips and bin == self._n_bins - 1)
@@ -135,11 +142,12 @@ class _Ordered(Axis):
             return "of any value" if open_above else f"below {high}"
         return f"{low} or more" if open_above else f"{low} to {high}"
 
-    def _shown(self, edge: float) -> str:
+    def _shown(self, edge: float, digits: int) -> str:
         if self._role == "number":
-            return f"{edge:.10g}"
+            return f"{round(edge, digits) + 0.0:.15g}"
         if self._role == "duration":
-            return str(datetime.timedelta(microseconds=edge)).removesuffix(", 0:00:00")
+            size = str(datetime.timedelta(microseconds=abs(edge))).removesuffix(", 0:00:00")
+            return "-" * (edge < 0) + size
         return str(np.datetime_as_string(np.datetime64(int(edge), "us"), "auto"))
 
 
@@ -221,7 +229,7 @@ class Edges(_Ordered):
             or not (self._edges[1:] > self._edges[:-1]).all()
         ):
             raise ValueError(f"edges must be 2 to {MOST_BINS:,} values, each above the one before.")
-        super().__init__(len(self._edges) - 1, spread, outside, tuple(self.edges.tolist()))
+        super().__init__(len(self._edges) - 1, spread, outside, _plain(self.edges))
 
 
 class Categories(Axis):
@@ -273,12 +281,19 @@ class Categories(Axis):
         return str(self._arguments[0][bin])
 
 
+def _plain(edges: NDArray[Any]) -> tuple[Any, ...]:
+    """Return Python's own values, but NumPy's for dates past the year 9999."""
+    return tuple(edges[i] if type(x) is int else x for i, x in enumerate(edges.tolist()))
+
+
 def _positions(name: str, values: Any) -> tuple[Role, Floats]:
     listed = as_list(name, values)
     if any(isinstance(x, str) for x in listed) and any(isinstance(x, Real) for x in listed):
         raise TypeError(f"{name} must be all numbers, all dates or all durations.")
     if role_of(np.fromiter(listed, object, len(listed)), name) == "number" or not listed:
         return "number", as_numbers(name, listed).astype(np.float64)
+    if any(isinstance(x, float) for x in listed):
+        raise TypeError(f"{name} has a number among times. For an open end, use outside='clip'.")
     times = as_times(name, listed, to_utc=True)
     role = role_of(times)
     return role, microseconds_of(name, times, role)

@@ -5,9 +5,10 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._arguments import require_memory
-from .._kernels.histograms.count import FAULT, cells_of, count_into
+from .._kernels.histograms.count import FAULT, LEFT_OUT, cells_of, count_into
 from .._kernels.histograms.locate import Binned
 from .._numbers import stretches
 from .._sparse_counts import SparseCounts, added, owners_of, summed
@@ -16,6 +17,7 @@ from ._axes import MISSING, OUTSIDE, Axis, Slots
 from ._records import Groups, Records
 
 MOST_SPREAD_CELLS = 10_000_000
+_MOST_SPARE_CELLS = 2_500_000  # 20 MB.
 
 
 class Encoder(NamedTuple):
@@ -40,19 +42,35 @@ class Encoder(NamedTuple):
         """Return the counts, and each group's dropped weight.
 
         An axis that turns out to have gaps gets one more bin for them, which is folded away at the
-        end.
+        end. If those bins would take much memory, records with gaps get a pass of their own.
         """
-        gapped: set[int] = set()
-        while True:
-            sizes = [size + (axis in gapped) for axis, size in enumerate(self.sizes)]
-            size = len(groups.labels) * math.prod(sizes)
-            what = f"Counts of {len(groups.labels):,} groups x {math.prod(sizes):,} cells"
-            require_memory(what, 8 * max(size, math.prod(sizes)), "Pass sparse=True.")
-            table = np.zeros(size)
-            if (some := self._count(table, sizes, records, groups, report)) is None:
-                return self._folded(table, sizes, len(groups.labels))
+        n_groups, n_cells = len(groups.labels), math.prod(self.sizes)
+        what = f"Counts of {n_groups:,} groups x {n_cells:,} cells"
+        require_memory(what, 8 * max(n_groups, 1) * n_cells, "Pass sparse=True.")
+        sizes = list(self.sizes)
+        while n_groups * (math.prod(sizes) - n_cells) <= _MOST_SPARE_CELLS:
+            table = np.zeros(n_groups * math.prod(sizes))
+            if (some := self._count(table, sizes, FAULT, records, groups, report)) is None:
+                dropped = self._fold(table, sizes, n_groups)
+                table.resize((n_groups, n_cells), refcheck=False)
+                return table, dropped
             del table
-            gapped |= {a for a in range(len(sizes)) if self.bins_on(a, records, some).min() < 0}
+            for axis, size in enumerate(self.sizes):
+                sizes[axis] = max(
+                    sizes[axis], size + int(self.bins_on(axis, records, some).min() < 0)
+                )
+        table, dropped = np.zeros(n_groups * n_cells), np.zeros(n_groups)
+        # A value outside an axis stops the count, and the second pass names it.
+        self._count(table, list(self.sizes), LEFT_OUT, records, groups, report)
+        for some in records.stretches(4):
+            owners, bins, masses = self._binned(records, groups, some)
+            gapped = (bins == self.sizes).any(axis=1)
+            owners, bins, masses = owners[gapped], bins[gapped], masses[gapped]
+            if self.missing == "drop":
+                dropped += np.bincount(owners, masses, n_groups)
+            else:
+                self._spread_into(table, summed(self.sizes, n_groups, owners, bins, masses))
+        return table.reshape(n_groups, n_cells), dropped
 
     def sparse(
         self, records: Records, groups: Groups, report: Report
@@ -62,11 +80,7 @@ class Encoder(NamedTuple):
         parts = [summed(self.sizes, n_groups, none[:, 0], none, np.empty(0))]
         dropped = np.zeros(n_groups)
         for some in records.stretches():
-            bins = np.empty((some.stop - some.start, len(self.axes)), np.int32)
-            for axis, size in enumerate(self.sizes):
-                bins[:, axis] = self.bins_on(axis, records, some) % (size + 1)  # Gaps come last.
-            owners, masses = groups.rows[groups.codes[some]], records.masses(some)
-            masses = np.ones(len(bins)) if masses is None else masses.astype(np.float64)
+            owners, bins, masses = self._binned(records, groups, some)
             if self.missing == "drop":
                 kept = (bins < self.sizes).all(axis=1)
                 dropped += np.bincount(owners[~kept], masses[~kept], n_groups)
@@ -78,8 +92,19 @@ class Encoder(NamedTuple):
                 report(some.stop / records.size)
         return self._spread_out(added(parts, n_groups) if len(parts) > 1 else parts[0]), dropped
 
+    def _binned(
+        self, records: Records, groups: Groups, some: slice
+    ) -> tuple[Ids, NDArray[np.int32], Floats]:
+        """Return each record's group, bins and weight. A gap comes after its axis's last bin."""
+        bins = np.empty((some.stop - some.start, len(self.axes)), np.int32)
+        for axis, size in enumerate(self.sizes):
+            bins[:, axis] = self.bins_on(axis, records, some) % (size + 1)
+        masses = records.masses(some)
+        masses = np.ones(len(bins)) if masses is None else masses.astype(np.float64)
+        return groups.rows[groups.codes[some]], bins, masses
+
     def _slots(self, axis: int, records: Records, some: slice) -> Slots:
-        label = f"column {self.names[axis]!r} of records"
+        label = f"column {self.names[axis]!r} of records{f'[{some.start}:]' * (some.start > 0)}"
         slots = self.axes[axis]._slots(label, records.column(axis, some), self.threads)
         if self.missing == "bin":
             slots.bins[slots.bins == MISSING] = self.sizes[axis] - 1
@@ -100,7 +125,13 @@ class Encoder(NamedTuple):
         return ValueError(f"{found}, which is outside the axis {self.axes[axis]!r:.200}.{remedy}")
 
     def _count(
-        self, table: Floats, sizes: list[int], records: Records, groups: Groups, report: Report
+        self,
+        table: Floats,
+        sizes: list[int],
+        gap_offset: int,
+        records: Records,
+        groups: Groups,
+        report: Report,
     ) -> slice | None:
         """Return the stretch with the first record that has no cell, if there is one."""
         group_offsets = groups.rows * math.prod(sizes)
@@ -108,8 +139,9 @@ class Encoder(NamedTuple):
             binned = [Binned(groups.codes[some], group_offsets)] if len(groups.labels) > 1 else []
             for axis, size in enumerate(self.sizes):
                 values, bins, edges, circular = self._slots(axis, records, some)
-                bins[bins == MISSING] = size if sizes[axis] > size else OUTSIDE
-                offsets = np.where(bins < 0, FAULT, bins * math.prod(sizes[axis + 1 :]))
+                stride = math.prod(sizes[axis + 1 :])
+                offsets = np.where(bins < 0, FAULT, bins * stride)
+                offsets[bins == MISSING] = size * stride if sizes[axis] > size else gap_offset
                 binned.append(Binned(values, offsets, edges, circular))
             count = some.stop - some.start
             if count_into(table, binned, records.masses(some), count, self.threads) >= 0:
@@ -118,8 +150,8 @@ class Encoder(NamedTuple):
                 report(some.stop / records.size)
         return None
 
-    def _folded(self, table: Floats, sizes: list[int], n_groups: int) -> tuple[Floats, Floats]:
-        """Spread or drop the gaps' bins, and close the table up in place."""
+    def _fold(self, table: Floats, sizes: list[int], n_groups: int) -> Floats:
+        """Spread or drop the gaps' bins, and close the table up. Return the dropped weights."""
         n_cells, dropped = math.prod(self.sizes), np.zeros(n_groups)
         wide = table.reshape(n_groups, math.prod(sizes))
         for some in stretches(wide, 1 << 19) if wide.shape[1] > n_cells else ():
@@ -137,7 +169,24 @@ class Encoder(NamedTuple):
                 else:
                     block[:, :, :n_bins] += gaps / n_bins
             table[some.start * n_cells :][: block.size] = block.ravel()
-        return table[: n_groups * n_cells].reshape(n_groups, n_cells), dropped
+        return dropped
+
+    def _spread_into(self, table: Floats, counts: SparseCounts) -> None:
+        """Add cells that have gaps to the dense table, those with the same gaps together."""
+        gaps = counts.bins == self.sizes
+        strides = np.array([math.prod(self.sizes[axis:]) for axis in range(len(self.sizes) + 1)])
+        corners = owners_of(counts) * strides[0] + np.where(gaps, 0, counts.bins) @ strides[1:]
+        order, gaps = np.lexsort(gaps.T), gaps[np.lexsort(gaps.T)]
+        starts = np.flatnonzero((gaps[1:] != gaps[:-1]).any(axis=1)) + 1
+        for members, pattern in zip(
+            np.split(order, starts), [*gaps[:1], *gaps[starts]], strict=False
+        ):
+            steps = np.zeros(1, np.int64)
+            for axis in np.flatnonzero(pattern):
+                steps = np.add.outer(steps, np.arange(self.axes[axis].n_bins) * strides[axis + 1])
+            for some in np.array_split(members, 1 + (len(members) * steps.size >> 19)):
+                shares = counts.values[some, None] / steps.size
+                table[corners[some, None] + steps.ravel()] += shares
 
     def _spread_out(self, counts: SparseCounts) -> SparseCounts:
         gaps = counts.bins == self.sizes

@@ -27,9 +27,9 @@ class Records(NamedTuple):
         """The number of records."""
         return len(self.table.columns[0])
 
-    def stretches(self) -> Iterator[slice]:
-        """Cut them so that converted columns stay within about 24 MB."""
-        step = 3 * STRETCH // (len(self.table.columns) + 1)
+    def stretches(self, copies: int = 1) -> Iterator[slice]:
+        """Cut them so that `copies` of the converted columns stay within about 24 MB."""
+        step = 3 * STRETCH // (len(self.table.columns) + 1) // copies
         return (slice(first, min(first + step, self.size)) for first in range(0, self.size, step))
 
     def column(self, axis: int, some: slice) -> Any:
@@ -66,6 +66,10 @@ def read_records(
     whole = split("records", by_field(records, names))
     if len(names) == 1 and whole.single and whole.names is None:
         whole = Table(None, [as_column(records)])
+    others = [name for name in (groups, weights) if isinstance(name, str)]
+    if whole.of_records and set(whole.names or ()) <= set(others) - set(names):
+        gaps = [np.full(len(records), None)] * len(names)  # No record has any feature.
+        whole = Table((*(whole.names or ()), *names), whole.columns + gaps)
     table = as_table("records", whole, names, len(names))
     size = len(table.columns[0])
     weights = _for_each_record("weights", weights, whole, size)
@@ -96,7 +100,11 @@ def read_groups(column: Any, size: int, order: Any, threads: int | None) -> Grou
         labels, rows = encode_labels(distinct)
         return Groups(labels, rows[slots], codes)
     listed = as_list("order", order)
-    labels = np.array(order) if isinstance(order, np.ndarray) else as_labels(listed, len(listed))
+    labels = (
+        np.array(order)
+        if isinstance(order, np.ndarray)
+        else as_labels(listed, len(listed), "order")
+    )
     places = {label: place for place, label in enumerate(plain_values(listed))}
     if len(places) < len(listed):
         raise ValueError("order has a label more than once, but must list each group once.")

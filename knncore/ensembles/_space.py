@@ -212,9 +212,8 @@ class Space:
         if any(map(is_occupied_only, sides.values())):
             kind = OccupiedCells(self.shape, ())
             counts, singles = zip(*(kind.as_counts(*side) for side in sides.items()), strict=True)
-            found = pairwise(counts[0], counts[-1], metric=self.metric(power), **options)
-            np.subtract(1, found, out=found)
-            found[counts[0].sum(axis=1) == 0] = 0
+            metric = self.metric(power, larger_is_nearer=True)
+            found = pairwise(counts[0], counts[-1], metric=metric, **options)
         else:
             vectors = [self.embed(side, power=power, threads=threads) for side in sides.values()]
             singles = tuple(side.ndim == 1 for side in vectors)
@@ -223,12 +222,16 @@ class Space:
             found.clip(0, 1, out=found)
         return found[0 if singles[0] else slice(None), 0 if singles[-1] else slice(None)]
 
-    def metric(self, power: float = 1.0) -> Metric:
+    def metric(self, power: float = 1.0, *, larger_is_nearer: bool = False) -> Metric:
         """Return one less the `similarity`, as a measure of dense or sparse counts.
 
         It serves `Index`, `search` and the predictors. Two empty ensembles are at 0.
+
+        Similarities below 1e-16, which are common with many axes, all give a distance of 1. With
+        `larger_is_nearer`, the measure is the similarity itself, and ranks those too.
         """
-        return Metric("histogram", axes=self._likenesses, power=power)
+        name = "histogram_similarity" if larger_is_nearer else "histogram"
+        return Metric(name, axes=self._likenesses, power=power)
 
     def explain(
         self, a: Any, b: Any, *, power: float = 1.0, top: int | None = 5
@@ -278,10 +281,15 @@ class Space:
         names, axes = tuple(self._axes), tuple(self._axes.values())
         return Encoder(names, axes, self.shape, self._missing, checked_threads(threads))
 
+    def _cells(self) -> list[Any]:
+        """Return what fixes the meaning of each cell."""
+        return [self.shape, *((name, a._arguments) for name, a in self._axes.items())]
+
     def _own(self, name: str, counts: Any) -> Any:
-        if isinstance(counts, Histograms) and counts.space.shape != self.shape:
+        if isinstance(counts, Histograms) and counts.space._cells() != self._cells():
             raise ValueError(
-                f"{name} has axes of {counts.space.shape} bins, but must have {self.shape}."
+                f"{name} was encoded by {counts.space!r:.300}, whose cells are not this space's. "
+                "Encode the records again."
             )
         return counts_of(counts)
 

@@ -63,14 +63,15 @@ cdef void by_search(
 
 
 cdef Column wrapped(const Binning* axis, Column values, int64_t count, double* room) noexcept nogil:
-    cdef double x, end = axis.even.low + axis.period
+    cdef double x, end = axis.even.high
     cdef int64_t i
     for i in range(count):
         x = at(values, i)
         if not axis.even.low <= x < end and not isinf(x):
             x = fmod(x - axis.even.low, axis.period)
             if x == x:
-                x = min(x + (end if x < 0 else axis.even.low), axis.edges[axis.n_bins - 1])
+                x += end if x < 0 else axis.even.low
+                x = max(min(x, axis.edges[axis.n_bins - 1]), axis.even.low)
         room[i] = x
     return Column(<const char*>room, sizeof(double), DOUBLE)
 

@@ -32,12 +32,14 @@ cdef struct Pairing:
 
 
 cdef class OccupiedCosine(Measure):
-    """One less the generalised cosine."""
+    """One less the generalised cosine; or the cosine itself, which keeps tiny values apart."""
 
     cdef Layout axes
 
-    def __init__(self, Layout axes):
-        super().__init__("", layout="cells", quadratic=True)
+    def __init__(self, Layout axes, bint as_similarity):
+        super().__init__(
+            "", as_similarity, layout="cells", quadratic=True, larger_is_nearer=as_similarity
+        )
         self.axes = axes
         self.params.host = &axes.grid
 
@@ -108,10 +110,15 @@ cdef Histogram histogram_at(
     return f
 
 
-cdef double distance_of(Pairing* pairing, const Histogram* f, const Histogram* g) noexcept nogil:
-    if f.square == 0 or g.square == 0:
-        return f.square != g.square
-    return max(1 - product_of(pairing, f, g) / sqrt(f.square * g.square), 0)
+cdef double key_of(
+    const Params* params, Pairing* pairing, const Histogram* f, const Histogram* g
+) noexcept nogil:
+    cdef double cosine = 0
+    if f.square and g.square:
+        cosine = min(product_of(pairing, f, g) / sqrt(f.square * g.square), 1)
+    if params.constants[0]:
+        return cosine * params.sign
+    return 1 - cosine if f.square or g.square else 0
 
 
 cdef int64_t meet_histograms(
@@ -134,6 +141,6 @@ cdef int64_t meet_histograms(
         for i in range(rows.count):
             row = histogram_at(&pairing, rows, i, room)
             for query in range(0 if pairing.stopped else queries.count):
-                put(outlet, query, i, distance_of(&pairing, &asking[query], &row))
+                put(outlet, query, i, key_of(params, &pairing, &asking[query], &row))
     release(&arena)
     return -1 if arena.failed else rows.count
