@@ -12,8 +12,11 @@ from ._config import show_config
 from ._distances import paired, pairwise
 from ._histogramdd import histogramdd
 from ._index import Index
+from ._learning.classifier import KNNClassifier
+from ._learning.explanation import Explanation
+from ._learning.regressor import KNNRegressor
+from ._learning.select_k import KScores, select_k
 from ._metric import Metric, list_metrics
-from ._predictors import KNNClassifier, KNNRegressor
 from ._scaling import RangeScaler
 from ._search import search
 from ._top_k import top_k
@@ -23,9 +26,11 @@ from ._version import __version__ as __version__
 __all__ = [
     "AxiomReport",
     "CounterExample",
+    "Explanation",
     "Index",
     "KNNClassifier",
     "KNNRegressor",
+    "KScores",
     "Metric",
     "Neighbors",
     "Pairs",
@@ -37,6 +42,7 @@ __all__ = [
     "paired",
     "pairwise",
     "search",
+    "select_k",
     "show_config",
     "top_k",
 ]
@@ -48,6 +54,6 @@ for _name in __all__:
 
 def __getattr__(name: str) -> _Module:
     """Import a subpackage when it is first used, since some need other libraries."""
-    if name not in ("ensembles",):
+    if name not in ("diagnostics", "ensembles", "plot", "sklearn"):
         raise AttributeError(f"module 'knncore' has no attribute {name!r}")
     return _import_module(f"{__name__}.{name}")

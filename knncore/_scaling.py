@@ -2,20 +2,56 @@
 
 import math
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._arguments import choice
 from ._frames import columns_of
+from ._metric import Metric
 from ._numbers import place_of, stretches
 from ._pickling import require_readable, stamped
 from ._rows import Limits, as_queries, as_rows, require_within
-from ._types import Floats, RowsLike
+from ._settable import Settable
+from ._types import Columns, Floats, Matrix, Normalize, RowsLike
 
 _LIMITS = Limits("scaling", largest=1e300)
 
 
-class RangeScaler:
+class Scaling(NamedTuple):
+    """Maps each feature's `start` to `low`, and `start + span` to `high`."""
+
+    start: Floats
+    span: Floats
+    low: Any
+    high: Any
+    columns: Columns
+
+    def apply(self, name: str, x: RowsLike, has_gaps: bool = True) -> Floats:
+        """Return the scaled rows; for a 1-D row, one row."""
+        rows, single = as_queries(name, x, len(self.start), self.columns)
+        require_within(name, rows, _LIMITS._replace(has_gaps=has_gaps), 1)
+        span = np.where(self.span > 0, self.span, np.inf)  # Sends a constant feature to `low`.
+        mapped = np.empty(rows.shape)
+        for some in stretches(rows):
+            with np.errstate(over="ignore", invalid="ignore"):
+                shares = (rows[some] - self.start) / span
+                mapped[some] = shares * (self.high - self.low) + self.low
+            np.copyto(mapped[some], self.high, where=shares == 1)  # The sum may round past it.
+            if not (finite := np.isfinite(mapped[some]) | np.isnan(rows[some])).all():
+                flat = some.start * rows.shape[1] + int(finite.argmin())
+                raise ValueError(
+                    f"{name} has {rows.flat[flat]} {place_of(flat, rows.shape)}, which is so far "
+                    "outside the fitted range that scaling it overflows float64."
+                )
+        return mapped[0] if single else mapped
+
+    def undo(self, scaled: Floats) -> Floats:
+        """Return scaled rows in their own units."""
+        return np.asarray((scaled - self.low) / (self.high - self.low) * self.span + self.start)
+
+
+class RangeScaler(Settable):
     """Maps each feature's range in the fitted rows to ``[low, high]``.
 
     A constant feature maps to `low`. Values outside the fitted range are not clipped.
@@ -49,28 +85,13 @@ class RangeScaler:
 
     def fit(self, x: RowsLike, y: object = None) -> "RangeScaler":
         """Learn each feature's range from `x`, of shape (n_rows, n_features); `y` is ignored."""
-        return self._fit(x, False)
-
-    def _fit(self, x: RowsLike, has_gaps: bool) -> "RangeScaler":
-        rows = as_rows("x", x)
-        if len(rows) == 0:
-            raise ValueError("x has no rows, but a range needs at least one.")
-        require_within("x", rows, _LIMITS._replace(has_gaps=has_gaps), 1)
-        least, greatest = (
-            np.nan_to_num(pick.reduce([pick.reduce(rows[some]) for some in stretches(rows)]))
-            for pick in (np.fmin, np.fmax)
-        )
-        self.minimum_, self.maximum_ = least.astype(np.float64), greatest.astype(np.float64)
+        self.minimum_, self.maximum_ = _ends(_rows_to_learn_from("x", x, False))
         self._columns = columns_of(x)
         return self
 
     def transform(self, x: RowsLike) -> Floats:
         """Return the scaled rows as float64; for a 1-D row, one row."""
-        return self._transform(x, False)
-
-    def _transform(self, x: RowsLike, has_gaps: bool) -> Floats:
-        self._require_fitted()
-        return self._map(x, self.minimum_, self.maximum_, self.low, self.high, has_gaps)
+        return self._scaling().apply("x", x, False)
 
     def fit_transform(self, x: RowsLike, y: object = None) -> Floats:
         """Learn the ranges of `x`, and return it scaled."""
@@ -78,11 +99,15 @@ class RangeScaler:
 
     def inverse_transform(self, x: RowsLike) -> Floats:
         """Return scaled rows in their original units."""
-        self._require_fitted()
-        return self._map(x, self.low, self.high, self.minimum_, self.maximum_)
+        ahead = self._scaling()
+        start = np.full(len(ahead.start), self.low)
+        back = Scaling(start, self.high - start, self.minimum_, self.maximum_, ahead.columns)
+        return back.apply("x", x, False)
 
-    def __repr__(self) -> str:
-        return f"RangeScaler(low={self.low}, high={self.high})"
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        return Tags(None, TargetTags(required=False), transformer_tags=TransformerTags())
 
     def __getstate__(self) -> dict[str, Any]:
         fitted = hasattr(self, "minimum_")
@@ -95,33 +120,61 @@ class RangeScaler:
         if state["ranges"] is not None:
             self.minimum_, self.maximum_, self._columns = state["ranges"]
 
-    def _require_fitted(self) -> None:
+    def _scaling(self) -> Scaling:
         if not hasattr(self, "minimum_"):
             raise ValueError("This RangeScaler is not fitted yet. Call fit first.")
+        span = self.maximum_ - self.minimum_
+        return Scaling(self.minimum_, span, self.low, self.high, self._columns)
 
-    def _map(
-        self,
-        x: RowsLike,
-        start: Any,
-        end: Any,
-        new_start: Any,
-        new_end: Any,
-        has_gaps: bool = False,
-    ) -> Floats:
-        rows, single = as_queries("x", x, len(self.minimum_), self._columns)
-        require_within("x", rows, _LIMITS._replace(has_gaps=has_gaps), 1)
-        # Dividing by infinity sends a constant feature to the new start.
-        span = np.where(end > start, end - start, np.inf)
-        mapped = np.empty(rows.shape)
-        for some in stretches(rows):
-            with np.errstate(over="ignore", invalid="ignore"):
-                shares = (rows[some].astype(np.float64) - start) / span
-                mapped[some] = shares * (new_end - new_start) + new_start
-            np.copyto(mapped[some], new_end, where=shares == 1)  # The sum may round past it.
-            if not (finite := np.isfinite(mapped[some]) | np.isnan(rows[some])).all():
-                flat = some.start * rows.shape[1] + int(finite.argmin())
-                raise ValueError(
-                    f"x has {rows.flat[flat]} {place_of(flat, rows.shape)}, which is so far "
-                    "outside the fitted range that scaling it overflows float64."
-                )
-        return mapped[0] if single else mapped
+
+def learn_scaling(normalize: Normalize, metric: Metric, name: str, x: RowsLike) -> Scaling | None:
+    """Return what a `normalize` argument asks for."""
+    if normalize is None:
+        return None
+    ends: Any = normalize
+    if isinstance(normalize, str):
+        ends = (0, 1) if choice("normalize", normalize, ("range", "standard")) == "range" else None
+    elif np.shape(normalize) != (2,):
+        raise ValueError(
+            f"normalize is {normalize!r}, but must be None, 'range', 'standard' or a pair "
+            "(low, high)."
+        )
+    definition = metric._definition
+    if definition.entry.meanings or definition.kind_of(None).label not in ("numbers", "objects"):
+        raise ValueError(
+            f"normalize scales rows of plain numbers, which {metric.name} does not take. "
+            "Pass normalize=None."
+        )
+    rows = _rows_to_learn_from(name, x, metric.name == "nan_euclidean")
+    if ends is None:
+        return Scaling(*moments(rows), 0.0, 1.0, columns_of(x))
+    target, (least, greatest) = RangeScaler(*ends), _ends(rows)
+    return Scaling(least, greatest - least, target.low, target.high, columns_of(x))
+
+
+def moments(rows: Matrix) -> tuple[Floats, Floats]:
+    """Return each column's mean and standard deviation, leaving NaN out."""
+    least, greatest = _ends(rows)
+    counts = np.maximum(sum((~np.isnan(rows[some])).sum(axis=0) for some in stretches(rows)), 1)
+    # A power of two changes no bit of the result, and keeps the squares in range.
+    unit = np.ldexp(1.0, np.frexp(np.maximum(-least, greatest))[1])
+    total = sum(np.nansum(rows[some] / unit, axis=0) for some in stretches(rows))
+    mean = np.clip(total / counts, least / unit, greatest / unit)  # Exact for a constant.
+    squares = sum(np.nansum((rows[some] / unit - mean) ** 2, axis=0) for some in stretches(rows))
+    return mean * unit, np.sqrt(squares / counts) * unit
+
+
+def _rows_to_learn_from(name: str, x: RowsLike, has_gaps: bool) -> Matrix:
+    rows = as_rows(name, x)
+    if len(rows) == 0:
+        raise ValueError(f"{name} has no rows, but a scale is learned from at least one.")
+    require_within(name, rows, _LIMITS._replace(has_gaps=has_gaps), 1)
+    return rows
+
+
+def _ends(rows: Matrix) -> tuple[Floats, Floats]:
+    least, greatest = (
+        np.nan_to_num(pick.reduce([pick.reduce(rows[some]) for some in stretches(rows)]))
+        for pick in (np.fmin, np.fmax)
+    )
+    return least.astype(np.float64), greatest.astype(np.float64)

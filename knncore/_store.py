@@ -88,13 +88,22 @@ class Store:
         # Rows that were added meanwhile may have changed what the queries had to be read as.
         return latest if latest.scheme is before.scheme else before, rows, single
 
-    def add(self, name: str, given: RowsLike, given_ids: Any, threads: int | None) -> Ids:
-        """Add a copy of the rows, and return their ids."""
+    def add(
+        self,
+        name: str,
+        given: RowsLike,
+        given_ids: Any,
+        threads: int | None,
+        announce: Callable[[int], object] | None = None,
+    ) -> Ids:
+        """Add a copy of the rows, and return their ids. `announce` first gets their number."""
         given = list(given) if isinstance(given, Iterator) else given  # It might use the index.
         given_ids = list(given_ids) if isinstance(given_ids, Iterator) else given_ids
         with self._writing:
             before = self.read()
             scheme, rows = before.scheme.admit(name, given, threads)
+            if announce:
+                announce(len(rows))
             table = None if given_ids is None else checked_ids(given_ids, len(rows))
             rows = own_copy(rows, before.segments[0].rows if before.segments else rows)
             if table is None:

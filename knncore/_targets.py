@@ -5,8 +5,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._numbers import as_numbers
+from ._frames import is_frame, series_of
+from ._numbers import as_numbers, is_sparse
 from ._types import Floats, Ids
+
+
+def target_columns(y: Any) -> list[Any]:
+    """Return each target's values. A tuple among labels is one label, and a list is a row."""
+    if y is None:
+        raise ValueError("y is None, but must hold a target for each row.")
+    if is_frame(y):
+        return series_of(y)
+    if isinstance(y, list | tuple) and y and set(map(type, y)) <= {list, np.ndarray}:
+        if len(set(map(np.shape, y))) > 1:
+            raise ValueError("y is ragged: all of its rows must be equally long.")
+        return [list(column) for column in zip(*y, strict=True)] if np.ndim(y[0]) == 1 else [y]
+    y = y.toarray() if is_sparse(y) else y
+    return list(np.asanyarray(y).T) if getattr(y, "ndim", 1) == 2 else [y]
 
 
 def as_labels(y: Any, n_rows: int, name: str = "y") -> NDArray[Any]:
@@ -40,6 +55,28 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ids]:
     places = {label: place for place, label in enumerate(distinct)}
     codes = np.fromiter((places[label] for label in labels), np.int64, len(labels))
     return np.fromiter(distinct, object, len(distinct)), codes
+
+
+def joined_labels(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+    """Return one array of both, in a type that changes no label."""
+    if len(old) == 0 or len(new) == 0:
+        return old if len(old) else new
+    if old.dtype.kind == new.dtype.kind or object in (old.dtype, new.dtype):
+        return np.concatenate([old, new])
+    return _from_list([*old.tolist(), *new.tolist()])
+
+
+def as_weights(name: str, given: Any, n_rows: int) -> Floats:
+    """Return one weight for each row, in a new array. The product of two is still in range."""
+    numbers = as_numbers(name, given).astype(np.float64)
+    weights = _one_for_each_row(numbers if numbers.ndim else numbers.repeat(n_rows), n_rows, name)
+    if not (usable := (weights == 0) | ((weights >= 1e-100) & (weights <= 1e100))).all():
+        place = int(usable.argmin())
+        raise ValueError(
+            f"{name} has {weights[place]} at position {place}, but weights must be 0, or between "
+            "1e-100 and 1e100."
+        )
+    return weights
 
 
 def as_values(y: Any, n_rows: int) -> Floats:

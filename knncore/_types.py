@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
 # C-contiguous float64, float32 or uint8: what the kernels read in place.
 Matrix: TypeAlias = NDArray[Any]
 # A Matrix, a column of objects or Ragged rows. The kind of input says which.
@@ -15,6 +16,7 @@ Stored: TypeAlias = Any
 # Arrays, nested lists and DataFrames. The last have no type that we could name without an import.
 RowsLike: TypeAlias = Any
 Columns: TypeAlias = tuple[Hashable, ...] | None
+Normalize: TypeAlias = str | tuple[float, float] | None
 Progress: TypeAlias = bool | Callable[[int, int], object]
 # What the kernels call with the share of the work that is done.
 Report: TypeAlias = Callable[[float], object] | None

@@ -31,7 +31,7 @@ def run_examples(text, name):
 def test_public_names_have_examples_that_run(name):
     public = PUBLIC[name]
     assert run_examples(inspect.getdoc(public), name) > 0
-    for member_name, member in vars(public).items():
+    for member_name, member in inspect.getmembers(public, inspect.isroutine):
         if not member_name.startswith("_"):
             run_examples(inspect.getdoc(member), member_name)
 

@@ -1,6 +1,8 @@
-from .._types import Floats, Ids
+from .._types import Floats, Ids, Mask
 
-def weights_of(distances: Floats, power: int) -> Floats: ...
+def weights_of(
+    distances: Floats, power: int, priors: Floats | None = None, given: Floats | None = None
+) -> tuple[Floats, Mask]: ...
 def vote(
     classes: Ids,
     weights: Floats,

@@ -1,4 +1,4 @@
-"""Turns neighbours into predictions."""
+"""Turns neighbours into predictions. Each row of a matrix is one query's, nearest first."""
 
 from libc.math cimport INFINITY, frexp, ldexp
 from libc.stdint cimport int64_t
@@ -8,30 +8,77 @@ from .rows cimport address, new_doubles
 import numpy as np
 
 
-def weights_of(distances, int power):
-    """Weights in proportion to 1 / distance ** power, for each row of sorted distances."""
-    cdef int64_t _, j, n = distances.shape[0], k = distances.shape[1]
-    weights = new_doubles(n, k)
-    cdef const double* distance = <const double*>address(distances)
-    cdef double* weight = <double*>address(weights)
-    cdef double scale, scaled
+cdef inline double unit_for(double value) noexcept nogil:
+    """A power of two that brings `value` near 1. It changes no ratio."""
     cdef int exponent
+    frexp(value, &exponent)
+    return ldexp(1, -max(exponent, -1000))
+
+
+cdef inline bint has_say(const double* distance, const double* prior, int64_t j) noexcept nogil:
+    return distance[j] < INFINITY and (prior == NULL or prior[j] > 0)
+
+
+cdef void fall_off(
+    const double* distance, const double* prior, int power, int64_t k, double* weight
+) noexcept nogil:
+    cdef int64_t j = 0
+    while j + 1 < k and not has_say(distance, prior, j):
+        j += 1
+    cdef double scaled, nearest = distance[j], unit = unit_for(nearest) if power else 1
+    for j in range(k):
+        if not has_say(distance, prior, j):
+            weight[j] = 0
+        elif power == 0:
+            weight[j] = 1
+        elif nearest == 0:
+            weight[j] = distance[j] == 0
+        else:
+            scaled = distance[j] * unit
+            weight[j] = 1 / (scaled if power == 1 else scaled * scaled)
+
+
+cdef void level(int64_t k, double* weight) noexcept nogil:
+    """Keeps sums of the weights in range. Infinite weights share everything."""
+    cdef int64_t j
+    cdef double largest = 0
+    for j in range(k):
+        largest = max(largest, weight[j])
+    cdef double unit = unit_for(largest)
+    for j in range(k):
+        weight[j] = weight[j] == INFINITY if largest == INFINITY else weight[j] * unit
+
+
+def weights_of(distances, int power, priors=None, given=None):
+    """Weights in proportion to `priors`, and to `given` or else 1 / distance ** power.
+
+    Also returns whether each query's are all 0.
+    """
+    cdef int64_t i, j, n = distances.shape[0], k = distances.shape[1]
+    weights, voteless = new_doubles(n, k), np.ones(n, bool)
+    cdef const double* distance = <const double*>address(distances)
+    cdef const double* prior = <const double*>address(priors)
+    cdef const double* raw = <const double*>address(given)
+    cdef double* weight = <double*>address(weights)
+    cdef char* none = <char*>address(voteless)
     with nogil:
-        for _ in range(n):
-            # A power of two changes no ratio, and keeps the largest weight from overflowing.
-            frexp(distance[0], &exponent)
-            scale = ldexp(1, -max(exponent, -1000))
+        for i in range(n):
+            if raw:
+                for j in range(k):
+                    weight[j] = raw[i * k + j] if has_say(distance, prior, j) else 0
+                level(k, weight)
+            else:
+                fall_off(distance, prior, power, k, weight)
+            if prior:
+                for j in range(k):
+                    weight[j] *= prior[j]
+                level(k, weight)
+                prior += k
             for j in range(k):
-                if power == 0:
-                    weight[j] = distance[j] < INFINITY
-                elif distance[0] == 0:
-                    weight[j] = distance[j] == 0
-                else:
-                    scaled = distance[j] * scale
-                    weight[j] = 1 / (scaled if power == 1 else scaled * scaled)
+                none[i] &= weight[j] == 0
             distance += k
             weight += k
-    return weights
+    return weights, voteless
 
 
 def vote(classes, weights, int64_t n_classes, bint ties_to_nearest, shares=None):
@@ -56,6 +103,8 @@ def vote(classes, weights, int64_t n_classes, bint ties_to_nearest, shares=None)
                 total += weight[j]
             winner = largest = -1
             for j in range(k):
+                if weight[j] == 0:
+                    continue
                 share = sums[voted[j]] / total
                 if out_shares:
                     out_shares[i * n_classes + voted[j]] = share
@@ -80,7 +129,7 @@ def weighted_means(targets, weights):
     with nogil:
         for i in range(n):
             total = weighted = 0
-            least = greatest = target[0]
+            least, greatest = INFINITY, -INFINITY
             for j in range(k):
                 total += weight[j]
                 weighted += weight[j] * target[j]

@@ -1,0 +1,180 @@
+"""k-nearest-neighbour classification."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._arguments import choice
+from .._kernels.vote import vote
+from .._metric import MetricLike
+from .._types import Floats, Ids, Normalize, Progress, RowsLike
+from .predictor import Predictor
+from .training import Answers
+from .voters import Voters, Weights
+
+_TIES = ("nearest", "lowest")
+
+Self = TypeVar("Self", bound="KNNClassifier")
+
+
+class KNNClassifier(Predictor):
+    """Predicts the class with the most weight among the `k` nearest training rows.
+
+    Parameters
+    ----------
+    k : int, default 5
+    metric : str, Metric or callable, default "euclidean"
+    weights : {"uniform", "distance", "inverse_square"} or callable, default "uniform"
+        Each neighbour counts 1, 1/d or 1/d². Neighbours at distance 0 share all the weight. A
+        callable gets a matrix of distances, a row for each query, and gives a weight for each.
+    normalize : None, "range", "standard" or (low, high), default None
+        Scale each feature's training range to [0, 1] or to [low, high], or give it mean 0 and
+        standard deviation 1.
+    algorithm : str, default "auto"
+        As for `Index`.
+    ties : {"nearest", "lowest"}, default "nearest"
+        A tied vote goes to the class with the nearest member, or to the first in `classes_`.
+    class_weight : None, "balanced" or dict, default None
+        Multiplies the votes of a class: by one over its number of rows, or as the dict says for
+        its label. Several targets take a list of dicts, and their weights are multiplied.
+    threads : int, optional
+        By default, as many as the environment allows.
+
+    Examples
+    --------
+    >>> model = knncore.KNNClassifier(k=3).fit([[0], [1], [2], [9]], ["a", "a", "b", "b"])
+    >>> model.predict([[0.5], [8.0]]).tolist()
+    ['a', 'b']
+    >>> model.predict_proba([0.5]).round(2)
+    array([0.67, 0.33])
+    """
+
+    _LEARNS_LABELS = True
+    class_weight: Any = None  # Pickles of format 1 have none.
+
+    def __init__(
+        self,
+        k: int = 5,
+        *,
+        metric: MetricLike = "euclidean",
+        weights: Weights = "uniform",
+        normalize: Normalize = None,
+        algorithm: str = "auto",
+        ties: str = "nearest",
+        class_weight: str | Mapping[Any, float] | Sequence[Mapping[Any, float]] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__(
+            k,
+            metric=metric,
+            weights=weights,
+            normalize=normalize,
+            algorithm=algorithm,
+            threads=threads,
+        )
+        self.ties = ties
+        self.class_weight = class_weight
+
+    @property
+    def classes_(self) -> Any:
+        """The distinct labels, sorted; for several targets, a list of such arrays.
+
+        Labels that have no order are sorted by type and repr. A class outlasts its last row.
+        """
+        each = [classes.labels for classes in self._trained(AttributeError).answers.classes]
+        return each[0] if len(each) == 1 else each
+
+    def partial_fit(
+        self: Self,
+        x: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        classes: Any = None,
+    ) -> Self:
+        """Add rows, and any new classes, without a rebuild. Their ids count on from the last.
+
+        The arguments are those of `fit`, or one row with its label. `classes` may name labels
+        that have no rows yet, so that `predict_proba` keeps its columns. The scaling, and whatever
+        the metric learns, stay as the first rows made them.
+
+        Examples
+        --------
+        >>> model = knncore.KNNClassifier(k=1).fit([[0], [10]], ["low", "high"])
+        >>> model.partial_fit([[5]], ["middle"]).predict([[4]]).tolist()
+        ['middle']
+        """
+        self._add(
+            x, y, sample_weight, lambda old: old if classes is None else old.expecting(classes)
+        )
+        return self
+
+    def predict_proba(self, x: RowsLike, *, progress: Progress = False) -> Any:
+        """Return each class's share of the vote, with a column for each of `classes_`.
+
+        For several targets, a list of such arrays.
+        """
+
+        def shares(answers: Answers, voters: Voters) -> list[Floats]:
+            each = [np.zeros((len(voters.ids), len(c.labels))) for c in answers.classes]
+            for target, out in enumerate(each):
+                self._decide(answers, target, voters.targets[..., target], voters.weights, out)
+            return each
+
+        _, each, single = self._poll(x, progress, shares)
+        each = [some[0] for some in each] if single else each
+        return each[0] if len(each) == 1 else each
+
+    def _decide(
+        self,
+        answers: Answers,
+        target: int,
+        values: Ids,
+        weights: Floats,
+        shares: Floats | None = None,
+    ) -> Ids:
+        places = answers.classes[target].places
+        to_nearest = choice("ties", self.ties, _TIES) == "nearest"
+        return vote(places.take(values), weights, len(places), to_nearest, shares)
+
+    def _shown(self, answers: Answers, decisions: Ids) -> NDArray[Any]:
+        each = [classes.labels[decisions[..., i]] for i, classes in enumerate(answers.classes)]
+        if len({labels.dtype.kind for labels in each}) > 1:
+            each = [labels.astype(object) for labels in each]
+        return each[0] if len(each) == 1 else np.stack(each, axis=-1)
+
+    def _comparable(self, answers: Answers, columns: list[NDArray[Any]]) -> Ids:
+        each = []
+        for classes, truth in zip(answers.classes, columns, strict=True):
+            are_text = {isinstance(label, str) for label in classes.labels}
+            if are_text == {not isinstance(truth[0], str)}:
+                raise TypeError(
+                    f"y has labels like {truth[0]!r}, but the classes are {classes.labels!r}."
+                )
+            _, codes = classes.admit(truth)
+            each.append(np.append(classes.places, -1)[np.minimum(codes, len(classes.places))])
+        return np.column_stack(each)
+
+    def _merits(self, decisions: Ids, truth: Ids, weights: Floats) -> Floats:
+        return np.asarray((decisions == truth).all(axis=1), np.float64)
+
+    def _class_weights(self, answers: Answers, strict: bool) -> list[Floats]:
+        choice("ties", self.ties, _TIES)
+        given = self.class_weight
+        if given is None:
+            return []
+        if isinstance(given, str):
+            choice("class_weight", given, ("balanced",))
+            return [classes.balancing_weights() for classes in answers.classes]
+        each = given if isinstance(given, list | tuple) else [given]
+        if len(each) != answers.n_targets or not all(hasattr(one, "items") for one in each):
+            raise ValueError(
+                f"class_weight is {given!r:.80}, but must be None, 'balanced', or a dict of labels "
+                f"and weights for each target, of which there are {answers.n_targets}."
+            )
+        return [
+            classes.weights_from(dict(one.items()), strict)
+            for classes, one in zip(answers.classes, each, strict=True)
+        ]

@@ -1,0 +1,77 @@
+"""Predicts each training row from the others, for many k, from one search."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arguments import checked_k, require_memory
+from .._progress import share_of
+from .._types import Floats, Report, RowsLike
+from .predictor import VALUES_PER_BATCH, Predictor
+
+
+class LeaveOneOut:
+    """A model's settings applied to some rows. The model itself is not changed."""
+
+    def __init__(
+        self, model: Any, x: RowsLike, y: Any, sample_weight: Any, threads: int | None
+    ) -> None:
+        require_predictor(model)
+        settings = model.get_params() | ({} if threads is None else {"threads": threads})
+        self._model: Predictor = type(model)(**settings)
+        self.scoring = "accuracy" if model._LEARNS_LABELS else "R²"
+        training = self._model._train(x, y, sample_weight, False)
+        self._answers = answers = training.answers
+        self._electorate = self._model._electorate(
+            training, training.index._store.latest, answers, True
+        )
+        self._electorate.require_weight()
+        self.n_rows = len(training.index)
+        targets, weights = answers.ledger.targets[: self.n_rows], answers.ledger.weights
+        self.weights = np.ones(self.n_rows) if weights is None else weights[: self.n_rows]
+        self._truth = targets.copy()
+        for target, classes in enumerate(answers.classes):
+            self._truth[:, target] = classes.places[targets[:, target]]
+
+    def merits(self, ks: Sequence[int], report: Report = None) -> list[Floats]:
+        """Return, for each k, a value for each row whose weighted mean is the score."""
+        electorate, model = self._electorate, self._model
+        largest = checked_k(max(ks), max(self.n_rows - 1, 0), "other rows")
+        require_memory("Scoring every k", 16 * len(ks) * self._truth.size, "Try fewer values of k.")
+        decisions = np.tile(self._featureless(), (len(ks), self.n_rows, 1))
+        rows = electorate.snapshot.segments[0].rows
+        step = max(VALUES_PER_BATCH // (largest * self._answers.n_targets), 1)
+        for first in range(0, self.n_rows, step):
+            own = np.arange(first, min(first + step, self.n_rows))
+            part = share_of(report, first, len(own), self.n_rows)
+            distances, ids = electorate.nearest(rows, own, largest, part, own)
+            for k, out in zip(ks, decisions[:, first : first + step], strict=True):
+                voters = electorate.voters(rows, own, distances[:, :k], ids[:, :k], own)
+                (decided,) = model._decisions(self._answers, voters)
+                np.copyto(out, decided, where=~voters.voteless[:, None])
+        return [model._merits(some, self._truth, self.weights) for some in decisions]
+
+    def merits_without_features(self) -> Floats:
+        """Return the merits of giving every row the commonest class, or the mean."""
+        decisions = np.tile(self._featureless(), (self.n_rows, 1))
+        return self._model._merits(decisions, self._truth, self.weights)
+
+    def score(self, merits: Floats) -> float:
+        """Return the accuracy or R² that these merits add up to."""
+        return float(np.average(merits, weights=self.weights))
+
+    def _featureless(self) -> Any:
+        targets, weights = self._answers.ledger.targets[: self.n_rows], self.weights[None]
+        return [
+            self._model._decide(self._answers, i, column[None], weights / weights.max())[0]
+            for i, column in enumerate(targets.T)
+        ]
+
+
+def require_predictor(model: Any) -> None:
+    """Refuse any other model."""
+    if not isinstance(model, Predictor):
+        raise TypeError(
+            f"model is {model!r:.80}, but must be a knncore.KNNClassifier() or KNNRegressor()."
+        )

@@ -1,0 +1,295 @@
+"""What the two predictors share: fitting, updating, and asking the neighbours."""
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._arguments import checked_k, checked_threads, positive_integer, require_memory
+from .._index import Index
+from .._metric import MetricLike, as_metric
+from .._pickling import require_readable, stamped
+from .._progress import share_of, with_progress
+from .._scaling import learn_scaling
+from .._settable import Settable
+from .._snapshot import Snapshot
+from .._targets import as_weights
+from .._types import Floats, Ids, Normalize, Progress, Report, RowsLike
+from .explanation import Explanation
+from .training import Answers, Training, state_from_format_1
+from .voters import Electorate, Voters, Weights, checked_falloff, require_votes
+
+VALUES_PER_BATCH = 1 << 21
+
+Self = TypeVar("Self", bound="Predictor")
+
+
+class Predictor(Settable):
+    """A subclass says how voters decide, and how a decision is shown and scored."""
+
+    _LEARNS_LABELS: ClassVar[bool]
+    _training: Training | None = None
+
+    def __init__(
+        self,
+        k: int = 5,
+        *,
+        metric: MetricLike = "euclidean",
+        weights: Weights = "uniform",
+        normalize: Normalize = None,
+        algorithm: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.k = k
+        self.metric = metric
+        self.weights = weights
+        self.normalize = normalize
+        self.algorithm = algorithm
+        self.threads = threads
+
+    def fit(
+        self: Self,
+        x: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        progress: Progress = False,
+    ) -> Self:
+        """Keep a copy of the rows and their targets. The rows get the ids 0, 1, 2...
+
+        Parameters
+        ----------
+        x : array-like of shape (n_rows, n_features), or the items that `metric` takes
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplies each row's vote.
+        progress : bool or callable, default False
+            True draws a bar. A callable gets ``(done, total)`` in rows.
+        """
+        training = self._train(x, y, sample_weight, progress)
+        checked_k(self.k, len(training.index))
+        electorate = self._electorate(
+            training, training.index._store.latest, training.answers, True
+        )
+        electorate.require_weight()
+        self._training = training
+        return self
+
+    def partial_fit(
+        self: Self, x: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add rows without a rebuild. Their ids count on, and `ids_` lists them last.
+
+        The arguments are those of `fit`, or one row with its target. The scaling, and whatever
+        the metric learns, stay as the first rows made them.
+
+        Examples
+        --------
+        >>> model = knncore.KNNRegressor(k=1).fit([[0], [10]], [0, 100])
+        >>> model.partial_fit([[6]], [30]).predict([[5]])
+        array([30.])
+        """
+        self._add(x, y, sample_weight, lambda answers: answers)
+        return self
+
+    def forget(self: Self, ids: ArrayLike) -> Self:
+        """Remove the training rows that have these ids. The others keep theirs.
+
+        Examples
+        --------
+        >>> model = knncore.KNNRegressor(k=1).fit([[0], [6], [10]], [0, 30, 100])
+        >>> model.forget([1]).predict([[6]]), model.ids_
+        (array([100.]), array([0, 2]))
+        """
+        self._trained().forget(ids, checked_threads(self.threads))
+        return self
+
+    def predict(self, x: RowsLike, *, progress: Progress = False) -> Any:
+        """Return a prediction for each row of `x`, or for a single row just its own.
+
+        With several targets, each prediction is a row.
+        """
+        answers, (decisions,), single = self._poll(x, progress, self._decisions)
+        return self._shown(answers, decisions)[0 if single else slice(None)]
+
+    def explain(self, x: RowsLike, *, progress: Progress = False) -> Explanation:
+        """Return the predictions for `x`, with the neighbours that made them.
+
+        Examples
+        --------
+        >>> model = knncore.KNNRegressor(k=2, weights="distance").fit([[0], [4], [9]], [10, 30, 90])
+        >>> print(model.explain([1]))
+        Predicted 15, from
+          id  distance  target  share
+           0         1      10  75.0%
+           1         3      30  25.0%
+        """
+
+        def parts(answers: Answers, voters: Voters) -> list[NDArray[Any]]:
+            shares = voters.weights / voters.weights.sum(axis=1, keepdims=True)
+            decisions = self._decisions(answers, voters)
+            return [*decisions, voters.ids, voters.distances, voters.targets, shares]
+
+        answers, (decisions, ids, distances, targets, shares), single = self._poll(
+            x, progress, parts
+        )
+        for target, classes in enumerate(answers.classes):
+            targets[..., target] = classes.places[targets[..., target]]
+        shown = self._shown(answers, decisions), ids, distances, self._shown(answers, targets)
+        return Explanation(*(part[0] if single else part for part in (*shown, shares)))
+
+    def score(self, x: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return a classifier's accuracy, or a regressor's R².
+
+        With several targets, a row counts as right if all its labels are, and R² is their mean.
+        """
+        answers, (decisions,), _ = self._poll(x, False, self._decisions)
+        weights = as_weights(
+            "sample_weight", 1 if sample_weight is None else sample_weight, len(decisions)
+        )
+        if not weights.any():
+            raise ValueError("x has no rows with any weight, but a score needs at least one.")
+        truth = self._comparable(answers, answers.read(y, len(decisions)))
+        return float(np.average(self._merits(decisions, truth, weights), weights=weights))
+
+    @property
+    def ids_(self) -> Ids:
+        """The ids of the training rows, in the order in which they came."""
+        return self._trained(AttributeError).index.ids
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that `fit` saw."""
+        width = self._trained(AttributeError).index._store.latest.scheme.kind.n_features
+        if width is None:
+            raise AttributeError("The items that this model was fitted to have no columns.")
+        return width
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._training is not None
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn import utils
+
+        tags = utils.Tags(None, utils.TargetTags(required=True, multi_output=True))
+        if self._LEARNS_LABELS:
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = utils.ClassifierTags(multi_label=True)
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", utils.RegressorTags()
+        name = str(getattr(self.metric, "name", self.metric)).lower()
+        tags.input_tags.allow_nan = name in ("nan_euclidean", "gower", "feature")
+        tags.input_tags.sparse = self.normalize is None
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = {name: value for name, value in vars(self).items() if name != "_training"}
+        return stamped(attributes=attributes, fitted=self._training and self._training.state())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        require_readable(state)
+        vars(self).update(state["attributes"])
+        if fitted := state["fitted"]:
+            fitted = state_from_format_1(fitted) if state["format"] == 1 else fitted
+            self._training = Training.from_state(fitted)
+
+    def _decide(self, answers: Answers, target: int, values: NDArray[Any], weights: Floats) -> Any:
+        """Return one target's decision for each row of voters."""
+        raise NotImplementedError
+
+    def _shown(self, answers: Answers, decisions: NDArray[Any]) -> NDArray[Any]:
+        """Return decisions, whose last axis is the targets, as the user gave such values."""
+        raise NotImplementedError
+
+    def _comparable(self, answers: Answers, columns: list[NDArray[Any]]) -> NDArray[Any]:
+        """Return true targets in the form of decisions."""
+        raise NotImplementedError
+
+    def _merits(self, decisions: NDArray[Any], truth: NDArray[Any], weights: Floats) -> Floats:
+        """Return a value for each row, whose weighted mean is the score."""
+        raise NotImplementedError
+
+    def _class_weights(self, answers: Answers, strict: bool) -> list[Floats]:
+        return []
+
+    def _decisions(self, answers: Answers, voters: Voters) -> list[NDArray[Any]]:
+        columns = [
+            self._decide(answers, target, voters.targets[..., target], voters.weights)
+            for target in range(answers.n_targets)
+        ]
+        return [np.column_stack(columns)]
+
+    def _trained(self, error: type[Exception] = ValueError) -> Training:
+        if self._training is None:
+            raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._training
+
+    def _train(self, x: RowsLike, y: Any, sample_weight: Any, progress: Progress) -> Training:
+        metric, answers = as_metric(self.metric), Answers.none_yet(y, self._LEARNS_LABELS)
+        positive_integer("k", self.k)
+        checked_falloff(self.weights, metric)
+        if scaling := learn_scaling(self.normalize, metric, "x", x):
+            x = scaling.apply("x", x)
+        index = Index.__new__(Index)
+        index._build("x", x, metric, self.algorithm, None, not scaling, self.threads, progress)
+        return Training(index, scaling, answers.extended(np.arange(len(index)), y, sample_weight))
+
+    def _add(
+        self, x: RowsLike, y: Any, sample_weight: Any, prepare: Callable[[Answers], Answers]
+    ) -> None:
+        if self._training is None:
+            training = self._train(x, y, sample_weight, False)
+            training.answers = prepare(training.answers)
+            self._training = training
+        else:
+            self._training.add(
+                x,
+                lambda answers, ids: prepare(answers).extended(ids, y, sample_weight),
+                checked_threads(self.threads),
+            )
+
+    def _electorate(
+        self, training: Training, snapshot: Snapshot, answers: Answers, strict: bool = False
+    ) -> Electorate:
+        planner = training.index._store.planner
+        return Electorate(
+            snapshot,
+            planner,
+            answers.ledger,
+            self._class_weights(answers, strict),
+            checked_falloff(self.weights, planner.metric),
+            checked_threads(self.threads),
+        )
+
+    def _poll(
+        self,
+        x: RowsLike,
+        progress: Progress,
+        tally: Callable[[Answers, Voters], list[NDArray[Any]]],
+    ) -> tuple[Answers, list[NDArray[Any]], bool]:
+        """Apply `tally` to the voters of one batch after another, and join its arrays."""
+        training = self._trained()
+        snapshot, answers, rows, single = training.ask(x, checked_threads(self.threads))
+        electorate = self._electorate(training, snapshot, answers)
+        k = checked_k(self.k, snapshot.size, "training rows")
+        # A batch of no queries tells the shapes.
+        results = tally(answers, electorate.nobody(k))
+        width = sum(math.prod(result.shape[1:]) for result in results)
+        require_memory("The result", 8 * len(rows) * width, "Pass the rows in batches.")
+        results = [np.empty((len(rows), *some.shape[1:]), some.dtype) for some in results]
+        step = max(VALUES_PER_BATCH // max(k * answers.n_targets, width), 1)
+
+        def work(report: Report) -> None:
+            for first in range(0, len(rows), step):
+                picks = np.arange(first, min(first + step, len(rows)))
+                part = share_of(report, first, len(picks), len(rows))
+                found = electorate.nearest(rows, picks, k, part)
+                voters = electorate.voters(rows, picks, *found)
+                require_votes(voters.distances, voters.voteless, first)
+                for result, some in zip(results, tally(answers, voters), strict=True):
+                    result[first : first + step] = some
+
+        with_progress(progress, len(rows), "row", work)
+        return answers, results, single

@@ -1,0 +1,163 @@
+"""Finds the neighbours that decide a prediction, and how much say each has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arguments import choice
+from .._filters import Filter, filtered_sources
+from .._kernels.search import find
+from .._kernels.source import Source
+from .._kernels.vote import weights_of
+from .._metric import Metric
+from .._numbers import as_numbers
+from .._plan import Planner
+from .._queries import sources_for
+from .._snapshot import Snapshot
+from .._types import Floats, Ids, Mask, Report, Stored
+from .ledger import Ledger
+
+Weights: TypeAlias = str | Callable[[Floats], Any]
+# A power of 1 / distance, or a function of the distances.
+Falloff: TypeAlias = int | Callable[[Floats], Any]
+
+_POWERS = {"uniform": 0, "distance": 1, "inverse_square": 2}
+
+
+class Voters(NamedTuple):
+    """A row of k neighbours for each query."""
+
+    distances: Floats
+    ids: Ids
+    targets: NDArray[Any]  # With a last axis for the targets.
+    weights: Floats
+    voteless: Mask  # Whether a query's weights are all 0.
+
+
+def checked_falloff(weights: Weights, metric: Metric) -> Falloff:
+    """Return what a `weights` argument asks for."""
+    if callable(weights):
+        return weights
+    power = _POWERS[choice("weights", weights, _POWERS)]
+    if power and metric.larger_is_nearer:
+        raise ValueError(
+            f"weights={weights!r} needs a distance, but {metric.name} is a similarity. "
+            "Use weights='uniform', a callable, or the cosine metric."
+        )
+    return power
+
+
+def weigh(distances: Floats, falloff: Falloff, priors: Floats | None = None) -> tuple[Floats, Mask]:
+    """Return the neighbours' weights, and whether each query's are all 0."""
+    if not callable(falloff):
+        if falloff and (nearest := distances[:, 0].min(initial=0)) < 0:
+            raise ValueError(f"metric gave {nearest}, but weights need distances of 0 or more.")
+        return weights_of(distances, falloff, priors)
+    with np.errstate(divide="ignore"):  # As in 1 / d.
+        given = as_numbers("The result of weights", falloff(distances.copy()))
+    if given.shape != distances.shape:
+        raise ValueError(
+            f"weights gave shape {given.shape} for distances of shape {distances.shape}, but must "
+            "give a weight for each distance."
+        )
+    if (bad := ~(given >= 0) & (distances < np.inf)).any():
+        raise ValueError(
+            f"weights gave {given[bad][0]} for the distance {distances[bad][0]}, but a weight "
+            "must be 0 or more."
+        )
+    return weights_of(distances, 0, priors, np.ascontiguousarray(given, np.float64))
+
+
+def require_votes(distances: Floats, voteless: Mask, first: int = 0) -> None:
+    """Refuse to predict for a query whose neighbours have no say."""
+    if voteless.any():
+        row = int(voteless.argmax())
+        raise ValueError(
+            f"Row {first + row} of x is infinitely far from every training row that has weight, "
+            "so no neighbour has a vote. Leave it out, or fill its gaps in."
+            if np.isinf(distances[row, 0])
+            else f"weights gave 0 to every neighbour of row {first + row} of x, so none has a vote."
+        )
+
+
+@dataclass(frozen=True)
+class Electorate:
+    """The training rows at one moment, with the rules of the vote."""
+
+    snapshot: Snapshot
+    planner: Planner
+    ledger: Ledger
+    class_weights: list[Floats]  # By code, for each target; or none at all.
+    falloff: Falloff
+    threads: int | None
+
+    def nearest(
+        self, rows: Stored, picks: Ids, k: int, report: Report, own_ids: Ids | None = None
+    ) -> tuple[Floats, Ids]:
+        """Return the neighbours of the rows at `picks`."""
+        sources = sources_for(k, self.snapshot, self.planner)
+        return self._find(sources, rows, picks, k, report, own_ids)
+
+    def voters(
+        self, rows: Stored, picks: Ids, distances: Floats, ids: Ids, own_ids: Ids | None = None
+    ) -> Voters:
+        """Weigh their neighbours. If all of a query's weigh 0, take the nearest that do not."""
+        places = self.ledger.places(ids)
+        priors = self.priors(places)
+        if priors is not None and (lost := np.flatnonzero(~priors.any(axis=1))).size:
+            k, own = ids.shape[1], None if own_ids is None else own_ids[lost]
+            self.require_weight()
+            allowed = Filter(self._ids_with_weight, None)
+            sources = filtered_sources(
+                allowed, self.snapshot, self.planner, len(lost), k, self.threads
+            )
+            distances, ids = distances.copy(), ids.copy()
+            distances[lost], ids[lost] = self._find(sources, rows, picks[lost], k, None, own)
+            places = self.ledger.places(ids)
+            priors = self.priors(places)
+        # The kernel takes infinity, but not minus infinity, for no neighbour.
+        away = distances if priors is None else np.where(ids < 0, np.inf, distances)
+        weights, voteless = weigh(np.ascontiguousarray(away), self.falloff, priors)
+        return Voters(distances, ids, self.ledger.targets.take(places, 0), weights, voteless)
+
+    def nobody(self, k: int) -> Voters:
+        """Return the voters of no queries."""
+        nothing, ids = np.empty((0, k)), np.empty((0, k), np.int64)
+        return Voters(nothing, ids, self.ledger.targets.take(ids, 0), nothing, np.empty(0, bool))
+
+    def require_weight(self) -> None:
+        """Refuse training rows of which none can vote."""
+        if (self.class_weights or self.ledger.weights is not None) and not len(
+            self._ids_with_weight
+        ):
+            raise ValueError("Every training row has a weight of zero, so none has a vote.")
+
+    def priors(self, places: Ids) -> Floats | None:
+        """Return what these rows weigh at any distance, or None if all weigh the same."""
+        priors = None if self.ledger.weights is None else self.ledger.weights[places]
+        for target, by_code in enumerate(self.class_weights):
+            more = by_code[self.ledger.targets[places, target]]
+            priors = more if priors is None else priors * more
+        return priors
+
+    @cached_property
+    def _ids_with_weight(self) -> Ids:
+        ids = self.snapshot.ids()
+        priors = self.priors(self.ledger.places(ids))
+        return ids if priors is None else ids[priors > 0]
+
+    def _find(
+        self,
+        sources: list[Source],
+        rows: Stored,
+        picks: Ids,
+        k: int,
+        report: Report,
+        own_ids: Ids | None,
+    ) -> tuple[Floats, Ids]:
+        kernel = self.planner.recipe.kernel
+        return find(kernel, sources, rows, picks, k, None, self.threads, report, own_ids)[:2]

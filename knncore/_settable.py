@@ -1,0 +1,29 @@
+"""Parameters that scikit-learn's tools can read and set, without importing it."""
+
+import inspect
+from typing import Any, TypeVar
+
+Self = TypeVar("Self", bound="Settable")
+
+
+class Settable:
+    """For classes that keep each argument of their constructor under its name."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments by name. `deep` is there for scikit-learn."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self: Self, **params: Any) -> Self:
+        """Change some of the constructor's arguments."""
+        known = self.get_params()
+        if unknown := [name for name in params if name not in known]:
+            raise ValueError(
+                f"{type(self).__name__} has no parameter {unknown[0]!r}. "
+                f"It takes {', '.join(known)}."
+            )
+        vars(self).update(vars(type(self)(**known | params)))
+        return self
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self.get_params().items())
+        return f"{type(self).__name__}({', '.join(given)})"
