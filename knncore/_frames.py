@@ -72,7 +72,7 @@ def as_list(name: str, data: Any) -> list[Any]:
 def in_order(name: str, frame: Any, columns: Columns) -> Any:
     """Return the frame's `columns`, in that order."""
     order = order_of(name, names_of(frame), columns)
-    return frame if order is None else _picked(frame, order)
+    return frame if order is None else picked(frame, order)
 
 
 def by_meaning(data: Any, meanings: Meanings) -> Any:
@@ -82,7 +82,7 @@ def by_meaning(data: Any, meanings: Meanings) -> Any:
     order = [place for words in meanings for place, name in enumerate(folded) if name in words]
     if sorted(order) != list(range(len(meanings))) or len(names) != len(meanings):
         return data
-    return _picked(data, order) if is_frame(data) else data.iloc[order]
+    return picked(data, order) if is_frame(data) else data.iloc[order]
 
 
 def by_field(data: Any, columns: Columns) -> Any:
@@ -97,7 +97,8 @@ def by_field(data: Any, columns: Columns) -> Any:
     return [data[i] for i in order] if first is data else [by_field(row, columns) for row in data]
 
 
-def _picked(frame: Any, order: list[int]) -> Any:
+def picked(frame: Any, order: list[int]) -> Any:
+    """Return the frame's columns at these positions."""
     if not hasattr(frame, "dtypes"):
         return frame.select(order)
     return frame.iloc[:, order] if hasattr(frame, "iloc") else frame[:, order]

@@ -85,7 +85,7 @@ class RangeScaler(Settable):
 
     def fit(self, x: RowsLike, y: object = None) -> "RangeScaler":
         """Learn each feature's range from `x`, of shape (n_rows, n_features); `y` is ignored."""
-        self.minimum_, self.maximum_ = _ends(_rows_to_learn_from("x", x, False))
+        self.minimum_, self.maximum_ = _ends(rows_to_learn_from("x", x, False))
         self._columns = columns_of(x)
         return self
 
@@ -145,7 +145,7 @@ def learn_scaling(normalize: Normalize, metric: Metric, name: str, x: RowsLike) 
             f"normalize scales rows of plain numbers, which {metric.name} does not take. "
             "Pass normalize=None."
         )
-    rows = _rows_to_learn_from(name, x, metric.name == "nan_euclidean")
+    rows = rows_to_learn_from(name, x, metric.name == "nan_euclidean")
     if ends is None:
         return Scaling(*moments(rows), 0.0, 1.0, columns_of(x))
     target, (least, greatest) = RangeScaler(*ends), _ends(rows)
@@ -164,7 +164,8 @@ def moments(rows: Matrix) -> tuple[Floats, Floats]:
     return mean * unit, np.sqrt(squares / counts) * unit
 
 
-def _rows_to_learn_from(name: str, x: RowsLike, has_gaps: bool) -> Matrix:
+def rows_to_learn_from(name: str, x: RowsLike, has_gaps: bool) -> Matrix:
+    """Return at least one checked row."""
     rows = as_rows(name, x)
     if len(rows) == 0:
         raise ValueError(f"{name} has no rows, but a scale is learned from at least one.")

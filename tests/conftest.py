@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from knncore._kernels import isa as instruction_sets
 
+os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile(
     "quick",
     derandomize=True,

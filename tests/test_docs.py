@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import knncore
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (knncore, knncore.ensembles)
+    for module in (knncore, knncore.ensembles, knncore.diagnostics, knncore.plot, knncore.sklearn)
     for name in module.__all__
 }
 NAMES = {"knncore": knncore, "ensembles": knncore.ensembles, "np": np}
@@ -32,14 +33,16 @@ def test_public_names_have_examples_that_run(name):
     public = PUBLIC[name]
     assert run_examples(inspect.getdoc(public), name) > 0
     for member_name, member in inspect.getmembers(public, inspect.isroutine):
-        if not member_name.startswith("_"):
+        if not member_name.startswith("_") and "knncore" in str(getattr(member, "__module__", "")):
             run_examples(inspect.getdoc(member), member_name)
 
 
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
 )
-def test_pages(page, tmp_path, monkeypatch):
+def test_pages(page, tmp_path, monkeypatch, request):
+    if page.name == "tutorial.md":
+        shutil.copy(request.getfixturevalue("shared") / "penguins.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
     run_examples(page.read_text().replace("```", ""), page.name)
 

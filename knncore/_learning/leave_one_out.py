@@ -27,6 +27,7 @@ class LeaveOneOut:
             training, training.index._store.latest, answers, True
         )
         self._electorate.require_weight()
+        self.kind = training.index._store.latest.scheme.kind.label
         self.n_rows = len(training.index)
         targets, weights = answers.ledger.targets[: self.n_rows], answers.ledger.weights
         self.weights = np.ones(self.n_rows) if weights is None else weights[: self.n_rows]

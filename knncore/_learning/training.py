@@ -105,7 +105,7 @@ class Training:
 
     def ask(self, x: RowsLike, threads: int | None) -> tuple[Snapshot, Answers, Stored, bool]:
         """Read queries. Before them come the rows and their targets at one moment."""
-        x = self._scaled(x)
+        x = self.scaled(x)
         with self._lock():
             snapshot, rows, single = self.index._store.ask("x", x, threads)
             return snapshot, self.answers, rows, single
@@ -114,7 +114,7 @@ class Training:
         self, x: RowsLike, extend: Callable[[Answers, Ids], Answers], threads: int | None
     ) -> None:
         """Add rows. `extend` gets their ids, and returns the answers with theirs."""
-        store, x = self.index._store, self._scaled(x)
+        store, x = self.index._store, self.scaled(x)
         with self._lock():
             first, after = store.latest.next_id, [self.answers]
 
@@ -172,7 +172,8 @@ class Training:
         answers = Answers(ledger, classes, state["names"])._counted(ids, 1)
         return cls(index, state["scaling"] and Scaling(*state["scaling"]), answers)
 
-    def _scaled(self, x: RowsLike) -> RowsLike:
+    def scaled(self, x: RowsLike) -> RowsLike:
+        """Return rows as the index takes them."""
         return x if self.scaling is None else self.scaling.apply("x", x)
 
     def _lock(self) -> threading.RLock:

@@ -1,0 +1,134 @@
+"""Puts an Index behind scikit-learn's classes, which go on checking arguments and targets."""
+
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.neighbors import BallTree, KDTree
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._index import Index
+from .._learning.voters import checked_falloff
+from .._metric import Metric
+from .._numbers import is_sparse
+from ._measures import is_a_name_of_ours, is_only_ours, measures_itself, our_metric
+
+_TREES = {"ball_tree": BallTree, "kd_tree": KDTree}
+
+
+class Adaptor:
+    """Comes before one of scikit-learn's estimators among the base classes."""
+
+    _index: Index | None  # None where there is nothing for us to measure.
+    _reads_items: bool  # Whether knncore alone reads and checks X.
+    _fit_method: str
+    _fit_X: Any
+    algorithm: str
+    leaf_size: int
+    metric: Any
+    metric_params: dict[str, Any] | None
+    n_jobs: int | None
+    n_samples_fit_: int
+    p: float | None
+
+    def __getattr__(self, name: str) -> Any:
+        """Build `_tree` only if scikit-learn's own code asks for it."""
+        if name != "_tree" or "_fit_method" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        tree, params = _TREES.get(self._fit_method), self.effective_metric_params_
+        return tree and tree(self._fit_X, self.leaf_size, metric=self.effective_metric_, **params)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        name = self.metric.name if isinstance(self.metric, Metric) else self.metric
+        tags.input_tags.allow_nan |= str(name).lower() in ("nan_euclidean", "gower", "feature")
+        return tags
+
+    def _validate_params(self) -> None:
+        twin = self._twin(metric="euclidean") if is_a_name_of_ours(self.metric) else self
+        super(Adaptor, twin)._validate_params()  # type: ignore[misc]
+
+    def _fit(self, X: Any, y: Any = None) -> Any:
+        """Fit a twin, so that a failure leaves this one as it was."""
+        twin = self._twin(_index=None, _reads_items=is_only_ours(self.metric, X))
+        if measures_itself(self.metric):
+            super(Adaptor, twin)._fit(X, y)  # type: ignore[misc]
+        elif twin._reads_items:
+            twin._fit_items(X, y)
+        else:
+            twin._fit_numbers(X, y)
+        vars(self).clear()
+        vars(self).update(vars(twin))
+        return self
+
+    def _fit_numbers(self, X: Any, y: Any) -> None:
+        # A tree of one leaf makes all of scikit-learn's checks, and costs next to nothing.
+        changes: dict[str, Any] = {"leaf_size": 1 << 30}
+        if self.metric in ("seuclidean", "mahalanobis") and not self.metric_params:
+            changes["algorithm"] = "brute"  # Its trees cannot learn their parameters.
+        self._fit_theirs(X, y, changes)
+        if self.metric == "haversine" and self._fit_X.shape[1] != 2:
+            return  # scikit-learn refuses this at the first query.
+        metric = our_metric(self.effective_metric_, self.p, self.effective_metric_params_)
+        rows = self._fit_X if is_sparse(self._fit_X) else np.asarray(self._fit_X)
+        snapshot = self._build(_for(metric, rows), metric)._store.latest
+        # Where our copy can stand for the caller's array, a pickle need not hold both.
+        if snapshot.scheme.kind.label == "numbers" and snapshot.dtype == rows.dtype:
+            rows = snapshot.segments[0].rows
+        self._fit_X = rows
+
+    def _fit_items(self, X: Any, y: Any) -> None:
+        index = self._build(X, our_metric(self.metric, self.p, self.metric_params))
+        stand_in = np.zeros((len(index), 1))
+        changes = {"metric": "euclidean", "metric_params": None, "algorithm": "brute"}
+        self._fit_theirs(stand_in, y, changes)
+        del self.n_features_in_
+        validate_data(self, X, skip_check_array=True, **({} if y is None else {"y": y}))
+        if index._store.latest.scheme.kind.n_features is None:
+            vars(self).pop("n_features_in_", None)
+        self._fit_X = X
+        self.effective_metric_ = index.metric
+        self.effective_metric_params_: dict[str, Any] = {}
+
+    def _fit_theirs(self, X: Any, y: Any, changes: dict[str, Any]) -> None:
+        before = {name: getattr(self, name) for name in changes}
+        vars(self).update(changes)
+        super()._fit(X, y)  # type: ignore[misc]
+        vars(self).update(before)
+        del self._tree
+
+    def _build(self, X: Any, metric: Metric) -> Index:
+        checked_falloff(getattr(self, "weights", None) or "uniform", metric)
+        self._index = Index.__new__(Index)
+        self._index._build("X", X, metric, "auto", None, True, self._threads(), False)
+        return self._index
+
+    def _refuses(self, X: Any) -> bool:
+        """Return whether scikit-learn would refuse sparse queries, because it uses a tree."""
+        return self._fit_method != "brute" and is_sparse(X)
+
+    def _checked(self, X: Any, metric: Metric) -> Any:
+        """Return queries as the index takes them."""
+        if self._reads_items:
+            return X
+        finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
+        options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": finite}
+        return _for(metric, validate_data(self, X, reset=False, **options))
+
+    def _fitted_index(self) -> Index | None:
+        check_is_fitted(self)
+        return self._index
+
+    def _threads(self) -> int | None:
+        return None if self.n_jobs in (None, -1) else int(effective_n_jobs(self.n_jobs))
+
+    def _twin(self, **changes: Any) -> Any:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **changes)
+        return twin
+
+
+def _for(metric: Metric, rows: Any) -> Any:
+    """Give a callable floats, as scikit-learn does: differences of small integers would wrap."""
+    return rows.astype(np.float64) if metric.name == "callable" and rows.dtype.kind != "f" else rows

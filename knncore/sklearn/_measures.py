@@ -1,0 +1,68 @@
+"""Turns scikit-learn's way of naming a measure into ours."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import DistanceMetric
+from sklearn.neighbors import VALID_METRICS
+
+from .._catalogue import NAMES
+from .._metric import Metric
+from .._numbers import is_sparse
+
+THEIR_NAMES = frozenset().union(*VALID_METRICS.values())
+_RENAMED = {"sokalmichener": "rogerstanimoto"}
+
+
+def is_only_ours(metric: Any, data: Any) -> bool:
+    """Return whether scikit-learn does not know this measure, or would refuse these items."""
+    if isinstance(metric, Metric):
+        return True
+    if isinstance(metric, str) and metric not in THEIR_NAMES:
+        return True
+    return (callable(metric) or metric == "hamming") and not _is_matrix_of_numbers(data)
+
+
+def is_a_name_of_ours(metric: Any) -> bool:
+    """Return whether knncore has a measure of this name, in any letter case."""
+    return isinstance(metric, str) and metric.strip().lower() in NAMES
+
+
+def our_metric(metric: Any, p: float | None, params: dict[str, Any] | None) -> Metric:
+    """Return the measure that the constructor's arguments describe."""
+    params = dict(params or {})
+    if isinstance(metric, Metric):
+        if params:
+            raise ValueError("A Metric holds its own parameters, so metric_params must be None.")
+        return metric
+    if metric == "pyfunc":
+        return Metric(params.pop("func"), **params)
+    if callable(metric):
+        return Metric(metric, **params)
+    name = NAMES.get(metric.strip().lower()) or _RENAMED.get(metric, metric)
+    if name == "minkowski":
+        params.setdefault("p", 2 if p is None else p)
+    elif name in ("euclidean", "manhattan", "chebyshev"):
+        params.pop("p", None)
+    elif name == "mahalanobis" and "V" in params:
+        params["VI"] = np.linalg.inv(params.pop("V"))
+    return Metric(name, **params)
+
+
+def measures_itself(metric: Any) -> bool:
+    """Return whether the distances are given, or come from an object of scikit-learn's."""
+    return isinstance(metric, DistanceMetric) or (
+        isinstance(metric, str) and metric == "precomputed"
+    )
+
+
+def _is_matrix_of_numbers(data: Any) -> bool:
+    if is_sparse(data) or hasattr(data, "_fit_X") or hasattr(data, "query_radius"):
+        return True
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind in "OUS":
+            array = np.asarray(array, np.float64)
+    except (TypeError, ValueError):
+        return False
+    return array.ndim == 2 or (array.ndim == 1 and np.asarray(data).dtype.kind in "fiub")

@@ -1,0 +1,110 @@
+"""The two searches, in the shapes that scikit-learn gives."""
+
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from .._top_k import top_k
+from .._types import Ids
+from ._adaptor import Adaptor
+
+
+class Nearest(Adaptor):
+    """For estimators with `kneighbors`."""
+
+    n_neighbors: int
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find each query's nearest training rows. Ties go to the earlier row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), optional
+            By default each training row, which is then not its own neighbour.
+        n_neighbors : int, optional
+            By default, the constructor's.
+        return_distance : bool, default True
+
+        Returns
+        -------
+        distances : ndarray of float64, shape (n_queries, n_neighbors), if `return_distance`
+        positions : ndarray of int64, of the same shape
+        """
+        index, k = self._fitted_index(), self.n_neighbors if n_neighbors is None else n_neighbors
+        is_possible = isinstance(k, Integral) and 0 < k <= self.n_samples_fit_ - (X is None)
+        if index is None or not (is_possible or self._reads_items) or self._refuses(X):
+            # It reads a given matrix, or says what is wrong with the arguments.
+            return super().kneighbors(X, n_neighbors, return_distance)  # type: ignore[misc]
+        if X is None:
+            found = index.query_self(k, threads=self._threads())
+        else:
+            found = index.query(self._checked(X, index.metric), k, threads=self._threads())
+        distances, positions = map(np.atleast_2d, found)
+        return (distances, positions) if return_distance else positions
+
+    def _kneighbors_reduce_func(
+        self, dist: NDArray[Any], start: int, n_neighbors: int, return_distance: bool
+    ) -> Any:
+        """Select from some rows of a precomputed matrix, with our order of ties."""
+        distances, positions = top_k(dist, n_neighbors, threads=self._threads())
+        return (distances, positions) if return_distance else positions
+
+
+class WithinRadius(Adaptor):
+    """For estimators with `radius_neighbors`."""
+
+    radius: float
+
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """Find the training rows within a radius of each query.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), optional
+            By default each training row, which is then not its own neighbour.
+        radius : float, or one for each query, optional
+            Inclusive. By default, the constructor's.
+        return_distance : bool, default True
+        sort_results : bool, default False
+            Give the nearest first, and not the training rows' own order.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries,) that holds arrays, if `return_distance`
+        positions : ndarray of the same form
+        """
+        index = self._fitted_index()
+        if index is None or (sort_results and not return_distance) or self._refuses(X):
+            arguments = X, radius, return_distance, sort_results
+            return super().radius_neighbors(*arguments)  # type: ignore[misc]
+        queries = index.rows(index.ids) if X is None else self._checked(X, index.metric)
+        radius = self.radius if radius is None else radius
+        distances, positions, offsets = index.query_radius(queries, radius, threads=self._threads())
+        if X is None:
+            is_other = positions != np.arange(len(index)).repeat(np.diff(offsets))
+            offsets = np.append(0, is_other.cumsum())[offsets]
+            distances, positions = distances[is_other], positions[is_other]
+        if not sort_results:
+            graph = csr_array((distances, positions, offsets), (len(offsets) - 1, len(index)))
+            graph.sort_indices()
+            distances, positions = graph.data, graph.indices.astype(np.int64, copy=False)
+        if return_distance:
+            return _apart(distances, offsets), _apart(positions, offsets)
+        return _apart(positions, offsets)
+
+
+def _apart(flat: NDArray[Any], offsets: Ids) -> NDArray[Any]:
+    parts = (flat[first:end] for first, end in pairwise(offsets.tolist()))
+    return np.fromiter(parts, object, len(offsets) - 1)

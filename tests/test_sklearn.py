@@ -1,0 +1,180 @@
+"""The drop-in does what scikit-learn does."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import neighbors
+from sklearn.cluster import DBSCAN
+from sklearn.manifold import TSNE, Isomap
+from sklearn.metrics import DistanceMetric, pairwise_distances
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import knncore
+from knncore import sklearn as ours
+
+RNG = np.random.default_rng(0)
+X, QUERIES = RNG.random((150, 4)), RNG.random((20, 4))
+LABELS = np.array(["a", "b", "c"])[RNG.integers(3, size=(150, 2))]
+PREDICTORS = [name for name in ours.__all__ if name.endswith(("Classifier", "Regressor"))]
+
+
+def both(name, *data, **options):
+    return [getattr(module, name)(**options).fit(*data) for module in (ours, neighbors)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ours.__all__)
+def test_scikit_learns_own_checks(name):
+    results = check_estimator(getattr(ours, name)())
+    assert sum(result["status"] == "passed" for result in results) > 30
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"algorithm": "ball_tree", "p": 3, "n_jobs": 2},
+        {"algorithm": "kd_tree", "p": np.inf, "n_jobs": -1},
+        {"metric_params": {"w": [1, 2, 0, 3]}, "p": 1},
+        {"metric": "cosine"},
+        {"metric": "mahalanobis", "metric_params": {"V": np.cov(X.T)}},
+        {"metric": "seuclidean", "metric_params": {"V": [1, 2, 3, 4]}},
+        {"metric": lambda a, b, unit: abs(a - b).sum() / unit, "metric_params": {"unit": 2}},
+        {"metric": "pyfunc", "metric_params": {"func": lambda a, b: abs(a - b).sum()}},
+        {"metric": DistanceMetric.get_metric("manhattan")},
+        {"metric": "precomputed"},
+    ],
+    ids=lambda options: "-".join(options),
+)
+@pytest.mark.parametrize("own", [False, True])
+def test_neighbours_and_graphs(options, own):
+    rows, queries = X, QUERIES
+    if options.get("metric") == "precomputed":
+        rows, queries = pairwise_distances(X), pairwise_distances(QUERIES, X)
+    queries = None if own else queries
+    mine, theirs = both("NearestNeighbors", rows, **options)
+    assert mine.effective_metric_ == theirs.effective_metric_
+    assert_allclose(mine.kneighbors(queries), theirs.kneighbors(queries), rtol=1e-9)
+    radius = 1.01 * np.median(theirs.kneighbors(queries)[0])
+    graphs = [m.radius_neighbors_graph(queries, radius, "distance", True) for m in (mine, theirs)]
+    assert type(graphs[0]) is type(graphs[1])
+    assert_array_equal(graphs[0].indices, graphs[1].indices)
+    assert_allclose(graphs[0].toarray(), graphs[1].toarray(), rtol=1e-9)
+    unsorted = mine.radius_neighbors(queries, radius, return_distance=False)
+    assert all((np.diff(row) > 0).all() for row in unsorted)
+
+
+@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("weights", ["uniform", "distance", None, lambda d: 1 / (1 + d)])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("targets", [0, slice(None)])
+def test_predictions(name, weights, form, targets):
+    y = (LABELS if "Classifier" in name else X[:, :2].astype(np.float32))[:, targets]
+    mine, theirs = both(name, form(X), y, weights=weights)
+    for queries in (form(QUERIES), None):
+        assert mine.predict(queries).dtype == theirs.predict(queries).dtype
+        if "Classifier" in name:
+            assert_array_equal(mine.predict(queries), theirs.predict(queries))
+            assert_allclose(mine.predict_proba(queries), theirs.predict_proba(queries))
+        else:
+            assert_allclose(mine.predict(queries), theirs.predict(queries), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda m: m.NearestNeighbors().kneighbors(X),
+        lambda m: m.NearestNeighbors().fit(X).kneighbors(X, 151),
+        lambda m: m.NearestNeighbors().fit(X).kneighbors(None, 150),
+        lambda m: m.NearestNeighbors().fit(X).kneighbors(X, 1.5),
+        lambda m: m.NearestNeighbors().fit(X).kneighbors(X[:, :2]),
+        lambda m: m.NearestNeighbors().fit(X * np.nan),
+        lambda m: m.NearestNeighbors(algorithm="kd_tree", metric="cosine").fit(X),
+        lambda m: m.NearestNeighbors(algorithm="ball_tree", p=0.5).fit(X),
+        lambda m: m.NearestNeighbors(p=0.5).fit(X),
+        lambda m: m.NearestNeighbors(leaf_size=0).fit(X),
+        lambda m: m.NearestNeighbors(metric="precomputed").fit(X),
+        lambda m: m.NearestNeighbors(algorithm="kd_tree").fit(scipy.sparse.csr_array(X)),
+        lambda m: m.KNeighborsClassifier().fit(X, X[:, 0]),
+        lambda m: m.KNeighborsClassifier().fit(X, LABELS[:, :1]),
+        lambda m: m.RadiusNeighborsClassifier().fit(X, LABELS).predict(X + 9),
+        lambda m: m.RadiusNeighborsRegressor().fit(X, X).predict(X + 9),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_errors_and_warnings_are_the_same(misuse):
+    with pytest.raises((ValueError, TypeError, Warning)) as expected:
+        misuse(neighbors)
+    with pytest.raises(expected.type) as found:
+        misuse(ours)
+    assert str(found.value) == str(expected.value)
+
+
+@pytest.mark.parametrize("name", PREDICTORS)
+def test_the_answers_are_exact(name):
+    options = {"radius": 0.5} if "Radius" in name else {"n_neighbors": 1}
+    times = 1.7e9 + np.arange(6)[:, None]
+    model = getattr(ours, name)(algorithm="brute", **options).fit(times, np.arange(6) % 3)
+    queries = times.copy()
+    times[:] = 0
+    assert pickle.loads(pickle.dumps(model)).predict(queries).tolist() == [0, 1, 2] * 2
+
+
+def test_no_neighbour_gives_nan_for_integer_targets_too():
+    with pytest.warns(UserWarning, match="no neighbors"):
+        assert np.isnan(ours.RadiusNeighborsRegressor().fit([[0]], [3]).predict([[9]]))
+
+
+def test_a_callable_gets_floats():
+    model = ours.NearestNeighbors(n_neighbors=1, metric=lambda a, b: abs(a - b).sum())
+    assert model.fit(np.uint8([[250]])).kneighbors(np.uint8([[3]]))[0] == 247
+
+
+WORDS = ["cat", "cot", "cut", "dog", "dig", "dug"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "items"),
+    [
+        ("Levenshtein", WORDS),
+        ("hamming", WORDS),
+        (lambda a, b: len(set(a) ^ set(b)), WORDS),
+        ("dtw", [[0, 0], [0, 1, 0], [1], [9, 9], [8], [9, 8, 9]]),
+        ("gower", pd.DataFrame({"kind": [*"aaabbb"], "size": [1, None, 2, 5, 6, 7]})),
+        (knncore.Metric("chi2"), [[1, 9], [2, 9], [1, 8], [9, 1], [9, 2], [8, 1]]),
+        ("seuclidean", [[1, 9], [2, 9], [1, 8], [9, 1], [9, 2], [8, 1]]),
+    ],
+)
+def test_knncores_own_measures(metric, items):
+    model, y = ours.KNeighborsClassifier(1, metric=metric), [0, 0, 0, 1, 1, 1]
+    assert cross_val_score(model, items, y, cv=3, error_score="raise").tolist() == [1, 1, 1]
+    expected = knncore.search(items, items, 3, metric=metric)
+    assert_array_equal(model.fit(items, y).kneighbors(items, 3), expected)
+    assert model.predict(None).tolist() == y
+
+
+def test_a_failed_fit_changes_nothing():
+    model = ours.KNeighborsRegressor(1).fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match="float64 cannot hold"):
+        model.fit([[2**53 + 1, 0]], [7])
+    assert model.predict([[1]]) == 1
+
+
+def test_graphs_feed_other_estimators():
+    def through(module, k, estimator):
+        return make_pipeline(module.KNeighborsTransformer(n_neighbors=k), estimator)
+
+    isomap, clusters = Isomap(n_neighbors=9, metric="precomputed"), DBSCAN(0.3, metric="precomputed")
+    found, expected = (through(m, 9, isomap).fit_transform(X) for m in (ours, neighbors))
+    assert_allclose(np.abs(found), np.abs(expected), atol=1e-6)
+    assert_array_equal(through(ours, 60, clusters).fit_predict(X), DBSCAN(0.3).fit_predict(X))
+    tsne = TSNE(metric="precomputed", init="random", perplexity=5, max_iter=250, random_state=0)
+    assert np.isfinite(through(ours, 16, tsne).fit_transform(X)).all()
+    theirs = neighbors.NearestNeighbors().fit(ours.NearestNeighbors().fit(X))
+    assert_allclose(theirs.kneighbors(X), ours.NearestNeighbors().fit(theirs).kneighbors(X))
