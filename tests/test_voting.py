@@ -45,9 +45,11 @@ def test_a_model_that_was_updated_votes_as_a_naive_one(seed, k, weights, balance
     rng = np.random.default_rng(seed)
     x, y, priors = rng.integers(4, size=(60, 2)), rng.integers(4, size=60), rng.integers(3, size=60)
     priors[-1], live = 1, np.arange(60)
-    model = KNNClassifier(k, metric="l1", weights=weights, class_weight="balanced" * balanced or None)
+    model = KNNClassifier(
+        k, metric="l1", weights=weights, class_weight="balanced" * balanced or None
+    )
     for part in np.split(np.arange(60), np.sort(rng.choice(range(1, 60), 5, replace=False))):
-        model.partial_fit(x[part], y[part], priors[part], classes=[0, 1, 2, 3] * (part[-1] == 59))
+        model.partial_fit(x[part], y[part], priors[part], classes=[0, 1, 2, 3] * int(part[-1] == 59))
     for _ in range(rng.integers(4)):
         gone = rng.choice(live[:-1], 15, replace=False)
         model, live = model.forget(gone), np.setdiff1d(live, gone)
@@ -207,7 +209,7 @@ def test_of_equal_scores_the_smallest_odd_k_wins():
     assert select_k(KNNClassifier(), x, y, [6, 5, 2, 3]).best_k == 3
     assert select_k(KNNClassifier(), x, y, [6, 2]).best_k == 2
     for ks, error in [([], ValueError), ([18], ValueError), ([1.5], TypeError), (5, TypeError)]:
-        with pytest.raises(error, match="^ks? is"):
+        with pytest.raises(error, match=r"^ks? is"):
             select_k(KNNClassifier(), x, y, ks)
 
 

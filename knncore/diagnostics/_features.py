@@ -63,9 +63,10 @@ class FeatureSelection:
         rows = [(name, f"{s:.4g}") for name, s in zip(self.selected, self.scores, strict=True)]
         count = len(self.selected) + len(self.dropped)
         steps = table(("feature", f"{self.scoring} so far"), rows)
+        none = round(self.score_of_none, 12) + 0  # An R² of 0 comes with rounding errors.
         return (
             f"Keep {len(rows)} of {count} features:\n{steps}\n"
-            f"With all it is {self.score_of_all:.4g}, and with none {self.score_of_none:.4g}."
+            f"With all it is {self.score_of_all:.4g}, and with none {none:.4g}."
         )
 
 

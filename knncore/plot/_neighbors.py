@@ -49,7 +49,9 @@ def neighbors(
     ends, shares = scene.rows[scene.ids.searchsorted(why.ids[0, found])][:, places], why.shares[0]
     ax, widths = axes_or_new(ax), 0.4 + 1.6 * shares[found] / shares.max()
     ax.add_collection(LineCollection([(point, end) for end in ends], color="0.25", lw=widths))
-    rings = ax.scatter(ends[:, 0], ends[:, 1], s=140, facecolors="none", edgecolors="0.25", zorder=4)
+    rings = ax.scatter(
+        ends[:, 0], ends[:, 1], s=140, facecolors="none", edgecolors="0.25", zorder=4
+    )
     colour = scene.colours_of(np.asarray(why.prediction))
     star = ax.scatter(point[0], point[1], s=260, marker="*", c=colour, edgecolors="k", zorder=5)
     scene.draw(ax, places, [(star, "query"), (rings, "neighbours")])

@@ -32,8 +32,8 @@ def k_scores(scores: KScores, *, ax: Axes | None = None) -> Axes:
         raise TypeError(f"scores is {scores!r:.80}, but must be what knncore.select_k returns.")
     ax, order = axes_or_new(ax), scores.ks.argsort()
     (line,) = ax.plot(scores.ks[order], scores.scores[order], marker=".")
-    best = {"marker": "o", "ms": 11, "mfc": "none", "ls": "", "color": line.get_color()}
-    ax.plot(scores.best_k, scores.scores.max(), label=f"best: k = {scores.best_k}", **best)
+    best, label = (scores.best_k, scores.scores.max()), f"best: k = {scores.best_k}"
+    ax.plot(*best, "o", ms=11, mfc="none", color=line.get_color(), label=label)
     ax.set(xlabel="k", ylabel=f"leave-one-out {scores.scoring}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend()
