@@ -19,6 +19,8 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-Wno-un
 INSTRUCTION_SETS = {"generic": (16, [])}
 if platform.machine().lower() in ("x86_64", "amd64"):
     INSTRUCTION_SETS |= {"avx2": (32, AVX2), "avx512": (64, AVX512)}
+if platform.machine().lower() in ("aarch64", "arm64"):
+    INSTRUCTION_SETS |= {"neon": (16, ["-DKNNCORE_NEON"])}
 CPP_SOURCES = {"isa": ["csrc/cpu.cpp"], "team": ["csrc/team.cpp"]}
 JOBS = min(os.cpu_count() or 1, 8)
 

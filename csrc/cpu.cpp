@@ -1,9 +1,14 @@
 // Which tables this CPU can run. Compiled for the baseline, since it runs before anything is known.
 #include "kernels.h"
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 namespace knncore {
 
 extern const KernelTable generic_table, avx2_table, avx512_table, avx512_vnni_table;
+extern const KernelTable neon_table, neon_dot_table;
 
 const KernelTable* supported_table(int index) {
   if (index == 0) return &generic_table;
@@ -17,6 +22,15 @@ const KernelTable* supported_table(int index) {
   if (index == 1 && avx2) return &avx2_table;
   if (index == 2 && avx512)
     return __builtin_cpu_supports("avx512vnni") ? &avx512_vnni_table : &avx512_table;
+#elif defined(__aarch64__)
+#ifdef __linux__
+  const bool dot_product = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#elif defined(__ARM_FEATURE_DOTPROD)  // As on all of Apple's.
+  const bool dot_product = true;
+#else
+  const bool dot_product = false;
+#endif
+  if (index == 1) return dot_product ? &neon_dot_table : &neon_table;
 #endif
   return nullptr;
 }

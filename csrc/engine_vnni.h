@@ -1,8 +1,7 @@
 // The Euclidean sweep engine for AVX-512 VNNI: exact 32-bit dot products, 16 rows to a vector.
 //
 // Rows are stored as 1..255. The accumulator starts at -128 * (sum of the query's codes), which
-// cancels that offset. The bar is a float: its two parts are rounded down, and one fused operation
-// adds them. Rounding is monotonic, so a score that reaches the true bar also reaches this one.
+// cancels that offset.
 #pragma once
 
 #include "sweep.h"
@@ -19,13 +18,12 @@ struct VnniEngine : PlainEngine {
   struct Gate {
     const int8_t* codes;
     int32_t start;
-    float floor, rise;
+    FloatBar bar;
 
     void set(const Probe& probe, const CodeShape& shape) {
       codes = static_cast<const int8_t*>(probe.codes);
       start = read<int32_t>(codes + shape.padded);
-      floor = float(probe.floor - __builtin_fabs(probe.floor) * 0x1p-22 - 1);
-      rise = probe.rise < 1 ? 0 : float(min(probe.rise, 0x1p60) * ((1 - 0x1p-22) / 65536));
+      bar = FloatBar::below(probe);
     }
   };
 
@@ -73,8 +71,8 @@ struct VnniEngine : PlainEngine {
       uint64_t bits = 0;
       KNNCORE_UNROLL
       for (int v = 0; v < kVecs; ++v) {
-        const __m512 bar =
-            _mm512_fmadd_ps(rank[v], _mm512_set1_ps(gates[q].rise), _mm512_set1_ps(gates[q].floor));
+        const __m512 bar = _mm512_fmadd_ps(rank[v], _mm512_set1_ps(gates[q].bar.rise),
+                                           _mm512_set1_ps(gates[q].bar.floor));
         bits |= uint64_t(_mm512_cmp_ps_mask(_mm512_cvtepi32_ps(sums[q][v]), bar, _CMP_GE_OQ))
                 << 16 * v;
         write(record->scores + 16 * v, sums[q][v]);

@@ -42,6 +42,18 @@ KNNCORE_INLINE void dot_rows(const int8_t* query, const int8_t* rows, int64_t st
     sum = _mm_add_epi32(sum, _mm_unpackhi_epi64(sum, sum));
     hits[i].score = _mm_cvtsi128_si32(sum) + _mm_extract_epi32(sum, 1);
   }
+#elif defined(KNNCORE_NEON)
+  int32x4_t sums[Count] = {};
+  for (int64_t j = 0; j < stride; j += 16) {
+    const int8x16_t codes = vld1q_s8(query + j);
+    KNNCORE_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const int8x16_t row = vld1q_s8(rows + hits[i].row * stride + j);
+      const int16x8_t low = vmull_s8(vget_low_s8(row), vget_low_s8(codes));
+      sums[i] = vpadalq_s16(sums[i], vmlal_high_s8(low, row, codes));
+    }
+  }
+  for (int i = 0; i < Count; ++i) hits[i].score = vaddvq_s32(sums[i]);
 #else
   for (int i = 0; i < Count; ++i) {
     const int8_t* row = rows + hits[i].row * stride;

@@ -13,6 +13,8 @@
 
 #if KNNCORE_VECTOR_BYTES > 16
 #include <immintrin.h>
+#elif defined(KNNCORE_NEON)
+#include <arm_neon.h>
 #endif
 
 #include "kernels.h"
@@ -100,6 +102,19 @@ KNNCORE_INLINE unsigned not_above(Vec a, Vec b) {
 KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
   write(to,
         _mm_cvtsi128_si32(_mm_shuffle_epi8(_mm256_cvttpd_epi32(x), _mm_set1_epi32(0x0c080400))));
+}
+#elif defined(KNNCORE_NEON)
+// NEON's own minimum and maximum treat NaN and zeros otherwise than x86's, so they are not used.
+KNNCORE_INLINE Vec load(const float* from) { return vcvt_f64_f32(vld1_f32(from)); }
+KNNCORE_INLINE Vec load(const uint8_t* from) { return vcvtq_f64_u64(uint64x2_t{from[0], from[1]}); }
+KNNCORE_INLINE Vec sqrt(Vec x) { return vsqrtq_f64(x); }
+KNNCORE_INLINE unsigned not_above(Vec a, Vec b) {
+  return vaddvq_u64(vbicq_u64(uint64x2_t{1, 2}, vcgtq_f64(a, b)));
+}
+KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
+  const int8x16_t bytes = vreinterpretq_s8_s64(vcvtq_s64_f64(x));
+  to[0] = bytes[0];
+  to[1] = bytes[8];
 }
 #else
 template <class T>

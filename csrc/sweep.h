@@ -6,8 +6,8 @@
 //   kRows, kProbes, kGroup    a tile's rows and queries, and the codes of a row that lie together
 //   kRowOffset                added to a row's codes to make them unsigned
 //   Score, kLowest            the type of a score, and a number below every score
-//   Gate                      a Probe in the tile's own number format, never stricter than the
-//   Probe store_probe, tile, row_of_bit, score_of
+//   Gate                      a Probe in the tile's own number format, and never stricter
+//   store_probe, tile, row_of_bit, score_of
 #pragma once
 
 #include "points.h"
@@ -34,6 +34,16 @@ struct alignas(KNNCORE_VECTOR_BYTES) Record {
 
 // For |x| below 2^31. The builtin would be a call to libm.
 KNNCORE_INLINE int32_t whole_below(double x) { return int32_t(x) - (int32_t(x) > x); }
+
+// The two parts of a bar, rounded down, for one fused operation to add. Rounding is monotonic, so a
+// score that reaches the true bar also reaches this one as a float.
+struct FloatBar {
+  float floor, rise;
+  static FloatBar below(const Probe& probe) {
+    return {float(probe.floor - __builtin_fabs(probe.floor) * 0x1p-22 - 1),
+            probe.rise < 1 ? 0 : float(min(probe.rise, 0x1p60) * ((1 - 0x1p-22) / 65536))};
+  }
+};
 
 // What most engines share.
 struct PlainEngine {

@@ -16,12 +16,16 @@ using Task = void (*)(void* job, int64_t task, Worker* worker);
 // Called on the caller's thread about 20 times a second. Returning true stops the team.
 using Poll = bool (*)(void* host, int64_t tasks_done);
 
-void run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll, void* host) noexcept;
+enum Outcome { FINISHED, STOPPED, NO_MEMORY, NO_THREAD };
+
+// `poll` may be null. Every thread has ended when it returns.
+Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll,
+                  void* host) noexcept;
 
 // Long tasks ask this every few milliseconds, and return early if it says so.
 bool should_stop(Worker* worker) noexcept;
 
 // Stops the team that the calling thread is working for, and returns its host.
-void* stop_own_team() noexcept;
+void* stop_own_team(Outcome why) noexcept;
 
 }  // namespace knncore

@@ -10,12 +10,14 @@ from ._arguments import checked_threads, positive_integer
 from ._catalogue import AXIOMS
 from ._kernels.matrix import fill_pairwise
 from ._metric import MetricLike, scheme_for
+from ._naming import public
 from ._numbers import is_sparse
 from ._progress import with_progress
 from ._ragged import Ragged
 from ._types import Floats, Progress, RowsLike, Stored
 
 
+@public
 class CounterExample(NamedTuple):
     """Items of a sample that break an axiom.
 
@@ -38,6 +40,7 @@ class CounterExample(NamedTuple):
     text: str
 
 
+@public
 @dataclass(frozen=True)
 class AxiomReport:
     """What `check_axioms` found. It prints in words.
@@ -83,6 +86,7 @@ class AxiomReport:
         return "\n".join([f"{verdict} on these {self.n_items} items.", *lines])
 
 
+@public
 def check_axioms(
     metric: MetricLike,
     sample: RowsLike,

@@ -20,6 +20,7 @@ from ._kinds.strings import EqualStrings, Strings
 from ._kinds.tables import Tables
 from ._recipes import booleans, gower, histograms, minkowski, places, sequences, vectors, whitening
 from ._recipes.recipe import Recipe
+from ._summaries import Lesson
 
 AXIOMS = {"N": "non_negativity", "I": "identity", "S": "symmetry", "T": "triangle"}
 
@@ -38,8 +39,8 @@ class Entry:
     choose_kind: Callable[[Any, Mapping[str, Any]], type[Kind]] | None = None
     larger_is_nearer: bool = False
     require: Callable[..., object] | None = None  # Checks the parameters together.
-    learned: str | None = None  # The parameter that `learn` fills in.
-    learn: Callable[..., dict[str, Any]] | None = None
+    learned: str | None = None  # The parameter that `lesson` fills in.
+    lesson: Lesson | None = None
     meanings: Meanings = ()  # Of the columns, if each has a fixed one.
     listed: bool = True  # Whether users name it themselves.
     noise: float = 0  # The rounding error of small values, if it does not shrink with them.
@@ -124,7 +125,7 @@ CATALOGUE: dict[str, Entry] = {
         whitening.seuclidean_axioms,
         parameters={"V": (None, check.variances), **_COLUMNS},
         learned="V",
-        learn=whitening.learn_variances,
+        lesson=whitening.VARIANCES,
     ),
     "mahalanobis": Entry(
         "√((u − v)ᵀ VI (u − v))",
@@ -133,7 +134,7 @@ CATALOGUE: dict[str, Entry] = {
         parameters={"VI": (None, check.square_matrix), **_COLUMNS},
         require=lambda VI, columns: VI is None or whitening.factors_of(VI),
         learned="VI",
-        learn=whitening.learn_precision,
+        lesson=whitening.PRECISION,
     ),
     "nan_euclidean": Entry(
         "√(n/c · Σ(u − v)²) over the c of n columns that are NaN in neither row. For c = 0, "
@@ -278,7 +279,7 @@ CATALOGUE: dict[str, Entry] = {
         },
         (Tables,),
         learned="ranges",
-        learn=gower.learn,
+        lesson=gower.RANGES,
     ),
     "histogram": Entry(
         "What `Space.metric` gives",

@@ -1,12 +1,16 @@
-"""Says what this installation runs on."""
+"""Says what this installation runs on, and where its header is."""
+
+from pathlib import Path
 
 import numpy as np
 
 from ._kernels import isa
 from ._kernels.cpus import default_threads
+from ._naming import public
 from ._version import __version__
 
 
+@public
 def show_config() -> None:
     """Print the version, the instruction set, the default number of threads and the compiler.
 
@@ -25,3 +29,16 @@ def show_config() -> None:
         f"compiler: {isa.compiler()}",
         sep="\n",
     )
+
+
+@public
+def get_include() -> str:
+    """Return the folder that holds `knncore.h`, the header of the compiled API.
+
+    Examples
+    --------
+    >>> import os
+    >>> os.listdir(knncore.get_include())
+    ['knncore.h']
+    """
+    return str(Path(__file__).with_name("include"))

@@ -8,7 +8,8 @@ from ._kernels import isa
 Algorithm: TypeAlias = Literal["scan", "screen", "kdtree"]
 
 SCAN_PER_VALUE = 0.15
-_SWEEP_PER_VALUE = {"VNNI": 0.006, "maddubs": 0.01, "portable": 0.08}
+# Those for NEON are estimated from its instructions' widths.
+_SWEEP_PER_VALUE = {"VNNI": 0.006, "maddubs": 0.01, "sdot": 0.015, "smull": 0.04, "portable": 0.08}
 
 
 def sweep_cost(coordinates: int) -> float:

@@ -8,11 +8,13 @@ from ._arguments import checked_threads, require_memory
 from ._frames import columns_of
 from ._kernels.matrix import fill_paired, fill_pairwise
 from ._metric import MetricLike, scheme_for
+from ._naming import public
 from ._progress import with_progress
 from ._recipes.recipe import Recipe
 from ._types import Floats, Progress, RowsLike, Stored
 
 
+@public
 def pairwise(
     a: RowsLike,
     b: RowsLike | None = None,
@@ -71,6 +73,7 @@ def pairwise(
     return out
 
 
+@public
 def paired(
     a: RowsLike,
     b: RowsLike,

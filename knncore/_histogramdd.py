@@ -2,7 +2,8 @@
 
 import math
 import operator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,13 +13,15 @@ from ._columns import as_table, readable
 from ._frames import is_frame
 from ._kernels.histograms.count import FAULT, LEFT_OUT, count_into, extremes_of
 from ._kernels.histograms.locate import Binned
+from ._naming import public
 from ._numbers import as_numbers, stretches
 from ._progress import with_progress
 from ._types import Floats, Progress
 
-_MOST_DIMENSIONS = 32
+MOST_DIMENSIONS = 32
 
 
+@public
 def histogramdd(
     sample: Any,
     bins: Any = 10,
@@ -61,35 +64,101 @@ def histogramdd(
            [1., 1.]])
     """
     threads = checked_threads(threads)
+    columns, dtype = columns_and_type(sample)
+    grid = Grid.of(bins, range, len(columns))
+    edges = grid.edges(grid.extremes(columns, threads), dtype)
+    counts = counted(columns, edges, weights, threads, progress)
+    return as_density(counts, edges) if density else counts, edges
+
+
+class Grid(NamedTuple):
+    """The checked `bins` and `range`, with an entry for each dimension."""
+
+    bins: list[Any]
+    ranges: list[Any]
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, bins: Any, ranges: Any, n_dimensions: int) -> "Grid":
+        """Check the arguments."""
+        each = _for_each("bins", bins, n_dimensions)
+        shape = tuple(_number_of_bins(j, some) for j, some in enumerate(each))
+        size = 8 * (math.prod(shape) + 4 * sum(shape))
+        way_out = "Use fewer bins, or ensembles.Space with sparse=True."
+        require_memory("The histogram", size, way_out)
+        return cls(each, _for_each("range", ranges, n_dimensions), shape)
+
+    @property
+    def open_dimensions(self) -> list[int]:
+        """Those whose range comes from the sample."""
+        pairs = enumerate(zip(self.bins, self.ranges, strict=True))
+        return [j for j, (some, ends) in pairs if np.ndim(some) == 0 and ends is None]
+
+    def extremes(
+        self, columns: list[NDArray[Any]], threads: int | None, first_row: int = 0
+    ) -> list[Floats]:
+        """Return the least and greatest values in the open dimensions, if there are any.
+
+        Such lists, from parts of a sample, can be joined.
+        """
+        if not (self.open_dimensions and len(columns[0])):
+            return []
+        least, greatest = extremes_of([columns[j] for j in self.open_dimensions], threads)
+        if (gaps := least > greatest).any():
+            raise _has_nan(first_row, self.open_dimensions[gaps.argmax()])
+        return [least, greatest]
+
+    def edges(self, extremes: list[Floats], dtype: np.dtype[Any]) -> list[NDArray[Any]]:
+        """Take NumPy's own steps, on scalars of NumPy's types: float32 ends give float32 edges."""
+        ranges = list(self.ranges)
+        for j, values in zip(self.open_dimensions, np.transpose(extremes), strict=False):
+            ranges[j] = dtype.type(values.min()), dtype.type(values.max())
+        return [_edges(j, *given) for j, given in enumerate(zip(self.bins, ranges, strict=True))]
+
+
+def columns_and_type(sample: Any) -> tuple[list[NDArray[Any]], np.dtype[Any]]:
+    """Return the columns as the kernels read them, and the type that NumPy would give them all."""
     given = _columns(sample)
     columns = [readable(f"column {j} of sample", column) for j, column in enumerate(given)]
-    bins, ranges = _for_each("bins", bins, len(columns)), _for_each("range", range, len(columns))
-    shape = tuple(_number_of_bins(j, some) for j, some in enumerate(bins))
-    size = 8 * (math.prod(shape) + 4 * sum(shape))
-    require_memory("The histogram", size, "Use fewer bins, or ensembles.Space with sparse=True.")
-    edges = _edges(columns, np.result_type(*given), bins, ranges, threads)
-    masses = None if weights is None else _weights(weights, len(columns[0]))
-    counts = np.zeros(shape)
+    return columns, np.result_type(*given)
+
+
+def binned(columns: list[Any], edges: list[NDArray[Any]]) -> list[Binned]:
+    """Return the axes, which number their cells in C order."""
+    shape = [len(some) - 1 for some in edges]
+    return [
+        Binned(column, _offsets(shape[j], math.prod(shape[j + 1 :])), _as_doubles(edges[j]))
+        for j, column in enumerate(columns)
+    ]
+
+
+def counted(
+    columns: list[NDArray[Any]],
+    edges: list[NDArray[Any]],
+    weights: ArrayLike | None,
+    threads: int | None,
+    progress: Progress = False,
+    first_row: int = 0,
+) -> Floats:
+    """Return the counts. `first_row` is for messages."""
+    n_points = len(columns[0])
+    masses = None if weights is None else _weights(weights, n_points, first_row)
+    counts = np.zeros([len(some) - 1 for some in edges])
     if counts.size:
-        axes = [
-            Binned(column, _offsets(shape[j], math.prod(shape[j + 1 :])), _as_doubles(edges[j]))
-            for j, column in enumerate(columns)
-        ]
-        n_points = len(columns[0])
-        fault = with_progress(
-            progress,
-            n_points,
-            "point",
-            lambda report: count_into(counts, axes, masses, n_points, threads, report),
-        )
-        if fault >= 0:
-            raise _has_nan(fault, next(j for j, x in enumerate(columns) if np.isnan(x[fault])))
-    if density:
-        total = counts.sum()
-        for j, some in enumerate(edges):
-            counts /= np.diff(some).reshape(-1, *[1] * (len(edges) - j - 1))
-        counts /= total
-    return counts, edges
+        count = partial(count_into, counts, binned(columns, edges), masses, n_points, threads)
+        if (row := with_progress(progress, n_points, "point", count)) >= 0:
+            column = next(j for j, x in enumerate(columns) if np.isnan(x[row]))
+            raise _has_nan(first_row + row, column)
+    return counts
+
+
+def as_density(counts: Floats, edges: list[NDArray[Any]]) -> Floats:
+    """Divide, in place, by the total and by each bin's volume."""
+    total = counts.sum()
+    for j, some in enumerate(edges):
+        counts /= np.diff(some).reshape(-1, *[1] * (len(edges) - j - 1))
+    counts /= total
+    return counts
 
 
 def _has_nan(row: int, column: int) -> ValueError:
@@ -107,9 +176,9 @@ def _columns(sample: Any) -> list[NDArray[Any]]:
     else:
         array = as_numbers("sample", sample)
         columns = list(array.T) if array.ndim > 1 else [np.atleast_1d(array)]
-    if not 0 < len(columns) <= _MOST_DIMENSIONS:
+    if not 0 < len(columns) <= MOST_DIMENSIONS:
         raise ValueError(
-            f"sample has {len(columns)} dimensions, but must have 1 to {_MOST_DIMENSIONS}. As in "
+            f"sample has {len(columns)} dimensions, but must have 1 to {MOST_DIMENSIONS}. As in "
             "NumPy, a list holds columns: pass points as an array, with a row for each."
         )
     columns = [as_numbers(f"column {j} of sample", column) for j, column in enumerate(columns)]
@@ -139,36 +208,16 @@ def _number_of_bins(j: int, bins: Any) -> int:
     return len(edges) - 1
 
 
-def _edges(
-    columns: list[NDArray[Any]],
-    dtype: np.dtype[Any],
-    bins: list[Any],
-    ranges: list[Any],
-    threads: int | None,
-) -> list[NDArray[Any]]:
-    """NumPy's own steps, on scalars of NumPy's types: float32 ends give float32 edges."""
-    unknown = [j for j, some in enumerate(bins) if np.ndim(some) == 0 and ranges[j] is None]
-    if unknown and len(columns[0]):
-        least, greatest = extremes_of([columns[j] for j in unknown], threads)
-        for j, low, high in zip(unknown, least, greatest, strict=True):
-            if low > high:
-                raise _has_nan(0, j)
-            ranges[j] = dtype.type(low), dtype.type(high)
-    edges = []
-    for j, (some, ends) in enumerate(zip(bins, ranges, strict=True)):
-        if np.ndim(some):
-            edges.append(np.asarray(some))
-            continue
-        if ends is not None and np.shape(ends) != (2,):
-            raise ValueError(f"range[{j}] is {ends!r}, but must be a pair (low, high) or None.")
-        low, high = (0, 1) if ends is None else ends
-        if not (low <= high and math.isfinite(float(high) - float(low))):
-            raise ValueError(
-                f"The range of dimension {j}, {low} to {high}, must rise and be finite."
-            )
-        low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
-        edges.append(np.linspace(low, high, operator.index(some) + 1))
-    return edges
+def _edges(j: int, bins: Any, ends: Any) -> NDArray[Any]:
+    if np.ndim(bins):
+        return np.asarray(bins)
+    if ends is not None and np.shape(ends) != (2,):
+        raise ValueError(f"range[{j}] is {ends!r}, but must be a pair (low, high) or None.")
+    low, high = (0, 1) if ends is None else ends
+    if not (low <= high and math.isfinite(float(high) - float(low))):
+        raise ValueError(f"The range of dimension {j}, {low} to {high}, must rise and be finite.")
+    low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
+    return np.asarray(np.linspace(low, high, operator.index(bins) + 1))
 
 
 def _as_doubles(edges: NDArray[Any]) -> Floats:
@@ -179,13 +228,15 @@ def _as_doubles(edges: NDArray[Any]) -> Floats:
     return np.maximum.accumulate(inner)
 
 
-def _weights(weights: ArrayLike, n_points: int) -> NDArray[Any]:
+def _weights(weights: ArrayLike, n_points: int, first_row: int) -> NDArray[Any]:
     masses = readable("weights", as_numbers("weights", weights))
     if masses.shape != (n_points,):
         raise ValueError(f"weights has shape {masses.shape}, but there are {n_points} points.")
     for some in stretches(masses):
         if (gaps := np.isnan(masses[some])).any():
-            raise ValueError(f"weights has NaN at position {some.start + gaps.argmax()}.")
+            raise ValueError(
+                f"weights has NaN at position {first_row + some.start + gaps.argmax()}."
+            )
     return masses
 
 

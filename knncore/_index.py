@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _file, _pickled_index, _queries
-from ._arguments import as_ids, checked_k, checked_limits, checked_threads
+from . import _pickled_index, _queries
+from ._arguments import as_ids, checked_k, checked_threads
 from ._filters import as_filter, filtered_sources
 from ._kernels.measure import Measure
 from ._kernels.search import find
 from ._kernels.source import Source
-from ._metric import Metric, MetricLike, scheme_for
+from ._metric import Metric, MetricLike, checked_reach, scheme_for
+from ._naming import public
 from ._plan import USUAL_K, Planner, algorithm_of
 from ._progress import with_progress
 from ._segment import IdTable, Segment, checked_ids
@@ -36,6 +37,7 @@ from ._types import (
 Found = TypeVar("Found")
 
 
+@public
 class Index:
     """Rows made ready for exact nearest-neighbour queries, updates and storage.
 
@@ -244,7 +246,7 @@ class Index:
                 snapshot, planner, ids, k, bool(include_self), threads, report
             ),
         )
-        return Neighbors(found[0][0], found[1][0]) if isinstance(of, int | np.integer) else found
+        return _queries.only_row(found) if isinstance(of, int | np.integer) else found
 
     def query_radius(
         self,
@@ -387,6 +389,8 @@ class Index:
         ...     knncore.Index.load(f"{folder}/tens.knn").query([9], k=1).ids
         array([1])
         """
+        from . import _file  # What it imports would slow the start of every program.
+
         _file.save(Path(os.fsdecode(path)), self._store)
 
     @classmethod
@@ -412,6 +416,8 @@ class Index:
         threads : int, optional
             For building.
         """
+        from . import _file
+
         threads, file = checked_threads(threads), Path(os.fsdecode(path))
         index = cls.__new__(cls)
         index._store = _file.load(file, mmap, not mmap if verify is None else verify)
@@ -444,11 +450,7 @@ class Index:
         return with_progress(progress, len(rows), "query", work), single
 
     def _limits(self, name: str, given: Any, n_queries: int) -> float | Floats:
-        limits = checked_limits(name, given, n_queries)
-        signed = self.metric.larger_is_nearer or self.metric.name == "callable"
-        if not signed and np.any(limits < 0):
-            raise ValueError(f"{name} is {np.min(limits)}, but no distance is negative.")
-        return limits
+        return checked_reach(self.metric, name, given, n_queries)
 
     def _sources(
         self, snapshot: Snapshot, allow: Any, n_queries: int, k: int, threads: int | None

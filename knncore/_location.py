@@ -1,7 +1,6 @@
 """Keeps the source folder of a checkout from shadowing the installed package."""
 
 import os
-import pkgutil
 
 
 def built_path(path: list[str]) -> list[str]:
@@ -12,6 +11,8 @@ def built_path(path: list[str]) -> list[str]:
 
     if is_built(path[0]):
         return path
+    import pkgutil
+
     installed = list(filter(is_built, pkgutil.extend_path(path, "knncore")))
     if not installed:
         raise ImportError(f"{path[0]} is source that has not been built. Run 'pip install .'")

@@ -7,18 +7,21 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._arguments import choice
+from ._arguments import checked_limits, choice
 from ._catalogue import AXIOMS, CATALOGUE, NAMES, Entry
 from ._kernels.hosted import OfObjects
 from ._kernels.matrix import fill_paired
 from ._kinds.kind import Kind
 from ._kinds.objects import Objects
+from ._naming import public
 from ._pickling import require_readable, stamped
 from ._recipes.recipe import Recipe
 from ._scheme import Definition, Scheme
-from ._types import RowsLike
+from ._summaries import Sample
+from ._types import Floats, RowsLike
 
 
+@public
 class Metric:
     """A distance or similarity measure with its parameters. Immutable, hashable and picklable.
 
@@ -87,7 +90,7 @@ class Metric:
         >>> knncore.Metric("seuclidean").fit([[0, 10], [2, 50]])
         Metric('seuclidean', V=(2.0, 800.0))
         """
-        return scheme_for(self, "rows", rows)[0]
+        return scheme_for(self, "rows", rows, threads=None)[0]
 
     def __call__(self, a: Any, b: Any) -> float:
         """Return the distance from the item `a` to the item `b`."""
@@ -128,6 +131,7 @@ class Metric:
 MetricLike: TypeAlias = str | Metric | Callable[[Any, Any], Any]
 
 
+@public
 def list_metrics() -> list[str]:
     """Return the main name of every measure.
 
@@ -146,17 +150,41 @@ def as_metric(metric: MetricLike) -> Metric:
     return metric if isinstance(metric, Metric) else Metric(metric)
 
 
+def defines_gaps(metric: Any) -> bool:
+    """Return whether an argument, which may be no measure at all, names one that takes NaN."""
+    name = str(getattr(metric, "name", metric)).strip().lower()
+    return NAMES.get(name) in ("nan_euclidean", "gower")
+
+
+def checked_reach(metric: Metric, name: str, given: Any, n_queries: int) -> float | Floats:
+    """Return a radius or a greatest distance: one for all queries, or one for each."""
+    limits = checked_limits(name, given, n_queries)
+    if not (metric.larger_is_nearer or metric.name == "callable") and np.any(limits < 0):
+        raise ValueError(f"{name} is {np.min(limits)}, but no distance is negative.")
+    return limits
+
+
 def scheme_for(
     given: MetricLike, name: str, data: RowsLike, **options: Any
 ) -> tuple[Metric, Scheme, Any]:
     """Read the first rows. Return the measure as they fit it, its scheme, and the rows."""
     metric = as_metric(given)
     kind, rows = metric._definition.start(name, data, **options)
-    if learned := metric._definition.learn(name, kind, rows):
-        metric = Metric(metric.name, **{**metric.params, **learned})
+    threads = options.get("threads", 1)
+    if lesson := metric._definition.lesson(name, kind):
+        totals = lesson.totals(lambda: [Sample(name, kind, rows, threads)])
+        metric = taught(metric, name, kind, *totals)
     scheme = Scheme.of(metric._definition, kind)
-    scheme.require_usable(name, rows, options.get("threads", 1))
+    scheme.require_usable(name, rows, threads)
     return metric, scheme, rows
+
+
+def taught(metric: Metric, name: str, kind: Kind, *totals: Any) -> Metric:
+    """Return the measure with what its lesson concludes from the totals of its passes."""
+    lesson = metric._definition.lesson(name, kind)
+    assert lesson is not None
+    learned = lesson.conclude(name, kind, *totals, **metric.params)
+    return Metric(metric.name, **{**metric.params, **learned})
 
 
 def kind_from(metric: Metric, items: Mapping[str, Any]) -> Kind:

@@ -35,6 +35,11 @@ def require_room_for_nearest(n_queries: int, k: int) -> None:
     require_memory("The result", size, "Lower k, or pass the queries in batches.")
 
 
+def only_row(found: Neighbors) -> Neighbors:
+    """Return the result for a single query."""
+    return Neighbors(found.distances[0], found.ids[0])
+
+
 def nearest_to_own(
     snapshot: Snapshot,
     planner: Planner,

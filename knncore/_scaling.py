@@ -1,18 +1,21 @@
 """Puts features on a common scale."""
 
 import math
+from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ._arguments import choice
 from ._frames import columns_of
 from ._metric import Metric
+from ._naming import public
 from ._numbers import place_of, stretches
 from ._pickling import require_readable, stamped
 from ._rows import Limits, as_queries, as_rows, require_within
 from ._settable import Settable
+from ._summaries import ExactSums, Extremes, Lesson, Sample, sum_offsets, sum_squares
 from ._types import Columns, Floats, Matrix, Normalize, RowsLike
 
 _LIMITS = Limits("scaling", largest=1e300)
@@ -51,6 +54,7 @@ class Scaling(NamedTuple):
         return np.asarray((scaled - self.low) / (self.high - self.low) * self.span + self.start)
 
 
+@public
 class RangeScaler(Settable):
     """Maps each feature's range in the fitted rows to ``[low, high]``.
 
@@ -85,7 +89,7 @@ class RangeScaler(Settable):
 
     def fit(self, x: RowsLike, y: object = None) -> "RangeScaler":
         """Learn each feature's range from `x`, of shape (n_rows, n_features); `y` is ignored."""
-        self.minimum_, self.maximum_ = _ends(rows_to_learn_from("x", x, False))
+        self.minimum_, self.maximum_ = Extremes.of(rows_to_learn_from("x", x, False)).ends
         self._columns = columns_of(x)
         return self
 
@@ -131,6 +135,13 @@ def learn_scaling(normalize: Normalize, metric: Metric, name: str, x: RowsLike) 
     """Return what a `normalize` argument asks for."""
     if normalize is None:
         return None
+    lesson, rows = scaling_lesson(normalize, metric), _some_rows(name, x)
+    totals = lesson.totals(lambda: [Sample(name, None, rows)])
+    return cast(Scaling, lesson.conclude(columns_of(x), *totals))
+
+
+def scaling_lesson(normalize: Normalize, metric: Metric) -> Lesson:
+    """Return how a scaling is learned. Its conclusion takes the columns' names and the totals."""
     ends: Any = normalize
     if isinstance(normalize, str):
         ends = (0, 1) if choice("normalize", normalize, ("range", "standard")) == "range" else None
@@ -145,37 +156,45 @@ def learn_scaling(normalize: Normalize, metric: Metric, name: str, x: RowsLike) 
             f"normalize scales rows of plain numbers, which {metric.name} does not take. "
             "Pass normalize=None."
         )
-    rows = rows_to_learn_from(name, x, metric.name == "nan_euclidean")
+    limits = _LIMITS._replace(has_gaps=metric.name == "nan_euclidean")
+
+    def survey(sample: Sample) -> Extremes:
+        require_within(sample.name, sample.rows, limits, sample.threads)
+        return Extremes.of(sample.rows)
+
     if ends is None:
-        return Scaling(*moments(rows), 0.0, 1.0, columns_of(x))
-    target, (least, greatest) = RangeScaler(*ends), _ends(rows)
-    return Scaling(least, greatest - least, target.low, target.high, columns_of(x))
+        return Lesson((survey, sum_offsets, sum_squares), _to_deviations)
+    return Lesson((survey,), partial(_to_range, RangeScaler(*ends)))
 
 
-def moments(rows: Matrix) -> tuple[Floats, Floats]:
-    """Return each column's mean and standard deviation, leaving NaN out."""
-    least, greatest = _ends(rows)
-    counts = np.maximum(sum((~np.isnan(rows[some])).sum(axis=0) for some in stretches(rows)), 1)
-    # A power of two changes no bit of the result, and keeps the squares in range.
-    unit = np.ldexp(1.0, np.frexp(np.maximum(-least, greatest))[1])
-    total = sum(np.nansum(rows[some] / unit, axis=0) for some in stretches(rows))
-    mean = np.clip(total / counts, least / unit, greatest / unit)  # Exact for a constant.
-    squares = sum(np.nansum((rows[some] / unit - mean) ** 2, axis=0) for some in stretches(rows))
-    return mean * unit, np.sqrt(squares / counts) * unit
+def deviations(rows: Matrix) -> Floats:
+    """Return each column's standard deviation, leaving NaN out."""
+    sample, extremes = Sample("x", None, rows), Extremes.of(rows)
+    offsets = sum_offsets(sample, extremes)
+    return _to_deviations(None, extremes, offsets, sum_squares(sample, extremes, offsets)).span
 
 
 def rows_to_learn_from(name: str, x: RowsLike, has_gaps: bool) -> Matrix:
     """Return at least one checked row."""
-    rows = as_rows(name, x)
-    if len(rows) == 0:
-        raise ValueError(f"{name} has no rows, but a scale is learned from at least one.")
+    rows = _some_rows(name, x)
     require_within(name, rows, _LIMITS._replace(has_gaps=has_gaps), 1)
     return rows
 
 
-def _ends(rows: Matrix) -> tuple[Floats, Floats]:
-    least, greatest = (
-        np.nan_to_num(pick.reduce([pick.reduce(rows[some]) for some in stretches(rows)]))
-        for pick in (np.fmin, np.fmax)
-    )
-    return least.astype(np.float64), greatest.astype(np.float64)
+def _some_rows(name: str, x: RowsLike) -> Matrix:
+    rows = as_rows(name, x)
+    if len(rows) == 0:
+        raise ValueError(f"{name} has no rows, but a scale is learned from at least one.")
+    return rows
+
+
+def _to_range(target: RangeScaler, columns: Columns, extremes: Extremes) -> Scaling:
+    least, greatest = extremes.ends
+    return Scaling(least, greatest - least, target.low, target.high, columns)
+
+
+def _to_deviations(
+    columns: Columns, extremes: Extremes, offsets: ExactSums, squares: ExactSums
+) -> Scaling:
+    spreads = np.sqrt(squares.value / np.maximum(extremes.counts, 1)) * extremes.unit
+    return Scaling(extremes.mean(offsets), spreads, 0.0, 1.0, columns)

@@ -14,6 +14,7 @@ from ._kinds.numbers import Numbers
 from ._kinds.sparse import SparseBits, SparseNumbers
 from ._numbers import is_sparse
 from ._recipes.recipe import Recipe
+from ._summaries import Lesson
 from ._types import Stored
 
 _SPARSE_FORMS: dict[type[Kind], type[Kind]] = {Numbers: SparseNumbers, Bits: SparseBits}
@@ -75,16 +76,16 @@ class Definition:
         data = by_meaning(data, self.entry.meanings) if self.entry.meanings else data
         return self.kind_of(data, sparse).start(name, data, Request(self.params, copy, threads))
 
-    def learn(self, name: str, kind: Kind, rows: Stored) -> dict[str, Any]:
-        """Return the parameters that are learned from these rows."""
-        if self.is_fitted or self.entry.learn is None:
-            return {}
+    def lesson(self, name: str, kind: Kind) -> Lesson | None:
+        """Return how the missing parameters are learned from rows of this kind, if any are."""
+        if self.is_fitted:
+            return None
         if kind.layout == "sparse":
             raise TypeError(
                 f"{self.name} cannot learn {self.entry.learned} from sparse rows. "
                 f"Pass {self.entry.learned}, or {name}.toarray()."
             )
-        return self.entry.learn(name, kind, rows, **self.params)
+        return self.entry.lesson
 
     def kind_from(self, state: Mapping[str, Any]) -> Kind:
         """Return the kind that a file or a pickle describes."""
@@ -129,11 +130,11 @@ class Scheme(NamedTuple):
         self.kind.require_usable(name, rows, self.recipe.limits, threads)
         return rows, single
 
-    def admit(self, name: str, data: Any, threads: int | None) -> tuple["Scheme", Stored]:
-        """Return checked rows to be stored, after the scheme as they leave it."""
-        kind, rows, _ = self.kind.admit(name, self._arranged(data))
+    def admit(self, name: str, data: Any, threads: int | None) -> tuple["Scheme", Stored, bool]:
+        """Like `read`, for rows that will be stored. First comes the scheme as they leave it."""
+        kind, rows, single = self.kind.admit(name, self._arranged(data))
         kind.require_usable(name, rows, self.recipe.limits, threads)
-        return self if kind is self.kind else self._replace(kind=kind), rows
+        return self if kind is self.kind else self._replace(kind=kind), rows, single
 
     def require_usable(self, name: str, rows: Stored, threads: int | None) -> None:
         """Refuse values that the measure cannot take."""

@@ -5,14 +5,17 @@ from numpy.typing import ArrayLike
 from ._arguments import checked_k, checked_threads
 from ._kernels.search import find
 from ._kernels.source import Source
-from ._metric import MetricLike, scheme_for
+from ._metric import MetricLike, as_metric, scheme_for
+from ._naming import public
+from ._pieces import MappedRows
 from ._plan import Planner
 from ._progress import with_progress
-from ._queries import require_room_for_nearest
+from ._queries import only_row, require_room_for_nearest
 from ._segment import checked_ids
 from ._types import Neighbors, Progress, Report, RowsLike
 
 
+@public
 def search(
     data: RowsLike,
     queries: RowsLike,
@@ -27,7 +30,8 @@ def search(
     """Find the `k` rows of `data` nearest to each query, nearest first; ties go to the lower id.
 
     The result is the stable argsort of ``pairwise(queries, data)``, bit for bit. `data` is not
-    copied, and only as much is built as these queries repay.
+    copied, and only as much is built as these queries repay. A memory-mapped array is read a piece
+    at a time, so it may be larger than memory.
 
     Parameters
     ----------
@@ -47,18 +51,23 @@ def search(
     Neighbors(distances=array([[0., 5.]]), ids=array([[1, 0]]))
     """
     threads = checked_threads(threads)
+    if mapped := MappedRows.of(data):
+        # Its first row stands for it, where the other arguments are checked.
+        metric, data = mapped.fit(as_metric(metric), threads), data[:1]
     fitted, scheme, rows = scheme_for(metric, "data", data, threads=threads, queries=queries)
-    planner = Planner(fitted, scheme, algorithm)
+    planner, n_rows = Planner(fitted, scheme, algorithm), len(mapped.array if mapped else rows)
     asked, single = scheme.read("queries", queries, threads)
-    k = checked_k(k, len(rows))
+    k = checked_k(k, n_rows)
     require_room_for_nearest(len(asked), k)
-    given = None if ids is None else checked_ids(ids, len(rows)).ids
+    given = None if ids is None else checked_ids(ids, n_rows).ids
 
     def work(report: Report) -> Neighbors:
+        if mapped:
+            return mapped.nearest(fitted, algorithm, queries, k, given, threads, report)
         source = Source(rows, given, planner.build(rows, given, len(asked), k, threads))
         return Neighbors(
             *find(planner.recipe.kernel, [source], asked, None, k, None, threads, report)[:2]
         )
 
     found = with_progress(progress, len(asked), "query", work)
-    return Neighbors(found.distances[0], found.ids[0]) if single else found
+    return only_row(found) if single else found

@@ -101,7 +101,7 @@ class Store:
         given_ids = list(given_ids) if isinstance(given_ids, Iterator) else given_ids
         with self._writing:
             before = self.read()
-            scheme, rows = before.scheme.admit(name, given, threads)
+            scheme, rows, _ = before.scheme.admit(name, given, threads)
             if announce:
                 announce(len(rows))
             table = None if given_ids is None else checked_ids(given_ids, len(rows))

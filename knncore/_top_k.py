@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from ._arguments import checked_k, checked_threads, require_memory
 from ._frames import read_table
 from ._kernels.top_k import top_positions
+from ._naming import public
 from ._numbers import place_of, to_stored
 from ._progress import with_progress
 from ._types import Ids, Progress
 
 
+@public
 def top_k(
     values: ArrayLike,
     k: int,

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._naming import public
+
 Floats: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -22,6 +24,7 @@ Progress: TypeAlias = bool | Callable[[int, int], object]
 Report: TypeAlias = Callable[[float], object] | None
 
 
+@public
 class Neighbors(NamedTuple):
     """The nearest rows to each query, sorted by distance and then by id.
 
@@ -41,6 +44,7 @@ class Neighbors(NamedTuple):
     ids: Ids
 
 
+@public
 class RadiusNeighbors(NamedTuple):
     """The rows within a radius of each query, one query after another.
 
@@ -64,6 +68,7 @@ class RadiusNeighbors(NamedTuple):
     offsets: Ids
 
 
+@public
 class Pairs(NamedTuple):
     """Pairs of ids i < j, sorted by i, then by distance, then by j.
 

@@ -106,3 +106,21 @@ def test_a_feature_that_drowns_the_others(rng):
     with pytest.warns(UserWarning, match="'pay' makes up"):
         select_features(KNNRegressor(), x, x.age)
     assert check_scales(x.drop(columns="pay")).dominant == check_scales(x * 0).dominant == ()
+    assert check_scales(rng.random((99, 3)) * [1e5, 5e4, 1], warn=False).dominant == (0, 1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_features_that_are_flags(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(0, 2, (600, 6))
+    assert sorted(select_features(KNNClassifier(), x, x[:, :3].sum(1) >= 2).selected) == [0, 1, 2]
+    y = np.repeat([0, 1], 300)
+    x = np.column_stack([rng.random((600, 3)), np.where(rng.random(600) < 0.9, y, 1 - y)])
+    assert select_features(KNNClassifier(), x, y).selected == (3,)
+    with pytest.raises(ValueError, match="tied to these columns"):
+        select_features(KNNClassifier(metric="haversine"), x[:, :2], y)
+
+
+def test_novelty_says_when_it_cannot_tell_and_which_query_is_farthest(rng):
+    assert "too few training rows" in str(novelty(rng.random((15, 2)), [1e6, 1e6]))
+    assert "query 1," in str(novelty(rng.random((200, 2)), [[2, 2], [1e6, 1e6]]))

@@ -4,6 +4,7 @@ import doctest
 import inspect
 import runpy
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,9 +13,10 @@ import pytest
 
 import knncore
 
+SUBPACKAGES = [name for name in knncore._SUBPACKAGES if name != "mpi"]  # on_ranks.py has those.
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (knncore, knncore.ensembles, knncore.diagnostics, knncore.plot, knncore.sklearn)
+    for module in (knncore, *(getattr(knncore, name) for name in SUBPACKAGES))
     for name in module.__all__
 }
 NAMES = {"knncore": knncore, "ensembles": knncore.ensembles, "np": np}
@@ -69,6 +71,12 @@ def run_example(name, capsys, monkeypatch, *arguments):
 )
 def test_examples(name, expected, capsys, monkeypatch):
     assert expected in run_example(name, capsys, monkeypatch)[0]
+
+
+def test_numba_calls_the_compiled_api():
+    # In a process of its own, since Numba's threads would not survive other tests' forks.
+    printed = subprocess.check_output([sys.executable, ROOT / "docs/examples/from_numba.py"])
+    assert b"[[-10, -10], [0, 0], [10, 10]]" in printed
 
 
 def test_card_charges(capsys, monkeypatch):

@@ -51,3 +51,11 @@ def test_what_cannot_be_drawn(ax):
         plot.neighbors(KNNClassifier(1, metric="edit").fit(LABELS, LABELS), "low", ax=ax)
     with pytest.raises(ValueError, match="not fitted"):
         plot.decision_regions(KNNClassifier(), ax=ax)
+
+
+def test_regions_stay_where_the_model_can_predict(ax):
+    rows = [[0.01, 1], [1, 0.01], [1, 1]]
+    plot.decision_regions(KNNClassifier(1, metric="hellinger").fit(rows, LABELS), ax=ax)
+    assert ax.get_xlim()[0] == ax.get_ylim()[0] == 0
+    with pytest.raises(ValueError, match="Pass narrower limits"):
+        plot.decision_regions(KNNClassifier(1, weights=lambda d: d < 0.1).fit(rows, LABELS), ax=ax)

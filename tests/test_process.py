@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import platform
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
+import knncore
 from knncore import Index, KNNClassifier, Metric, paired, pairwise, search, top_k
 from knncore._kernels import cpus, isa
 from reference import assert_same_neighbors
@@ -158,10 +162,10 @@ def test_the_environment_chooses_the_instruction_set():
 
 
 def test_numpy_is_the_only_import():
-    code = "import sys, knncore; print(*sys.modules)"
+    code = "import sys; from knncore import *; print(*sys.modules)"
     imported = set(python(code).stdout.split())
     assert "knncore" in imported
-    assert not imported & {"scipy", "sklearn", "pandas", "polars", "tqdm", "matplotlib"}
+    assert not imported & {"scipy", "sklearn", "pandas", "polars", "tqdm", "matplotlib", "dask"}
 
 
 @pytest.mark.slow
@@ -169,3 +173,94 @@ def test_more_values_than_32_bits_can_count(tmp_path):
     rows = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=(2**25 + 1, 128))
     rows[-1] = 1
     assert_same_neighbors(search(rows, rows[-1], 1), (np.zeros(1), np.array([2**25])))
+
+
+def test_importing_loads_little_and_every_name_is_there():
+    code = "import sys, knncore; print(sum(name.startswith('knncore') for name in sys.modules))"
+    assert int(python(code).stdout) <= 8
+    assert set(knncore.__all__) <= set(dir(knncore))
+    assert {getattr(knncore, name).__module__ for name in knncore.__all__} == {"knncore"}
+
+
+@pytest.mark.parametrize("imports", ["knncore, threadpoolctl", "threadpoolctl, knncore"])
+def test_threadpoolctl_sees_the_threads(imports):
+    ours = (
+        "[p['num_threads'] for p in threadpoolctl.threadpool_info() if p['user_api'] == 'knncore']"
+    )
+    assert python(f"import {imports}; print({ours})", KNNCORE_NUM_THREADS="7").stdout == "[7]\n"
+
+
+def test_threadpoolctl_limits_the_threads_for_a_while(monkeypatch):
+    monkeypatch.setenv("KNNCORE_NUM_THREADS", "7")
+    with threadpool_limits(3):
+        with threadpool_limits(1, "knncore"):
+            assert cpus.default_threads() == 1
+        assert cpus.default_threads() == 3
+    monkeypatch.setenv("KNNCORE_NUM_THREADS", "5")
+    assert cpus.default_threads() == 5
+    monkeypatch.setenv("KNNCORE_NUM_THREADS", "many")
+    with threadpool_limits(1), pytest.raises(ValueError, match="many"):
+        cpus.default_threads()
+
+
+SCARCITY = """
+import resource, numpy as np, knncore
+rows = np.random.default_rng(0).random((20_000, 24))
+words, series = [str(x) * 99 for x in rows[:40, 0]], rows.reshape(-1, 1500)[:6]
+calls = [
+    lambda: knncore.Index(rows, algorithm="screen", threads=4).query(rows[:99], 900, threads=4).ids,
+    lambda: knncore.Index(rows[:, :3], threads=4).query_radius(rows[:999, :3], 0.2, threads=4).ids,
+    lambda: knncore.pairwise(rows[:200], rows[:9000], threads=4),
+    lambda: knncore.top_k(rows.reshape(4, -1), 50_000, threads=4)[1],
+    lambda: knncore.histogramdd(rows.reshape(-1, 2), 900, threads=4)[0],
+    lambda: knncore.search(words, words[:4], 3, metric="osa", threads=4).ids,
+    lambda: knncore.search(series, series, 2, metric="dtw", threads=4).ids,
+]
+expected, outcomes = [call().sum() for call in calls], set()
+_, most = resource.getrlimit(resource.RLIMIT_AS)
+for spare in [0, 0.1, 0.3, 1, 2, 3, 5, 7, 10, 14, 20, 30, 1000]:
+    for call, wanted in zip(calls, expected):
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + int(spare * 2**20), most))
+        try:
+            outcome = "right" if call().sum() == wanted else "wrong"
+        except MemoryError:
+            outcome = "memory"
+        except RuntimeError as error:
+            outcome = "threads" if "refused to start 4" in str(error) else str(error)
+        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+        outcomes.add(outcome)
+print(*sorted(outcomes))
+"""
+
+
+@pytest.mark.limits_memory
+@pytest.mark.skipif(sys.platform != "linux", reason="limits memory as Linux does")
+def test_a_failed_allocation_or_thread_start_is_an_exception():
+    # Without these, glibc would serve later calls from what earlier ones have freed.
+    tunables = "glibc.malloc.mmap_threshold=4096:glibc.malloc.arena_max=1"
+    done = python(SCARCITY, GLIBC_TUNABLES=f"{tunables}:glibc.pthread.stack_cache_size=0")
+    assert done.stdout.replace("threads ", "") == "memory right\n", done.stderr
+    assert "threads" in done.stdout
+
+
+@pytest.mark.limits_memory
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates older x86 CPUs")
+@pytest.mark.parametrize(("cpu", "sets"), [("Nehalem", "generic"), ("Haswell", "generic avx2")])
+def test_an_older_cpu_gives_the_same_bits(cpu, sets):
+    if not (qemu := shutil.which("qemu-x86_64")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs qemu-user")
+    code = """if True:
+        import hashlib, numpy as np, knncore
+        rows = np.random.default_rng(0).integers(0, 99, (2000, 20)) / 7
+        found = [knncore.search(rows, rows[:9], 5, algorithm=a) for a in ("scan", "screen", "kdtree")]
+        found += [knncore.search(rows > 7, rows[:9] > 7, 5, metric="jaccard")]
+        found += [knncore.search(list(map(str, rows[:, 0])), ["1.5"] * 9, 5, metric="edit")]
+        counts = knncore.histogramdd(rows[:, :2])[0]
+        print(hashlib.sha256(np.array(found).tobytes() + counts.tobytes()).hexdigest())
+        print(*knncore._isa.available())
+    """
+    environment = os.environ | {"KNNCORE_ISA": ""}
+    command = [qemu, "-cpu", cpu, sys.executable, "-c", code]
+    emulated = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert emulated.stdout.splitlines() == [python(code).stdout.split()[0], sets], emulated.stderr

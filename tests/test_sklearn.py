@@ -183,3 +183,36 @@ def test_graphs_feed_other_estimators():
     assert np.isfinite(through(ours, 16, tsne).fit_transform(X)).all()
     theirs = neighbors.NearestNeighbors().fit(ours.NearestNeighbors().fit(X))
     assert_allclose(theirs.kneighbors(X), ours.NearestNeighbors().fit(theirs).kneighbors(X))
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (neighbors.BallTree(X, metric="manhattan"), {}),
+        (neighbors.NearestNeighbors(algorithm="kd_tree", p=np.inf).fit(X), {}),
+        (X, {"metric": "sqeuclidean", "metric_params": {"w": [1, 2, 3, 4]}}),
+        (X, {"metric": "nan_euclidean", "metric_params": {"squared": True}}),
+        (X, {"metric": lambda a, b, name: abs(a - b).sum(), "metric_params": {"name": 1}}),
+    ],
+)
+def test_other_ways_to_name_a_measure(rows, options):
+    mine, theirs = both("NearestNeighbors", rows, **options)
+    assert_allclose(mine.kneighbors(QUERIES), theirs.kneighbors(QUERIES), rtol=1e-9)
+
+
+def test_numbers_under_a_boolean_measure_warn():
+    for model in both("NearestNeighbors", X, metric="jaccard", algorithm="brute"):
+        with pytest.warns(UserWarning, match="converted to boolean"):
+            model.kneighbors(QUERIES)
+
+
+def test_precomputed_duplicates_take_the_earliest_others():
+    model = ours.NearestNeighbors(n_neighbors=2, metric="precomputed").fit(np.zeros((5, 5)))
+    assert model.kneighbors()[1].tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1]]
+
+
+@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("weights", ["uniform", lambda d: 1 / (1 + d)])
+def test_a_single_item_gets_one_prediction(name, weights):
+    model = getattr(ours, name)(1, metric="levenshtein", weights=weights)
+    assert model.fit(["cat", "horse"], [1, 2]).predict("cot").tolist() == [1]

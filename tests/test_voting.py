@@ -49,7 +49,9 @@ def test_a_model_that_was_updated_votes_as_a_naive_one(seed, k, weights, balance
         k, metric="l1", weights=weights, class_weight="balanced" * balanced or None
     )
     for part in np.split(np.arange(60), np.sort(rng.choice(range(1, 60), 5, replace=False))):
-        model.partial_fit(x[part], y[part], priors[part], classes=[0, 1, 2, 3] * int(part[-1] == 59))
+        model.partial_fit(
+            x[part], y[part], priors[part], classes=[0, 1, 2, 3] * int(part[-1] == 59)
+        )
     for _ in range(rng.integers(4)):
         gone = rng.choice(live[:-1], 15, replace=False)
         model, live = model.forget(gone), np.setdiff1d(live, gone)
@@ -223,3 +225,17 @@ def test_with_scikit_learns_tools():
     assert BaggingClassifier(KNNClassifier(1), random_state=0).fit(X, LABELS).score(X, LABELS) > 0.9
     with pytest.raises(ValueError, match="no parameter 'n_neighbors'"):
         KNNClassifier().set_params(n_neighbors=3)
+
+
+@pytest.mark.parametrize("form", [pd.Series, dict])
+def test_the_targets_of_one_row_are_matched_by_name(form):
+    model = KNNRegressor(1).fit([[0], [1]], pd.DataFrame({"u": [1, 2], "v": [3, 4]}))
+    assert model.partial_fit([9], form({"v": 400, "u": 1})).predict([9]).tolist() == [1, 400]
+
+
+@pytest.mark.parametrize("label", [(1, 2), frozenset("ab")])
+def test_one_row_whose_label_is_a_collection(label):
+    model = KNNClassifier(1).partial_fit([[0]], ["a"], classes={"a", "b"})
+    assert model.partial_fit([9], label).predict([8]) == label
+    with pytest.raises(ValueError, match="class_weight"):
+        KNNClassifier(1, class_weight="x").partial_fit([[0]], ["a"])

@@ -1,5 +1,7 @@
 from libc.stdint cimport int64_t
 
+from .arena cimport Arena
+from .csrc cimport Rows
 from .space cimport Map
 
 # Gives each of `count` points the number of its cell and, if `radii` is not NULL, its distance from
@@ -18,3 +20,4 @@ cdef struct Division:
 
 
 cdef tuple arrange(Division division, matrix, picks, bint as_queries, threads, report)
+cdef int64_t* arrange_alone(Division division, Rows queries, Arena* arena) noexcept nogil

@@ -1,11 +1,13 @@
 """Puts rows or queries in spatial order: by cell, then by distance from the cell's centre."""
 
-from .arena cimport Arena, new_arena, release, take, take_doubles
-from .csrc cimport Rows, Worker
+from libc.string cimport memset
+
+from .arena cimport new_arena, release, take, take_doubles, take_integers
+from .csrc cimport Worker
 from .ordering cimport Entry, sort_entries
 from .rows cimport address, part, rows_of
 from .sizes cimport pieces
-from .team cimport run, stopped, team_size
+from .team cimport run, run_alone, stopped, team_size
 from .space cimport Placer, new_placer, piece_rows, place_roughly, placing_work
 
 import numpy as np
@@ -64,6 +66,33 @@ cdef void sort_task(void* context, int64_t cell, Worker* worker) noexcept nogil:
     sort_entries(job.entries + start, job.ends[cell] - start, worker)
 
 
+cdef void open_workspaces(Arranging* job, int team, Arena* arena) noexcept nogil:
+    cdef int64_t i, piece = piece_rows(job.division.map)
+    job.workspaces = <Workspace*>take(arena, team * sizeof(Workspace))
+    for i in range(0 if arena.failed else team):
+        job.workspaces[i] = Workspace(
+            new_placer(job.division.map, piece, arena),
+            take_doubles(arena, piece * job.division.map.shape.padded),
+        )
+
+
+cdef int64_t* arrange_alone(Division division, Rows queries, Arena* arena) noexcept nogil:
+    """The order of the queries, or NULL if memory ran out."""
+    cdef Arranging job = Arranging(
+        division=division, rows=queries, as_queries=True, cells=take_integers(arena, queries.count),
+        radii=NULL, ends=take_integers(arena, division.n_cells), entries=NULL,
+        order=take_integers(arena, queries.count), workspaces=NULL,
+    )
+    open_workspaces(&job, 1, arena)
+    if arena.failed:
+        return NULL
+    memset(job.ends, 0, division.n_cells * sizeof(int64_t))
+    cdef int64_t n_tasks = pieces(queries.count, piece_rows(division.map))
+    if run_alone(locate_task, &job, n_tasks) and run_alone(group_task, &job, 1):
+        return job.order
+    return NULL
+
+
 cdef tuple arrange(Division division, matrix, picks, bint as_queries, threads, report):
     """The order, and where each cell ends in it.
 
@@ -83,15 +112,10 @@ cdef tuple arrange(Division division, matrix, picks, bint as_queries, threads, r
     job.entries = <Entry*>address(order)
     job.order = <int64_t*>address(order)
     job.ends = <int64_t*>address(ends)
-    cdef int i, team = team_size(threads, count * placing_work(division.map), pieces(count, piece))
+    cdef int team = team_size(threads, count * placing_work(division.map), pieces(count, piece))
     cdef Arena arena = new_arena()
     try:
-        job.workspaces = <Workspace*>take(&arena, team * sizeof(Workspace))
-        for i in range(0 if arena.failed else team):
-            job.workspaces[i] = Workspace(
-                new_placer(job.division.map, piece, &arena),
-                take_doubles(&arena, piece * job.division.map.shape.padded),
-            )
+        open_workspaces(&job, team, &arena)
         if arena.failed:
             raise MemoryError()
         run(locate_task, &job, pieces(count, piece), team, report)

@@ -6,19 +6,40 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+_limit: int | None = None  # threadpoolctl's.
+
 
 def default_threads() -> int:
-    """Return the count that the environment asks for, or else the CPUs that we may use."""
+    """Return the count that was asked for, or else the CPUs that we may use."""
+    return asked_threads() or min([len(allowed_cpus()), *cgroup_quotas()])
+
+
+def limit_threads(count: int) -> None:
+    """Set the default. Setting it back to what it would be anyway lifts the limit."""
+    global _limit
+    _limit = None
+    if count != default_threads():
+        _limit = max(count, 1)
+
+
+def asked_threads() -> int | None:
+    """Return the count that threadpoolctl or the environment asks for."""
+    if _limit:
+        return _limit
     if asked := os.environ.get("KNNCORE_NUM_THREADS", "").strip():
         if not asked.isdecimal() or int(asked) < 1:
             raise ValueError(f"KNNCORE_NUM_THREADS is {asked!r}, but must be a positive integer.")
         return int(asked)
     # OpenMP takes a list, one count for each level. A value that we cannot read is its business.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if asked.isdecimal() and int(asked) >= 1:
-        return int(asked)
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([allowed or 1, *cgroup_quotas()])
+    return int(asked) if asked.isdecimal() and int(asked) >= 1 else None
+
+
+def allowed_cpus() -> set[int]:
+    """Return the CPUs that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
 
 
 @cache

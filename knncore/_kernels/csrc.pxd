@@ -180,9 +180,16 @@ cdef extern from "team.h" namespace "knncore" nogil:
 
     ctypedef void (*Task)(void*, int64_t, Worker*) noexcept nogil
     ctypedef cbool (*Poll)(void*, int64_t) noexcept nogil
-    void run_tasks(Task, void*, int64_t, int, Poll, void*)
+
+    enum Outcome:
+        FINISHED
+        STOPPED
+        NO_MEMORY
+        NO_THREAD
+
+    Outcome run_tasks(Task, void*, int64_t, int, Poll, void*)
     cbool should_stop(Worker*)
-    void* stop_own_team()
+    void* stop_own_team(Outcome)
 
 
 cdef extern from * nogil:

@@ -3,14 +3,14 @@
 from libc.stdint cimport int64_t
 
 from .arena cimport Arena, new_arena, release, take, take_doubles
-from .csrc cimport Outlet, Rows, Worker
-from .measure cimport Distance, Measure, weight_of, widened_width
+from .csrc cimport Outlet, Worker
+from .measure cimport Measure, weight_of, widened_width
 from .rows cimport address, doubles, part, rows_of
 from .scan cimport (
     Matrix, Scanner, measure_rows, meet, new_scanner, queries_at_once, scan, store_distances,
 )
 from .sizes cimport pieces, round_up
-from .team cimport run, stopped, team_size
+from .team cimport run, run_alone, stopped, team_size
 
 cdef double WORK_PER_TASK = 1 << 25
 
@@ -69,21 +69,43 @@ cdef void paired_task(void* context, int64_t task, Worker* worker) noexcept nogi
             meet(&job.distance, &query, &row, into(job.out + i, 1), worker)
 
 
+cdef bint open_workspaces(Job* job, int team, Arena* arena) noexcept nogil:
+    cdef int64_t i, width = widened_width(&job.distance, &job.queries)
+    job.workspaces = <Workspace*>take(arena, team * sizeof(Workspace))
+    for i in range(0 if arena.failed else team):
+        job.workspaces[i] = Workspace(
+            new_scanner(job.distance, job.rows.width, job.queries_per_task, arena),
+            take_doubles(arena, job.queries_per_task * width),
+        )
+    return not arena.failed
+
+
 cdef int run_job(Job* job, bint all_pairs, int64_t n_tasks, int team, report) except -1:
     cdef Arena arena = new_arena()
-    cdef int64_t i, width = widened_width(&job.distance, &job.queries)
     try:
-        job.workspaces = <Workspace*>take(&arena, team * sizeof(Workspace))
-        for i in range(0 if arena.failed else team):
-            job.workspaces[i] = Workspace(
-                new_scanner(job.distance, job.rows.width, job.queries_per_task, &arena),
-                take_doubles(&arena, job.queries_per_task * width),
-            )
-        if arena.failed:
+        if not open_workspaces(job, team, &arena):
             raise MemoryError()
         return run(pairwise_task if all_pairs else paired_task, job, n_tasks, team, report)
     finally:
         release(&arena)
+
+
+cdef bint fill_alone(
+    Distance distance, Rows queries, Rows rows, bint all_pairs, double* out
+) noexcept nogil:
+    """On the caller's thread. False if memory ran out."""
+    if queries.count == 0 or rows.count == 0:
+        return True
+    cdef int64_t batch = min(queries.count, queries_at_once(queries.width)) if all_pairs else 1
+    cdef Job job = Job(distance, queries, rows, out, batch, rows.count, NULL)
+    cdef Arena arena = new_arena()
+    cdef bint done = open_workspaces(&job, 1, &arena)
+    if done and all_pairs:
+        done = run_alone(pairwise_task, &job, pieces(queries.count, batch))
+    elif done:
+        done = run_alone(paired_task, &job, 1)
+    release(&arena)
+    return done
 
 
 def fill_pairwise(Measure measure, queries, rows, out, threads, report):

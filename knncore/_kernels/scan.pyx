@@ -7,7 +7,7 @@ from libcpp cimport bool as cbool
 from .arena cimport take_doubles
 from .rows cimport doubles, part, row_start
 from .sizes cimport clamp, round_up
-from .team cimport fail, stopped
+from .team cimport fail_for_memory, stopped
 
 cdef enum:
     FEWEST_WORTH_PACKING = 8  # Queries.
@@ -95,8 +95,7 @@ cdef Rows meet(
         done = distance.meet(&distance.params, queries, rows, &outlet)
     if done < 0:
         done = rows.count
-        with gil:
-            fail(MemoryError("Comparing these items ran out of memory."))
+        fail_for_memory()
     return part(rows, done, rows.count)
 
 

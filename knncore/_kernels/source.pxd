@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint32_t
 
 from .arena cimport Arena
+from .arrange cimport Division
 from .batch cimport Batch, Members
 from .kdtree.tree cimport Points
 from .kdtree.walk cimport Walker
@@ -32,7 +33,7 @@ cdef class Source:
 
 cdef double work_per_query(const Way* way, int64_t n_queries) noexcept nogil
 cdef int64_t bytes_per_query(const Way* way, int64_t k) noexcept nogil
-cdef object order_of_queries(const Way* way, queries, picks, threads)
+cdef bint has_division(const Way* way, Division* division) noexcept nogil
 cdef void prepare(
     Scratch* scratch, const Way* way, int64_t most_queries, int64_t k, Arena* arena
 ) noexcept nogil

@@ -1,6 +1,5 @@
 """One face for all sources of candidates: a scan, a screen, a tree, or each query's list."""
 
-from .arrange cimport arrange
 from .batch cimport scan_for
 from .csrc cimport Rows, Worker, kLeafRows
 from .kdtree.cells cimport tree_division
@@ -77,13 +76,15 @@ cdef int64_t bytes_per_query(const Way* way, int64_t k) noexcept nogil:
     return bytes_per_seeker(way.codes, k) if way.codes else 0
 
 
-cdef object order_of_queries(const Way* way, queries, picks, threads):
-    """An order in which successive queries want the same rows, or None if any will do."""
+cdef bint has_division(const Way* way, Division* division) noexcept nogil:
+    """Whether it pays to take queries in spatial order, and by which cells."""
     if way.points and way.points.n_rows > 1024:
-        return arrange(tree_division(way.points), queries, picks, True, threads, None)[0]
-    if way.codes and way.codes.tree.splits_space:
-        return arrange(regions_division(way.codes.tree), queries, picks, True, threads, None)[0]
-    return None
+        division[0] = tree_division(way.points)
+    elif way.codes and way.codes.tree.splits_space:
+        division[0] = regions_division(way.codes.tree)
+    else:
+        return False
+    return True
 
 
 cdef void prepare(

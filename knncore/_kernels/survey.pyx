@@ -1,9 +1,8 @@
 """Finds values that a measure cannot take, with no temporary array."""
 
 from libc.math cimport fabs
-from libc.stdint cimport int64_t
 
-from .csrc cimport FLOAT64, UINT8, Rows, Worker
+from .csrc cimport FLOAT64, UINT8, Worker
 from .isa cimport current_table
 from .rows cimport address, new_integers, part, row_start, rows_of
 from .sizes cimport pieces

@@ -3,7 +3,9 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libcpp cimport bool as cbool
 
-from .csrc cimport run_tasks, should_stop, stop_own_team
+from .csrc cimport (
+    FINISHED, NO_MEMORY, NO_THREAD, STOPPED, Outcome, run_tasks, should_stop, stop_own_team,
+)
 
 from .cpus import default_threads
 
@@ -41,21 +43,38 @@ cdef int run(Task task, void* job, int64_t n_tasks, int threads, object report) 
     cdef Watch watch = Watch.__new__(Watch)
     watch.report = report
     watch.n_tasks = n_tasks
+    cdef Outcome outcome
     with nogil:
-        run_tasks(task, job, n_tasks, threads, poll, <void*>watch)
+        outcome = run_tasks(task, job, n_tasks, threads, poll, <void*>watch)
     try:
         if watch.error is not None:
             raise watch.error
     finally:
         watch.error = None
+    if outcome == NO_MEMORY:
+        raise MemoryError("The call ran out of memory. Pass fewer or smaller items at a time.")
+    if outcome == NO_THREAD:
+        raise RuntimeError(
+            f"The system refused to start {threads} threads, for lack of memory or by a limit on "
+            "processes. Pass fewer as threads=, or set KNNCORE_NUM_THREADS."
+        )
     return PyErr_CheckSignals()
+
+
+cdef bint run_alone(Task task, void* job, int64_t n_tasks) noexcept nogil:
+    """On the caller's thread, and never with the GIL. False if memory ran out."""
+    return run_tasks(task, job, n_tasks, 1, NULL, NULL) == FINISHED
 
 
 cdef void fail(object error) noexcept:
     """From inside a task: stops its team, and makes `run` raise the first such error."""
-    cdef Watch watch = <Watch>stop_own_team()
+    cdef Watch watch = <Watch>stop_own_team(STOPPED)
     if watch.error is None:
         watch.error = error
+
+
+cdef void fail_for_memory() noexcept nogil:
+    stop_own_team(NO_MEMORY)
 
 
 cdef bint stopped(Worker* worker) noexcept nogil:

@@ -1,16 +1,16 @@
 """The k smallest or largest values of each row of a matrix."""
 
 from libc.math cimport isnan
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport INT64_MAX, int32_t
 
 from .arena cimport Arena, new_arena, release, take, take_integers
 from .collector cimport Collector, capacity_for, finish, nearest_collector, offer
-from .csrc cimport KernelTable, Rows, Worker
+from .csrc cimport KernelTable, Worker
 from .isa cimport current_table
 from .ordering cimport Entry
 from .rows cimport address, item_size, new_integers, row_start, rows_of, value_at
 from .sizes cimport pieces
-from .team cimport run, stopped, team_size
+from .team cimport run, run_alone, stopped, team_size
 
 cdef enum:
     STRETCH = 1024  # Values that are filtered against one limit.
@@ -25,7 +25,7 @@ cdef struct Selection:
     int64_t rows_per_task
     int64_t* positions
     Entry* entries  # For each worker.
-    int64_t* first_nan  # For each worker: a flat place, or the number of values.
+    int64_t* first_nan  # For each worker: a flat place, or INT64_MAX.
 
 
 cdef int64_t select_row(Selection* job, int64_t i, Collector* best, Worker* worker) noexcept nogil:
@@ -68,31 +68,55 @@ cdef void select_task(void* context, int64_t task, Worker* worker) noexcept nogi
             job.positions[i * job.k + j] = best.entries[j].id
 
 
+cdef Selection new_selection(Rows rows, int64_t k, bint largest, int64_t* positions) noexcept nogil:
+    cdef int64_t rows_per_task = pieces(VALUES_PER_TASK, rows.width)
+    return Selection(
+        current_table(), rows, k, -1 if largest else 1, rows_per_task, positions, NULL, NULL
+    )
+
+
+cdef bint open_workspaces(Selection* job, int team, Arena* arena) noexcept nogil:
+    cdef int i
+    # Four spare entries keep one worker's cache lines from the next's.
+    job.entries = <Entry*>take(arena, team * (capacity_for(job.k) + 4) * sizeof(Entry))
+    job.first_nan = take_integers(arena, team)
+    for i in range(0 if arena.failed else team):
+        job.first_nan[i] = INT64_MAX
+    return not arena.failed
+
+
+cdef int64_t first_nan_of(const Selection* job, int team) noexcept nogil:
+    cdef int64_t i, first = INT64_MAX
+    for i in range(team):
+        first = min(first, job.first_nan[i])
+    return -1 if first == INT64_MAX else first
+
+
+cdef bint select_alone(
+    Rows rows, int64_t k, bint largest, int64_t* positions, int64_t* first_nan
+) noexcept nogil:
+    """On the caller's thread. False if memory ran out."""
+    cdef Selection job = new_selection(rows, k, largest, positions)
+    cdef Arena arena = new_arena()
+    cdef bint done = open_workspaces(&job, 1, &arena)
+    if done:
+        done = run_alone(select_task, &job, pieces(rows.count, job.rows_per_task))
+        first_nan[0] = first_nan_of(&job, 1)
+    release(&arena)
+    return done
+
+
 def top_positions(matrix, int64_t k, bint largest, threads, report):
     """The columns of each row's first k values, and the flat place of the first NaN or -1."""
-    cdef Selection job
-    job.table = current_table()
-    job.rows = rows_of(matrix)
-    job.k = k
-    job.sign = -1 if largest else 1
-    job.rows_per_task = pieces(VALUES_PER_TASK, job.rows.width)
-    positions = new_integers(job.rows.count, k)
-    job.positions = <int64_t*>address(positions)
+    positions = new_integers(len(matrix), k)
+    cdef Selection job = new_selection(rows_of(matrix), k, largest, <int64_t*>address(positions))
     cdef int64_t n_tasks = pieces(job.rows.count, job.rows_per_task)
-    cdef int64_t n_values = job.rows.count * job.rows.width, first_nan = n_values
-    cdef int i, team = team_size(threads, 2.0 * n_values + 300.0 * k * job.rows.count, n_tasks)
+    cdef int team = team_size(threads, (2.0 * job.rows.width + 300.0 * k) * job.rows.count, n_tasks)
     cdef Arena arena = new_arena()
     try:
-        # Four spare entries keep one worker's cache lines from the next's.
-        job.entries = <Entry*>take(&arena, team * (capacity_for(k) + 4) * sizeof(Entry))
-        job.first_nan = take_integers(&arena, team)
-        if arena.failed:
+        if not open_workspaces(&job, team, &arena):
             raise MemoryError()
-        for i in range(team):
-            job.first_nan[i] = n_values
         run(select_task, &job, n_tasks, team, report)
-        for i in range(team):
-            first_nan = min(first_nan, job.first_nan[i])
+        return positions, first_nan_of(&job, team)
     finally:
         release(&arena)
-    return positions, (first_nan if first_nan < n_values else -1)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._arguments import choice
 from .._kernels.vote import vote
 from .._metric import MetricLike
+from .._naming import public
 from .._types import Floats, Ids, Normalize, Progress, RowsLike
 from .predictor import Predictor
 from .training import Answers
@@ -19,6 +20,7 @@ _TIES = ("nearest", "lowest")
 Self = TypeVar("Self", bound="KNNClassifier")
 
 
+@public
 class KNNClassifier(Predictor):
     """Predicts the class with the most weight among the `k` nearest training rows.
 
@@ -96,9 +98,9 @@ class KNNClassifier(Predictor):
     ) -> Self:
         """Add rows, and any new classes, without a rebuild. Their ids count on from the last.
 
-        The arguments are those of `fit`, or one row with its label. `classes` may name labels
-        that have no rows yet, so that `predict_proba` keeps its columns. The scaling, and whatever
-        the metric learns, stay as the first rows made them.
+        The arguments are those of `fit`, or after the first call one row with its label. `classes`
+        may name labels that have no rows yet, so that `predict_proba` keeps its columns. The
+        scaling, and whatever the metric learns, stay as the first rows made them.
 
         Examples
         --------
@@ -116,16 +118,15 @@ class KNNClassifier(Predictor):
 
         For several targets, a list of such arrays.
         """
-
-        def shares(answers: Answers, voters: Voters) -> list[Floats]:
-            each = [np.zeros((len(voters.ids), len(c.labels))) for c in answers.classes]
-            for target, out in enumerate(each):
-                self._decide(answers, target, voters.targets[..., target], voters.weights, out)
-            return each
-
-        _, each, single = self._poll(x, progress, shares)
+        _, each, single = self._poll(x, progress, self._shares)
         each = [some[0] for some in each] if single else each
         return each[0] if len(each) == 1 else each
+
+    def _shares(self, answers: Answers, voters: Voters) -> list[Floats]:
+        each = [np.zeros((len(voters.ids), len(classes.labels))) for classes in answers.classes]
+        for target, out in enumerate(each):
+            self._decide(answers, target, voters.targets[..., target], voters.weights, out)
+        return each
 
     def _decide(
         self,

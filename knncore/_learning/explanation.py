@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .._naming import public
 from .._text import shown, table
 from .._types import Floats, Ids
 
@@ -12,6 +13,7 @@ _QUERIES_SHOWN = 5
 _NEIGHBOURS_SHOWN = 15
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """Predictions with their neighbours, nearest first. It prints as a table for each query.

@@ -1,31 +1,44 @@
 """Predicts each training row from the others, for many k, from one search."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._arguments import checked_k, require_memory
+from .._arguments import checked_k, checked_threads, require_memory
 from .._progress import share_of
+from .._segment import IdTable, Segment
+from .._snapshot import Snapshot
+from .._store import Store
 from .._types import Floats, Report, RowsLike
 from .predictor import VALUES_PER_BATCH, Predictor
+from .training import Answers, Training
 
 
 class LeaveOneOut:
     """A model's settings applied to some rows. The model itself is not changed."""
 
     def __init__(
-        self, model: Any, x: RowsLike, y: Any, sample_weight: Any, threads: int | None
+        self,
+        model: Any,
+        x: RowsLike,
+        y: Any,
+        sample_weight: Any,
+        threads: int | None,
+        shuffled: bool = False,
     ) -> None:
+        """If `shuffled`, the rows are taken in one fixed random order, which then breaks ties."""
         require_predictor(model)
         settings = model.get_params() | ({} if threads is None else {"threads": threads})
         self._model: Predictor = type(model)(**settings)
         self.scoring = "accuracy" if model._LEARNS_LABELS else "R²"
         training = self._model._train(x, y, sample_weight, False)
-        self._answers = answers = training.answers
-        self._electorate = self._model._electorate(
-            training, training.index._store.latest, answers, True
-        )
+        snapshot, answers = training.index._store.latest, training.answers
+        if shuffled and snapshot.size:
+            snapshot, answers = _shuffled(training, checked_threads(self._model.threads))
+        self._answers = answers
+        self._electorate = self._model._electorate(training, snapshot, answers, True)
         self._electorate.require_weight()
         self.kind = training.index._store.latest.scheme.kind.label
         self.n_rows = len(training.index)
@@ -68,6 +81,16 @@ class LeaveOneOut:
             self._model._decide(self._answers, i, column[None], weights / weights.max())[0]
             for i, column in enumerate(targets.T)
         ]
+
+
+def _shuffled(training: Training, threads: int | None) -> tuple[Snapshot, Answers]:
+    before, ledger = training.index._store, training.answers.ledger
+    order = np.random.default_rng(0).permutation(ledger.size)
+    segment = Segment(before.latest.segments[0].rows.take(order, 0), IdTable(None, len(order)))
+    store = Store(before.planner, before.latest.scheme, segment, len(order))
+    store.build(threads)
+    ledger = replace(ledger.only(order), ids=np.arange(len(order)))
+    return store.latest, replace(training.answers, ledger=ledger)
 
 
 def require_predictor(model: Any) -> None:

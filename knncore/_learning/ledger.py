@@ -52,7 +52,7 @@ class Ledger:
         return replace(old, size=size)
 
     def only(self, ids: Ids) -> "Ledger":
-        """Return a ledger of the rows that have these ascending ids."""
+        """Return a ledger of the rows that have these ids, in their order."""
         places = self.places(ids)
         weights = None if self.weights is None else self.weights[places]
         return Ledger.of(ids, self.targets[places], weights)

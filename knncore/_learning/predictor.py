@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arguments import checked_k, checked_threads, positive_integer, require_memory
 from .._index import Index
-from .._metric import MetricLike, as_metric
+from .._metric import MetricLike, as_metric, defines_gaps
 from .._pickling import require_readable, stamped
 from .._progress import share_of, with_progress
 from .._scaling import learn_scaling
@@ -82,8 +82,8 @@ class Predictor(Settable):
     ) -> Self:
         """Add rows without a rebuild. Their ids count on, and `ids_` lists them last.
 
-        The arguments are those of `fit`, or one row with its target. The scaling, and whatever
-        the metric learns, stay as the first rows made them.
+        The arguments are those of `fit`, or after the first call one row with its target. The
+        scaling, and whatever the metric learns, stay as the first rows made them.
 
         Examples
         --------
@@ -179,8 +179,7 @@ class Predictor(Settable):
             tags.classifier_tags = utils.ClassifierTags(multi_label=True)
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", utils.RegressorTags()
-        name = str(getattr(self.metric, "name", self.metric)).lower()
-        tags.input_tags.allow_nan = name in ("nan_euclidean", "gower", "feature")
+        tags.input_tags.allow_nan = defines_gaps(self.metric)
         tags.input_tags.sparse = self.normalize is None
         return tags
 
@@ -242,6 +241,7 @@ class Predictor(Settable):
         if self._training is None:
             training = self._train(x, y, sample_weight, False)
             training.answers = prepare(training.answers)
+            self._class_weights(training.answers, False)
             self._training = training
         else:
             self._training.add(

@@ -3,11 +3,13 @@
 import numpy as np
 
 from .._kernels.vote import weighted_means
+from .._naming import public
 from .._types import Floats
 from .predictor import Predictor
 from .training import Answers
 
 
+@public
 class KNNRegressor(Predictor):
     """Predicts the weighted mean of the targets of the `k` nearest training rows.
 

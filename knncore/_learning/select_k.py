@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arguments import checked_k
+from .._naming import public
 from .._progress import with_progress
 from .._types import Floats, Ids, Progress, RowsLike
 from .classifier import KNNClassifier
@@ -15,6 +16,7 @@ from .leave_one_out import LeaveOneOut
 from .regressor import KNNRegressor
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class KScores:
     """How well each k predicts the training rows from one another.
@@ -47,6 +49,7 @@ class KScores:
         )
 
 
+@public
 def select_k(
     model: KNNClassifier | KNNRegressor,
     x: RowsLike,

@@ -2,14 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._arguments import as_ids
-from .._frames import columns_of, in_order, is_frame
+from .._frames import columns_of, in_order, is_frame, order_of, row_labels
 from .._index import Index
 from .._scaling import Scaling
 from .._segment import checked_ids
@@ -49,10 +49,7 @@ class Answers:
     def read(self, y: Any, n_rows: int) -> list[Any]:
         """Return an array of labels or numbers for each target. One row's need not be in a list."""
         if n_rows == 1 and y is not None:
-            if isinstance(y, str | bytes) or not hasattr(y, "__len__"):
-                y = [y]
-            elif self.n_targets > 1 and np.shape(y) == (self.n_targets,):
-                y = [list(y)]
+            y = self._as_one_row(y)
         columns = target_columns(in_order("y", y, self.names) if is_frame(y) else y)
         if n_rows == 0 and len(columns) == 1:
             columns *= self.n_targets
@@ -80,10 +77,22 @@ class Answers:
         if len(each) != self.n_targets:
             raise ValueError(f"classes must have a list for each of {self.n_targets} targets.")
         classes = tuple(
-            old.admit(as_labels(some, len(some), "classes"))[0]
+            old.admit(as_labels([*some] if isinstance(some, Set) else some, len(some), "classes"))[
+                0
+            ]
             for old, some in zip(self.classes, each, strict=True)
         )
         return replace(self, classes=classes)
+
+    def _as_one_row(self, y: Any) -> Any:
+        if self.names and (isinstance(y, Mapping) or row_labels(y)):
+            labels, values = zip(*y.items(), strict=True)
+            return [[values[i] for i in order_of("y", labels, self.names) or range(len(values))]]
+        if isinstance(y, str | bytes | frozenset) or not hasattr(y, "__len__"):
+            return [y]
+        if self.n_targets > 1:
+            return [list(y)] if np.shape(y) == (self.n_targets,) else y
+        return [y] if self.classes and isinstance(y, tuple) and len(y) != 1 else y
 
     def _counted(self, ids: Ids, step: int) -> "Answers":
         if not self.classes:

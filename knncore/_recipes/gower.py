@@ -9,7 +9,7 @@ from .._kernels.measure import Measure
 from .._kinds.tables import Tables, by_column
 from .._parameters import Range
 from .._rows import Limits
-from .._types import Matrix
+from .._summaries import Extremes, Lesson, Sample
 from .recipe import Recipe, for_each_column
 
 _MICROSECOND = datetime.timedelta(microseconds=1)
@@ -27,15 +27,25 @@ def gower(
     return Recipe(Measure("gower", weights=given, spans=spans, cost=5), _LIMITS)
 
 
-def learn(
-    name: str, kind: Tables, rows: Matrix, weights: Any, ranges: Any, categorical: Any, **_: Any
+def _survey(sample: Sample) -> Extremes:
+    sample.kind.require_usable(sample.name, sample.rows, _LIMITS, 1)
+    return Extremes.of(sample.rows)
+
+
+def _ranges(
+    name: str,
+    kind: Tables,
+    extremes: Extremes,
+    weights: Any,
+    ranges: Any,
+    categorical: Any,
+    **_: Any,
 ) -> dict[str, Any]:
     """Return each column's range, and the weights by position."""
-    width = len(kind.roles)
-    kind.require_usable(name, rows, _LIMITS, 1)
+    width, (least, greatest) = len(kind.roles), extremes.ends
     known = by_column("ranges", ranges, kind.columns, width)
     known |= by_column("categorical", dict.fromkeys(categorical or ()), kind.columns, width)
-    if len(rows) == 0 and len(known) < width:
+    if extremes.n_rows == 0 and len(known) < width:
         raise ValueError(
             f"ranges is learned from rows, but {name} gives none. "
             "Pass a range for every column, or use metric.fit(rows) first."
@@ -44,7 +54,7 @@ def learn(
         if role == "category":
             known[place] = None
         elif place not in known:
-            span = np.fmax(np.fmax.reduce(rows[:, place]) - np.fmin.reduce(rows[:, place]), 0)
+            span = greatest[place] - least[place]
             known[place] = float(span) if role == "number" else int(span) * _MICROSECOND
     if weights is not None:
         given = by_column("weights", weights, kind.columns, width)
@@ -55,6 +65,9 @@ def learn(
         "categorical": None,
         "columns": kind.columns,
     }
+
+
+RANGES = Lesson((_survey,), _ranges)
 
 
 def axioms(weights: Any, ranges: Any, **_: Any) -> str:

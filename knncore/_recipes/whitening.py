@@ -8,10 +8,10 @@ import numpy as np
 from .._arguments import require_memory
 from .._kernels.measure import Measure
 from .._kinds.numbers import Numbers
-from .._numbers import stretches
 from .._principal import DOT, all_pairs
 from .._rows import Limits, require_within
-from .._types import Floats, Matrix
+from .._summaries import ExactSums, Extremes, Lesson, Sample, sum_offsets, sum_products, sum_squares
+from .._types import Floats
 from .recipe import LARGEST_TO_ADD, Geometry, Recipe, for_each_column, limits_of_products
 
 _EPSILON = np.finfo(np.float64).eps
@@ -65,22 +65,33 @@ def factors_of(matrix: Floats) -> Floats:
     return np.ascontiguousarray(factors[:, :rank].T * scales)
 
 
-def learn_variances(name: str, kind: Numbers, rows: Matrix, **_: Any) -> dict[str, Any]:
-    """Return the columns' variances."""
-    centre = _centre(name, rows, "V")
-    squares = sum(np.square(rows[some] - centre).sum(axis=0) for some in stretches(rows))
-    return {"V": squares / (len(rows) - 1), "columns": kind.columns}
+def _survey(sample: Sample) -> Extremes:
+    limits = limits_of_products("learning the spread")._replace(smallest=0)
+    require_within(sample.name, sample.rows, limits, sample.threads)
+    return Extremes.of(sample.rows)
 
 
-def learn_precision(name: str, kind: Numbers, rows: Matrix, **params: Any) -> dict[str, Any]:
+def _survey_for_products(sample: Sample) -> Extremes:
+    size = 160 * sample.rows.shape[1] ** 2
+    require_memory("Learning VI", size, "Use seuclidean, or fewer columns.")
+    return _survey(sample)
+
+
+def _variances(
+    name: str, kind: Numbers, extremes: Extremes, _: ExactSums, squares: ExactSums, /, **__: Any
+) -> dict[str, Any]:
+    _require_spread(name, extremes, "V")
+    variances = squares.value / (extremes.n_rows - 1) * np.square(extremes.unit)
+    return {"V": variances, "columns": kind.columns}
+
+
+def _precision(
+    name: str, kind: Numbers, extremes: Extremes, _: ExactSums, products: ExactSums, /, **__: Any
+) -> dict[str, Any]:
     """Return the inverse of the covariance, or its pseudo-inverse."""
-    width = rows.shape[1]
-    require_memory("Learning VI", 64 * width**2, "Use seuclidean, or fewer columns.")
-    centre, covariance = _centre(name, rows, "VI"), np.zeros((width, width))
-    for some in stretches(rows):
-        columns = np.ascontiguousarray((rows[some] - centre).T)
-        covariance += all_pairs(DOT, columns, columns, None)
-    covariance /= len(rows) - 1
+    _require_spread(name, extremes, "VI")
+    width, unit = kind.width, extremes.unit
+    covariance = products.value / (extremes.n_rows - 1) * unit * unit[:, None]
     # The rank is judged on correlations, or a column in small units would count as constant.
     varying = np.flatnonzero(covariance.diagonal())
     block, scales = np.ix_(varying, varying), np.sqrt(covariance.diagonal()[varying])
@@ -95,6 +106,10 @@ def learn_precision(name: str, kind: Numbers, rows: Matrix, **params: Any) -> di
     return {"VI": precision, "columns": kind.columns}
 
 
+VARIANCES = Lesson((_survey, sum_offsets, sum_squares), _variances)
+PRECISION = Lesson((_survey_for_products, sum_offsets, sum_products), _precision)
+
+
 def seuclidean_axioms(V: tuple[float, ...] | None, columns: Any) -> str:
     """Return those that hold with these variances."""
     return "NST" + "I" * (V is None or min(V) > 0)
@@ -105,20 +120,15 @@ def mahalanobis_axioms(VI: Floats | None, columns: Any) -> str:
     return "NST" + "I" * (VI is None or len(factors_of(VI)) == len(VI))
 
 
-def _centre(name: str, rows: Matrix, parameter: str) -> Floats:
-    """Return the mean, which is exact for a constant column."""
-    if len(rows) < 2:
+def _require_spread(name: str, extremes: Extremes, parameter: str) -> None:
+    if extremes.n_rows < 2:
         raise ValueError(
-            f"{parameter} is learned from at least 2 rows, but {name} gives {len(rows)}. "
+            f"{parameter} is learned from at least 2 rows, but {name} gives {extremes.n_rows}. "
             f"Pass {parameter}, or use metric.fit(rows) first."
         )
-    require_within(name, rows, limits_of_products(f"learning {parameter}")._replace(smallest=0), 1)
-    first = rows[0].astype(np.float64)
-    peaks = np.max([np.abs(rows[some] - first).max(axis=0) for some in stretches(rows)], axis=0)
-    if (tiny := (peaks > 0) & (peaks < 1e-140)).any():
+    spans = extremes.greatest - extremes.least
+    if (tiny := (spans > 0) & (spans < 1e-140)).any():
         raise ValueError(
             f"Column {tiny.argmax()} of {name} varies by less than 1e-140, so its variance "
             "underflows float64. Rescale the values."
         )
-    offsets = sum((rows[some] - first).sum(axis=0) for some in stretches(rows))
-    return np.asarray(first + offsets / len(rows))

@@ -83,8 +83,10 @@ def select_features(
     """Add the feature that most raises the leave-one-out score, until none does beyond chance.
 
     The best is always kept. If it is no clear help alone, and there are at most 32, the search
-    starts from the best pair instead. Each step takes a search for each feature that is left. The
-    scores flatter the choice that was made by them, so judge it on other rows.
+    starts from the best pair instead. It goes on while all features together are clearly better,
+    and at the end drops those that later ones made needless. Ties between rows are broken in a
+    fixed random order. Each step takes a search for each feature that is left. The scores flatter
+    the choice that was made by them, so judge it on other rows.
 
     Parameters
     ----------
@@ -108,10 +110,16 @@ def select_features(
     >>> knncore.diagnostics.select_features(knncore.KNNRegressor(), x, y).selected
     (4, 1)
     """
-    whole = LeaveOneOut(model, x, y, sample_weight, threads)
+    whole = LeaveOneOut(model, x, y, sample_weight, threads, True)
     metric = as_metric(model.metric)
     if whole.kind not in ("numbers", "tables", "bits", "objects") or metric.params.get("packed"):
         raise TypeError(f"x is read as {whole.kind}, but must have dense columns to choose from.")
+    per_column = any(isinstance(value, tuple | np.ndarray) for value in metric.params.values())
+    if metric._definition.entry.meanings or (per_column and metric.name != "callable"):
+        raise ValueError(
+            f"The model's metric, {metric!r:.80}, is tied to these columns, so none can be left "
+            "out. Use one that has no parameter or meaning for each column."
+        )
     is_raw = model.normalize is None and metric.name in _IN_THE_FEATURES_UNITS
     if is_raw and (scales := check_scales(x, warn=False)).dominant:
         warnings.warn(str(scales), stacklevel=2)
@@ -120,24 +128,33 @@ def select_features(
     limit = len(names) if max_features is None else positive_integer("max_features", max_features)
 
     def trial(places: tuple[int, ...]) -> _Trial:
-        some = LeaveOneOut(model, _only(x, columns, sorted(places)), y, sample_weight, threads)
+        some = LeaveOneOut(
+            model, _only(x, columns, sorted(places)), y, sample_weight, threads, True
+        )
         (merits,) = some.merits([model.k])
         return _Trial(places, merits, whole.score(merits))
 
-    merits = whole.merits_without_features()
-    none = _Trial((), merits, whole.score(merits))
+    none, every = (
+        _Trial(places, merits, whole.score(merits))
+        for places, merits in [
+            ((), whole.merits_without_features()),
+            (tuple(range(len(names))), whole.merits([model.k])[0]),
+        ]
+    )
     steps = with_progress(
         progress,
         min(limit, len(names)),
         "feature",
-        lambda report: _greedy(trial, none, len(names), limit, whole.weights, report),
+        lambda report: _greedy(trial, none, every, limit, whole.weights, report),
     )
-    chosen = steps[-1].places
+    chosen = _pruned(trial, steps[-1], whole.weights).places
+    if chosen != steps[-1].places:
+        steps = [trial(chosen[: count + 1]) for count in range(len(chosen))]
     return FeatureSelection(
         tuple(names[place] for place in chosen),
         tuple(name for place, name in enumerate(names) if place not in chosen),
         tuple(step.score for step in steps),
-        whole.score(whole.merits([model.k])[0]),
+        every.score,
         none.score,
         whole.scoring,
     )
@@ -152,7 +169,7 @@ class _Trial(NamedTuple):
 def _greedy(
     trial: Callable[[tuple[int, ...]], _Trial],
     none: _Trial,
-    width: int,
+    every: _Trial,
     limit: int,
     weights: Floats,
     report: Report,
@@ -160,6 +177,7 @@ def _greedy(
     def best_of(options: Iterable[tuple[int, ...]]) -> _Trial:
         return max(map(trial, options), key=lambda option: option.score)
 
+    width = len(every.places)
     steps, n_pairs = [best_of((place,) for place in range(width))], math.comb(width, 2)
     if not _is_better(steps[0], none, width, weights) and limit > 1 and 0 < n_pairs <= _MOST_PAIRS:
         pair = best_of(itertools.combinations(range(width), 2))
@@ -170,10 +188,19 @@ def _greedy(
             report(len(steps) / min(limit, width))
         chosen = steps[-1].places
         best = best_of((*chosen, place) for place in range(width) if place not in chosen)
-        if not _is_better(best, steps[-1], width - len(steps), weights):
+        helps = _is_better(best, steps[-1], width - len(steps), weights)
+        if not (helps or _is_better(every, steps[-1], width, weights)):
             break
         steps.append(best)
     return steps
+
+
+def _pruned(trial: Callable[[tuple[int, ...]], _Trial], last: _Trial, weights: Floats) -> _Trial:
+    for place in last.places[::-1]:
+        if len(last.places) > 1:
+            without = trial(tuple(other for other in last.places if other != place))
+            last = last if _is_better(last, without, 1, weights) else without
+    return last
 
 
 def _is_better(new: _Trial, old: _Trial, n_rivals: int, weights: Floats) -> bool:

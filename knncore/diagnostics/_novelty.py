@@ -25,6 +25,10 @@ class Novelty:
     is_novel : ndarray of bool, shape (n_queries,)
         Whether the p-value is `level` or less.
     level : float
+    least_p_value : float
+        The least that so many training rows can give. If it is above `level`, nothing is novel.
+    most_unusual : int or None
+        The position of the query that lies farthest out.
 
     Examples
     --------
@@ -37,9 +41,14 @@ class Novelty:
     distances: Any
     is_novel: Any
     level: float
+    least_p_value: float
+    most_unusual: int | None
 
     def __str__(self) -> str:
         level = f"at the {100 * self.level:g}% level"
+        if self.least_p_value > self.level:
+            least = f"no p-value can be below {self.least_p_value:.3g}"
+            return f"There are too few training rows to tell {level}: {least}."
         if np.ndim(self.p_values) == 0:
             place = "outside" if self.is_novel else "within"
             return f"The query lies {place} the training data {level}: p = {self.p_values:.3g}."
@@ -50,7 +59,7 @@ class Novelty:
         )
         if not self.is_novel.any():
             return text
-        query = self.p_values.argmin()
+        query = self.most_unusual
         return f"{text}\nThe most unusual is query {query}, with p = {self.p_values[query]:.3g}."
 
 
@@ -107,4 +116,5 @@ def novelty(
     p_values = (len(rows) - nearer + 1) / (len(rows) + 1)
     parts = p_values, distances, p_values <= level
     p, distance, is_novel = (part[0] if single else part for part in parts)
-    return Novelty(p, distance, is_novel, level)
+    farthest = int((sign * distances).argmax()) if len(distances) else None
+    return Novelty(p, distance, is_novel, level, 1 / (len(rows) + 1), farthest)

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._frames import columns_of
-from .._scaling import moments, rows_to_learn_from
+from .._scaling import deviations, rows_to_learn_from
 from .._types import Floats, RowsLike
 
 _MOST_OF_THE_DISTANCE = 0.9
 _TIMES_WIDER = 5
+_TIMES_WIDER_IF_MANY = (
+    100  # Many features often have a few that hardly vary, as an image's corners.
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +58,8 @@ class Scales:
 def check_scales(x: RowsLike, *, warn: bool = True) -> Scales:
     """Warn if a few features drown the others.
 
-    They do if they are at most half of those that vary, make up 90% of the squared distances, and
-    each have 5 times the standard deviation of any other.
+    They do if they make up 90% of the squared distances, and each has 5 times the standard
+    deviation of any other that varies; or 100 times, if they are more than half of those.
 
     Parameters
     ----------
@@ -75,14 +78,16 @@ def check_scales(x: RowsLike, *, warn: bool = True) -> Scales:
     >>> knncore.diagnostics.check_scales(salary_and_age, warn=False).dominant
     (0,)
     """
-    _, spreads = moments(rows_to_learn_from("x", x, True))
+    spreads = deviations(rows_to_learn_from("x", x, True))
     names, order = columns_of(x) or tuple(range(len(spreads))), np.argsort(-spreads, kind="stable")
     squares = np.square(spreads / (spreads.max() or 1))
     shares, widths = squares / max(squares.sum(), 1), spreads[order]
-    half = np.count_nonzero(spreads) // 2
-    drowns = (shares[order].cumsum()[:half] >= _MOST_OF_THE_DISTANCE) & (
-        widths[:half] >= _TIMES_WIDER * widths[1 : half + 1]
+    widths = widths[widths > 0]
+    times = np.where(
+        2 * np.arange(1, len(widths)) <= len(widths), _TIMES_WIDER, _TIMES_WIDER_IF_MANY
     )
+    is_most = shares[order].cumsum()[: len(times)] >= _MOST_OF_THE_DISTANCE
+    drowns = is_most & (widths[:-1] / times >= widths[1:])
     count = drowns.argmax() + 1 if drowns.any() else 0
     scales = Scales(names, shares, tuple(names[place] for place in order[:count]))
     if warn and count:

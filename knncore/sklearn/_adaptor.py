@@ -1,18 +1,21 @@
 """Puts an Index behind scikit-learn's classes, which go on checking arguments and targets."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._index import Index
 from .._learning.voters import checked_falloff
-from .._metric import Metric
+from .._metric import Metric, defines_gaps
 from .._numbers import is_sparse
-from ._measures import is_a_name_of_ours, is_only_ours, measures_itself, our_metric
+from ._measures import is_a_name_of_ours, is_only_ours, is_only_theirs, our_metric
 
 _TREES = {"ball_tree": BallTree, "kd_tree": KDTree}
 
@@ -41,8 +44,7 @@ class Adaptor:
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
-        name = self.metric.name if isinstance(self.metric, Metric) else self.metric
-        tags.input_tags.allow_nan |= str(name).lower() in ("nan_euclidean", "gower", "feature")
+        tags.input_tags.allow_nan |= defines_gaps(self.metric)
         return tags
 
     def _validate_params(self) -> None:
@@ -52,7 +54,7 @@ class Adaptor:
     def _fit(self, X: Any, y: Any = None) -> Any:
         """Fit a twin, so that a failure leaves this one as it was."""
         twin = self._twin(_index=None, _reads_items=is_only_ours(self.metric, X))
-        if measures_itself(self.metric):
+        if is_only_theirs(self.metric, self.metric_params, X):
             super(Adaptor, twin)._fit(X, y)  # type: ignore[misc]
         elif twin._reads_items:
             twin._fit_items(X, y)
@@ -70,7 +72,9 @@ class Adaptor:
         self._fit_theirs(X, y, changes)
         if self.metric == "haversine" and self._fit_X.shape[1] != 2:
             return  # scikit-learn refuses this at the first query.
-        metric = our_metric(self.effective_metric_, self.p, self.effective_metric_params_)
+        # scikit-learn takes over a fitted estimator's tree, and with it that one's measure.
+        model = X if getattr(X, "_fit_method", None) in _TREES else self
+        metric = our_metric(model.effective_metric_, model.p, model.effective_metric_params_)
         rows = self._fit_X if is_sparse(self._fit_X) else np.asarray(self._fit_X)
         snapshot = self._build(_for(metric, rows), metric)._store.latest
         # Where our copy can stand for the caller's array, a pickle need not hold both.
@@ -114,7 +118,19 @@ class Adaptor:
             return X
         finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
         options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": finite}
-        return _for(metric, validate_data(self, X, reset=False, **options))
+        rows = validate_data(self, X, reset=False, **options)
+        if self._fit_method == "brute" and self.metric in PAIRWISE_BOOLEAN_FUNCTIONS:
+            if not rows.dtype == self._fit_X.dtype == bool:
+                message = f"Data was converted to boolean for metric {self.metric}"
+                warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return _for(metric, rows)
+
+    def _as_batch(self, X: Any) -> Any:
+        """List a single item, whose parts scikit-learn would count as queries."""
+        if (index := self._fitted_index()) is None or X is None or not self._reads_items:
+            return X
+        scheme = index._store.latest.scheme
+        return scheme.kind.listed("X", X) if scheme.read("X", X, 1)[1] else X
 
     def _fitted_index(self) -> Index | None:
         check_is_fitted(self)

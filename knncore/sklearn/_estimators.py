@@ -86,7 +86,7 @@ class KNeighborsClassifier(_Voting, neighbors.KNeighborsClassifier):
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a label for each query; for None, each training row's from the others."""
         if callable(self.weights):
-            return np.asarray(super().predict(X))
+            return np.asarray(super().predict(self._as_batch(X)))
         positions, weights = self._voters(X)
         each = [
             classes[vote(codes.take(positions), weights, len(classes), False)]
@@ -97,7 +97,7 @@ class KNeighborsClassifier(_Voting, neighbors.KNeighborsClassifier):
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote; for several targets, a list of such arrays."""
         if callable(self.weights):
-            return super().predict_proba(X)
+            return super().predict_proba(self._as_batch(X))
         positions, weights = self._voters(X)
         each = []
         for classes, codes in self._targets():
@@ -128,7 +128,7 @@ class KNeighborsRegressor(_Voting, neighbors.KNeighborsRegressor):
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a prediction for each query; for None, each training row's from the others."""
         if callable(self.weights):
-            return np.asarray(super().predict(X))
+            return np.asarray(super().predict(self._as_batch(X)))
         positions, weights = self._voters(X)
         each = [
             weighted_means(column.take(positions).astype(np.float64, copy=False), weights)
@@ -156,7 +156,7 @@ class RadiusNeighborsClassifier(WithinRadius, neighbors.RadiusNeighborsClassifie
         """Return each class's share of the vote; for several targets, a list of such arrays."""
         # None means "uniform" too, but keeps scikit-learn from searching by itself.
         twin = self._twin(weights=None) if self.weights == "uniform" else self
-        return neighbors.RadiusNeighborsClassifier.predict_proba(twin, X)
+        return neighbors.RadiusNeighborsClassifier.predict_proba(twin, self._as_batch(X))
 
 
 class RadiusNeighborsRegressor(WithinRadius, neighbors.RadiusNeighborsRegressor):

@@ -1,12 +1,13 @@
 """Turns scikit-learn's way of naming a measure into ours."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import DistanceMetric
-from sklearn.neighbors import VALID_METRICS
+from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 
-from .._catalogue import NAMES
+from .._catalogue import CATALOGUE, NAMES
 from .._metric import Metric
 from .._numbers import is_sparse
 
@@ -36,9 +37,9 @@ def our_metric(metric: Any, p: float | None, params: dict[str, Any] | None) -> M
             raise ValueError("A Metric holds its own parameters, so metric_params must be None.")
         return metric
     if metric == "pyfunc":
-        return Metric(params.pop("func"), **params)
+        metric = params.pop("func")
     if callable(metric):
-        return Metric(metric, **params)
+        return Metric(partial(metric, **params) if params else metric)
     name = NAMES.get(metric.strip().lower()) or _RENAMED.get(metric, metric)
     if name == "minkowski":
         params.setdefault("p", 2 if p is None else p)
@@ -49,11 +50,14 @@ def our_metric(metric: Any, p: float | None, params: dict[str, Any] | None) -> M
     return Metric(name, **params)
 
 
-def measures_itself(metric: Any) -> bool:
-    """Return whether the distances are given, or come from an object of scikit-learn's."""
-    return isinstance(metric, DistanceMetric) or (
-        isinstance(metric, str) and metric == "precomputed"
-    )
+def is_only_theirs(metric: Any, params: Any, data: Any) -> bool:
+    """Return whether the distances are given, or come from something that only scikit-learn has."""
+    if isinstance(metric, DistanceMetric) or isinstance(data, BallTree | KDTree):
+        return True
+    if not isinstance(metric, str) or metric not in THEIR_NAMES or metric == "pyfunc":
+        return False
+    ours = NAMES.get(metric) or _RENAMED.get(metric)
+    return ours is None or not set(params or ()) <= {"p", "V", *CATALOGUE[ours].parameters}
 
 
 def _is_matrix_of_numbers(data: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from .._top_k import top_k
 from .._types import Ids
@@ -38,6 +38,8 @@ class Nearest(Adaptor):
         """
         index, k = self._fitted_index(), self.n_neighbors if n_neighbors is None else n_neighbors
         is_possible = isinstance(k, Integral) and 0 < k <= self.n_samples_fit_ - (X is None)
+        if X is None and is_possible and self.metric == "precomputed" and not issparse(self._fit_X):
+            return self._nearest_others(k, return_distance)
         if index is None or not (is_possible or self._reads_items) or self._refuses(X):
             # It reads a given matrix, or says what is wrong with the arguments.
             return super().kneighbors(X, n_neighbors, return_distance)  # type: ignore[misc]
@@ -46,6 +48,14 @@ class Nearest(Adaptor):
         else:
             found = index.query(self._checked(X, index.metric), k, threads=self._threads())
         distances, positions = map(np.atleast_2d, found)
+        return (distances, positions) if return_distance else positions
+
+    def _nearest_others(self, k: int, return_distance: bool) -> Any:
+        """Of k + 1 in a precomputed matrix, drop the row itself or else the last."""
+        distances, positions = top_k(self._fit_X, k + 1, threads=self._threads())
+        is_other = positions != np.arange(len(positions))[:, None]
+        is_other[is_other.all(axis=1), -1] = False
+        distances, positions = (part[is_other].reshape(-1, k) for part in (distances, positions))
         return (distances, positions) if return_distance else positions
 
     def _kneighbors_reduce_func(

@@ -1,0 +1,1 @@
+# Lets Cython find cython_api.pxd in an installed package.

@@ -1,0 +1,1 @@
+"""What stands behind `knncore.cython_api`."""

@@ -1,0 +1,1 @@
+"""Has no Python names."""

@@ -1,0 +1,1 @@
+"""Has no Python names. cython_api.pxd declares its functions."""

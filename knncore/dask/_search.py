@@ -1,0 +1,167 @@
+"""Each chunk of queries meets each chunk of rows, and a tree of merges joins what they find."""
+
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask import delayed
+from numpy.typing import NDArray
+
+from .._arguments import checked_k, checked_threads
+from .._frames import as_list, read_table
+from .._metric import Metric, MetricLike, as_metric, taught
+from .._pieces import Piece, joined
+from .._queries import require_room_for_nearest
+from .._types import Neighbors
+from ._chunks import PARTS_PER_JOIN, firsts_of, in_whole_rows, total_over
+
+_FOUND = np.dtype([("distance", np.float64), ("id", np.int64)])
+_BYTES_PER_CHUNK = 1 << 25  # Of queries that come without chunks, with their results.
+
+
+def search(
+    data: Any,
+    queries: Any,
+    k: int,
+    *,
+    metric: MetricLike = "euclidean",
+    algorithm: str = "auto",
+    threads: int | None = 1,
+) -> Neighbors:
+    """Find the `k` rows of a Dask array nearest to each query, lazily.
+
+    Computed, the result is that of `knncore.search`, bit for bit, for any chunks. A row's id is its
+    position in `data`.
+
+    Parameters
+    ----------
+    data : Dask array of shape (n_rows, n_features)
+        Or of the items that `metric` takes, such as strings or images, along its first axis.
+    queries : Dask array or array-like of shape (n_queries, n_features), or a single query
+    k, metric, algorithm
+        As for `knncore.search`. What the metric learns, it learns from all chunks.
+    threads : int or None, default 1
+        For each task. Dask runs a task on each core already.
+
+    Returns
+    -------
+    Neighbors
+        Two Dask arrays. Compute them together, by ``dask.compute(*found)``, to search just once.
+
+    Examples
+    --------
+    >>> import dask, dask.array as da
+    >>> data = da.from_array(np.array([[0, 0], [3, 4], [6, 8]]), chunks=2)
+    >>> dask.compute(*knncore.dask.search(data, [[3, 4]], k=2))
+    (array([[0., 5.]]), array([[1, 0]]))
+    """
+    data, threads, metric = in_whole_rows("data", data), checked_threads(threads), as_metric(metric)
+    k = checked_k(k, len(data))
+    queries, single = _in_chunks(queries, data, k)
+    require_room_for_nearest(queries.chunksize[0], k)
+    fitted = _fitted(metric, data, threads)
+    data_axes, query_axes = (
+        (first, *(f"{first}{axis}" for axis in range(1, array.ndim)))
+        for first, array in (("rows", data), ("queries", queries))
+    )
+    found = da.blockwise(
+        partial(_search_chunk, algorithm=algorithm, k=k, threads=threads),
+        ("queries", "rows", "k"),
+        *(queries, query_axes, da.from_array(np.array(firsts_of(queries)), 1), ("queries",)),
+        *(data, data_axes, da.from_array(np.array(firsts_of(data)), 1), ("rows",)),
+        *(fitted, None),
+        new_axes={"k": k},
+        adjust_chunks={"queries": queries.chunks[0], "rows": 1},
+        align_arrays=False,
+        concatenate=True,
+        meta=np.empty((0, 0, 0), _FOUND),
+        token="knncore-search",
+    )
+    found = da.reduction(
+        found,
+        _as_it_is,
+        partial(_merge_chunks, metric=metric, threads=threads),
+        axis=1,
+        keepdims=True,
+        dtype=_FOUND,
+        split_every=PARTS_PER_JOIN,
+        name="knncore-merge",
+        meta=np.empty((0, 0, 0), _FOUND),
+    )[0 if single else slice(None), 0]
+    return Neighbors(*(found[field].map_blocks(np.array) for field in ("distance", "id")))
+
+
+def _in_chunks(queries: Any, data: Any, k: int) -> tuple[Any, bool]:
+    """Return a Dask array with a row for each query, and whether one was given."""
+    if not hasattr(queries, "dask"):
+        if data.dtype.kind in "fiub":
+            queries = read_table("queries", queries, None)
+        elif not isinstance(queries, np.ndarray):
+            items = [queries] if isinstance(queries, str) else as_list("queries", queries)
+            listed = np.fromiter(items, object, len(items))
+            queries = listed.reshape(()) if isinstance(queries, str) else listed
+        if queries.shape == (0,):
+            queries = queries.reshape(0, *data.shape[1:])
+        size = 16 * k + 8 * queries[:1].size if queries.ndim >= data.ndim else 1
+        chunks = (max(_BYTES_PER_CHUNK // size, 1), *[-1] * queries.ndim)[: queries.ndim]
+        queries = da.from_array(queries, chunks)
+    single = isinstance(queries, da.Array) and queries.ndim == data.ndim - 1
+    return in_whole_rows("queries", queries[None] if single else queries), single
+
+
+def _fitted(metric: Metric, data: Any, threads: int | None) -> Any:
+    """Return the measure, or the delayed one that it will be once it has learned."""
+    definition = metric._definition
+    if definition.is_fitted:
+        return metric
+    if data.dtype.kind not in "fiub":
+        raise TypeError(
+            f"{metric.name} learns only from chunks of numbers, but data has dtype {data.dtype}. "
+            "Pass metric.fit(rows), or give its parameters."
+        )
+    kind = definition.start("data", np.zeros((1, *data.shape[1:]), data.dtype))[0]
+    lesson, totals = definition.lesson("data", kind), []  # type: ignore[var-annotated]
+    assert lesson is not None
+    for step in lesson.passes:
+        totals.append(total_over(data, partial(_summarise, step, metric, threads), *totals))
+    return delayed(partial(taught, metric, "data", kind), pure=True)(*totals)
+
+
+def _summarise(
+    step: Any, metric: Metric, threads: int | None, chunk: Any, first: int, *totals: Any
+) -> Any:
+    return step(Piece(chunk, first).sample(metric, threads), *totals)
+
+
+def _search_chunk(
+    queries: Any,
+    first_query: NDArray[Any],
+    rows: Any,
+    first_row: NDArray[Any],
+    metric: Metric,
+    algorithm: str,
+    k: int,
+    threads: int | None,
+) -> NDArray[Any]:
+    n_queries, start = queries.shape[0], int(first_query[0])
+    if rows.shape[0] == 0 or n_queries == 0:
+        return _packed(Neighbors(np.zeros((n_queries, k)), np.full((n_queries, k), -1)))
+    named = f"queries[{start}:{start + n_queries}]", queries
+    return _packed(Piece(rows, int(first_row[0])).nearest(metric, algorithm, named, k, threads))
+
+
+def _merge_chunks(found: NDArray[Any], metric: Metric, threads: int | None, **_: Any) -> Any:
+    parts = [Neighbors(part["distance"].copy(), part["id"].copy()) for part in found.swapaxes(0, 1)]
+    return _packed(joined(parts, metric, threads))
+
+
+def _as_it_is(found: NDArray[Any], **_: Any) -> NDArray[Any]:
+    return found
+
+
+def _packed(found: Neighbors) -> NDArray[Any]:
+    """Return one array, with an axis for the chunks of rows."""
+    packed = np.empty(found.ids.shape, _FOUND)
+    packed["distance"], packed["id"] = found
+    return packed[:, None]

@@ -1,0 +1,150 @@
+"""Talks to the other ranks, such that an error on one rank raises on all and hangs none.
+
+Each exchange starts by asking whether any rank has failed, and so does the end of a call. A rank
+that fails asks just that once more. So wherever it failed, it meets the others' next question.
+"""
+
+import operator
+import pickle
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+from numpy.typing import NDArray
+
+from .._kernels.cpus import allowed_cpus, cgroup_quotas
+from .._numbers import stretches
+
+_LARGEST_MESSAGE = 2**31 - 2**20  # Before MPI 4, sizes have 32 bits.
+
+
+class Group:
+    """The ranks of a communicator. It uses only collectives, which meet none of the user's tags."""
+
+    def __init__(self, comm: Any) -> None:
+        self.comm = MPI.COMM_WORLD if comm is None else comm
+        if not isinstance(self.comm, MPI.Intracomm) or self.comm == MPI.COMM_NULL:
+            raise TypeError(f"comm is {comm!r:.80}, but must be an intracommunicator of mpi4py.")
+        self.rank: int = self.comm.Get_rank()
+        self.size: int = self.comm.Get_size()
+        self._all_know = False  # Of the error that is on its way up.
+
+    @contextmanager
+    def call(self, name: str) -> Iterator[None]:
+        """Enclose all of a collective call."""
+        self._all_know = False
+        try:
+            self.require_same(call=name)
+            yield
+        except BaseException as error:
+            if self._all_know:
+                raise
+            self._ask(error)
+        else:
+            self._ask()
+
+    def require_same(self, **arguments: Any) -> None:
+        """Refuse arguments that differ between ranks."""
+        for name, first in self.broadcast(arguments).items():
+            if first != arguments[name]:
+                raise ValueError(
+                    f"{name} is {arguments[name]!r:.200}, but {first!r:.200} on rank 0. It must be "
+                    "the same on every rank."
+                )
+        self._ask()
+
+    def broadcast(self, value: Any) -> Any:
+        """Return rank 0's value."""
+        packed = None if self.rank else _packed([value])[0]
+        self._ask()
+        received = self.comm.bcast(packed)
+        return _unpacked([received])[0] if self.rank else value
+
+    def gather(self, value: Any) -> list[Any]:
+        """Return every rank's value, on every rank."""
+        (packed,) = _packed([value])
+        self._ask()
+        return _unpacked(self.comm.allgather(packed))
+
+    def exchange(self, outgoing: Sequence[Any]) -> list[Any]:
+        """Send a value to each rank, and return one from each. None is nothing."""
+        packed = _packed([None if to == self.rank else v for to, v in enumerate(outgoing)])
+        self._ask()
+        incoming = _unpacked(self.comm.alltoall(packed))
+        incoming[self.rank] = outgoing[self.rank]
+        return incoming
+
+    def total(self, value: Any, add: Any = operator.add) -> Any:
+        """Return the sum of all ranks' values in their order, on every rank. None adds nothing."""
+        step = 1
+        while step < self.size:
+            outgoing = [None] * self.size
+            if self.rank % (2 * step) == step:
+                outgoing[self.rank - step], value = value, None
+            for later in self.exchange(outgoing):
+                if later is not None:
+                    value = later if value is None else add(value, later)
+            step *= 2
+        return self.broadcast(value)
+
+    def add_up(self, values: NDArray[Any]) -> None:
+        """Replace a contiguous array by the sum of all ranks', with the same bits on each."""
+        flat = values.reshape(-1)
+        self._ask()
+        for part in (flat[some] for some in stretches(flat)):
+            self.comm.Reduce(part if self.rank else MPI.IN_PLACE, None if self.rank else part)
+            self.comm.Bcast(part)
+
+    def most(self, count: int) -> int:
+        """Return the greatest of the ranks' counts."""
+        self._ask()
+        return self._reduce(count, MPI.MAX)
+
+    def share_of_cpus(self) -> int:
+        """Return this rank's part of the CPUs that it shares with others on its node."""
+        own, quotas = allowed_cpus(), cgroup_quotas()
+        self._ask()
+        node = self.comm.Split_type(MPI.COMM_TYPE_SHARED)
+        neighbours = node.allgather(own)
+        node.Free()
+        claims = Counter(cpu for cpus in neighbours for cpu in cpus)
+        share = int(sum(1 / claims[cpu] for cpu in own) + 1e-9)
+        return max(min([share, *(quota // len(neighbours) for quota in quotas)]), 1)
+
+    def _reduce(self, value: int, how: Any) -> int:
+        values = np.array([value], np.int64)
+        self.comm.Allreduce(MPI.IN_PLACE, values, how)
+        return int(values[0])
+
+    def _ask(self, error: BaseException | None = None) -> None:
+        """Raise the error of the lowest rank that has one."""
+        failed = self._reduce(self.size if error is None else self.rank, MPI.MIN)
+        if failed < self.size:
+            self._all_know = True
+            own = None if error is None else (_portable_type(error), str(error))
+            kind, text = self.comm.bcast(own, failed)
+            raise kind(f"On rank {failed}: {text}") from error
+
+
+def _portable_type(error: BaseException) -> type:
+    """Return the nearest class of the error that other ranks can raise with just a message."""
+    for kind in type(error).__mro__:
+        with suppress(Exception):
+            if isinstance(pickle.loads(pickle.dumps(kind))("message"), BaseException):
+                return kind
+    return BaseException
+
+
+def _packed(values: Sequence[Any]) -> list[bytes | None]:
+    """Pickle before the exchange, where a failure can still be told."""
+    packed = [None if value is None else pickle.dumps(value, 5) for value in values]
+    if (size := sum(map(len, filter(None, packed)))) > _LARGEST_MESSAGE:
+        raise MemoryError(f"{size / 2**30:.1f} GiB would travel at once, but the limit is 2 GiB.")
+    return packed
+
+
+def _unpacked(packed: list[bytes | None]) -> list[Any]:
+    return [None if one is None else pickle.loads(one) for one in packed]

@@ -1,0 +1,255 @@
+"""Predictors whose training rows, with their targets, stay on their own ranks."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._arguments import checked_k, positive_integer
+from .._learning import classifier, regressor
+from .._learning.predictor import Predictor
+from .._learning.training import Answers
+from .._learning.voters import Voters, Weights, checked_falloff, require_votes, weigh
+from .._metric import Metric, MetricLike, as_metric
+from .._plan import QUERIES_OF_AN_INDEX
+from .._progress import with_progress
+from .._scaling import Scaling, scaling_lesson
+from .._summaries import Extremes, Sample
+from .._types import Ids, Normalize, Progress, Report, RowsLike
+from ._group import Group
+from ._index import Index
+from ._shard import by_rank, is_nothing, read_alike, totals_of
+
+Self = TypeVar("Self", bound="_Predictor")
+
+
+class _Predictor:
+    """The rules of the vote are those of `_rules`, a predictor of one process that has no rows."""
+
+    def __init__(self, rules: Predictor, comm: Any) -> None:
+        self._rules, self._group = rules, Group(comm)
+        self._fitted: tuple[Index, Scaling | None, Answers] | None = None
+
+    def __reduce__(self) -> Any:
+        raise TypeError("A model across ranks cannot be pickled. Store each rank's rows instead.")
+
+    def fit(self: Self, x: RowsLike, y: ArrayLike | None) -> Self:
+        """Keep a copy of this rank's rows and their targets. A rank with none may pass None."""
+        group, rules, index = self._group, self._rules, Index.__new__(Index)
+        with group.call("fit"):
+            metric, k = as_metric(rules.metric), positive_integer("k", rules.k)
+            checked_falloff(rules.weights, metric)
+            group.require_same(k=k, normalize=np.array(rules.normalize).tolist())
+            scaling = None if rules.normalize is None else self._learn_scaling(metric, x)
+            index._read(group, "x", _scaled(scaling, x), metric, None, not scaling, rules.threads)
+            checked_k(k, len(index))
+            answers = self._read_answers(y, len(index._shard.segment))
+            index._build(rules.algorithm, QUERIES_OF_AN_INDEX, k, rules.threads)
+        self._fitted = index, scaling, answers
+        return self
+
+    def predict(self, x: RowsLike, *, progress: Progress = False) -> Any:
+        """Return a prediction for each of this rank's queries. A rank with none may pass None."""
+        with self._group.call("predict"):
+            answers, (decisions,), single = self._poll(x, progress, self._rules._decisions)
+            return self._rules._shown(answers, decisions)[0 if single else slice(None)]
+
+    def score(self, x: RowsLike, y: ArrayLike | None) -> float:
+        """Return the accuracy, or R², on the queries of all ranks together."""
+        with self._group.call("score"):
+            answers, (decisions,), _ = self._poll(x, False, self._rules._decisions)
+            if not (n_rows := self._group.total(len(decisions))):
+                raise ValueError("x has no rows on any rank, but a score needs at least one.")
+            truth = decisions
+            if len(decisions) or not is_nothing(y):
+                truth = self._rules._comparable(answers, answers.read(y, len(decisions)))
+            return self._score(decisions, truth, n_rows)
+
+    def _score(self, decisions: NDArray[Any], truth: NDArray[Any], n_rows: int) -> float:
+        raise NotImplementedError
+
+    def _trained(
+        self, error: type[Exception] = ValueError
+    ) -> tuple[Index, Scaling | None, Answers]:
+        if self._fitted is None:
+            raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._fitted
+
+    def _learn_scaling(self, metric: Metric, x: RowsLike) -> Scaling:
+        lesson = scaling_lesson(self._rules.normalize, metric)
+        common, kind, rows = read_alike(self._group, "x", x, Metric("euclidean"), False, 1)
+        if common.layout == "sparse":
+            raise TypeError("x is a sparse matrix, but normalize needs dense rows.")
+        totals = totals_of(self._group, lesson, Sample("x", kind, rows))
+        scaling: Scaling = lesson.conclude(getattr(common, "columns", None), *totals)
+        return scaling
+
+    def _read_answers(self, y: Any, n_rows: int) -> Answers:
+        """Return our own targets, numbered among the classes of all ranks."""
+        blank, labels, ids = None, None, np.arange(n_rows)
+        if n_rows or not is_nothing(y):
+            blank = Answers.none_yet(y, self._rules._LEARNS_LABELS)
+        blank = next(filter(None, self._group.gather(blank)))
+        if n_rows or not is_nothing(y):
+            labels = [classes.labels for classes in blank.extended(ids, y, None).classes]
+        for some in filter(None, self._group.gather(labels)):
+            blank = blank.expecting(some if len(some) > 1 else some[0])
+        return blank.extended(ids, y, None) if n_rows else blank
+
+    def _poll(
+        self,
+        x: RowsLike,
+        progress: Progress,
+        tally: Callable[[Answers, Voters], list[NDArray[Any]]],
+    ) -> tuple[Answers, list[NDArray[Any]], bool]:
+        (index, scaling, answers), rules = self._trained(), self._rules
+        kind, rows, single = index._shard.read("x", _scaled(scaling, x))
+        spread, threads, k = index._spread, index._threads(rules.threads), int(rules.k)
+        asking, falloff = (
+            spread.asking(kind, rows, None),
+            checked_falloff(rules.weights, index.metric),
+        )
+        nothing, targets = np.empty((0, k)), answers.ledger.targets
+        no_ids = nothing.astype(np.int64)
+        nobody = Voters(nothing, no_ids, targets.take(no_ids, 0), nothing, np.empty(0, bool))
+        results = [tally(answers, nobody)]
+
+        def work(report: Report) -> None:
+            for some in spread.batches(asking, k * answers.n_targets, report):
+                distances, ids = spread.nearest(asking.only(some), k, threads)
+                theirs = self._fetch(targets, ids, index._shard.ends)
+                if len(ids):
+                    weights, voteless = weigh(distances, falloff)
+                    require_votes(distances, voteless, some.start)
+                    results.append(
+                        tally(answers, Voters(distances, ids, theirs, weights, voteless))
+                    )
+
+        with_progress(progress, len(rows), "row", work)
+        return answers, [np.concatenate(parts) for parts in zip(*results, strict=True)], single
+
+    def _fetch(self, targets: NDArray[Any], ids: Ids, ends: Ids) -> NDArray[Any]:
+        """Ask the ranks that hold these rows for their targets."""
+        group, flat = self._group, ids.ravel()
+        first = ends[group.rank - 1] if group.rank else 0
+        each = by_rank(np.searchsorted(ends, flat, "right"), group.size)
+        wanted = group.exchange([flat[places] if len(places) else None for places in each])
+        replies = group.exchange(
+            [None if some is None else targets[some - first] for some in wanted]
+        )
+        fetched = np.empty((len(flat), targets.shape[1]), targets.dtype)
+        for places, reply in zip(each, replies, strict=True):
+            if reply is not None:
+                fetched[places] = reply
+        return fetched.reshape(*ids.shape, targets.shape[1])
+
+
+class KNNClassifier(_Predictor):
+    """Predicts as `knncore.KNNClassifier` would from the training rows of all ranks, in order.
+
+    Parameters
+    ----------
+    k, metric, weights, normalize, algorithm, ties
+        As for `knncore.KNNClassifier`, and the same on every rank.
+    threads, comm
+        As for `Index`.
+
+    Examples
+    --------
+    >>> model = knncore.mpi.KNNClassifier(k=1).fit([[0], [10]], ["low", "high"])
+    >>> model.predict([[8]]).tolist()  # Here on a single rank.
+    ['high']
+    """
+
+    _rules: classifier.KNNClassifier
+
+    def __init__(
+        self,
+        k: int = 5,
+        *,
+        metric: MetricLike = "euclidean",
+        weights: Weights = "uniform",
+        normalize: Normalize = None,
+        algorithm: str = "auto",
+        ties: str = "nearest",
+        threads: int | None = None,
+        comm: Any = None,
+    ) -> None:
+        rules = classifier.KNNClassifier(
+            k,
+            metric=metric,
+            weights=weights,
+            normalize=normalize,
+            algorithm=algorithm,
+            ties=ties,
+            threads=threads,
+        )
+        super().__init__(rules, comm)
+
+    @property
+    def classes_(self) -> Any:
+        """The distinct labels of all ranks, sorted; for several targets, a list of such arrays."""
+        each = [classes.labels for classes in self._trained(AttributeError)[2].classes]
+        return each[0] if len(each) == 1 else each
+
+    def predict_proba(self, x: RowsLike, *, progress: Progress = False) -> Any:
+        """Return each class's share of the vote, with a column for each of `classes_`."""
+        with self._group.call("predict_proba"):
+            _, each, single = self._poll(x, progress, self._rules._shares)
+            each = [some[0] for some in each] if single else each
+            return each[0] if len(each) == 1 else each
+
+    def _score(self, decisions: NDArray[Any], truth: NDArray[Any], n_rows: int) -> float:
+        return float(self._group.total(int((decisions == truth).all(axis=1).sum())) / n_rows)
+
+
+class KNNRegressor(_Predictor):
+    """Predicts as `knncore.KNNRegressor` would from the training rows of all ranks, in order.
+
+    Parameters
+    ----------
+    k, metric, weights, normalize, algorithm, threads, comm
+        As for `KNNClassifier`.
+
+    Examples
+    --------
+    >>> model = knncore.mpi.KNNRegressor(k=2).fit([[0], [1], [9]], [10, 20, 90])
+    >>> model.predict([[0.4]])  # Here on a single rank.
+    array([15.])
+    """
+
+    def __init__(
+        self,
+        k: int = 5,
+        *,
+        metric: MetricLike = "euclidean",
+        weights: Weights = "uniform",
+        normalize: Normalize = None,
+        algorithm: str = "auto",
+        threads: int | None = None,
+        comm: Any = None,
+    ) -> None:
+        rules = regressor.KNNRegressor(
+            k,
+            metric=metric,
+            weights=weights,
+            normalize=normalize,
+            algorithm=algorithm,
+            threads=threads,
+        )
+        super().__init__(rules, comm)
+
+    def _score(self, decisions: NDArray[Any], truth: NDArray[Any], n_rows: int) -> float:
+        total = self._group.total
+        extremes: Extremes = total(Extremes.of(truth))
+        unit, origin = extremes.unit, extremes.origin  # They keep the squares in range.
+        scaled = (truth - origin) / unit
+        spread = total(np.square(scaled - total(scaled.sum(axis=0)) / n_rows).sum(axis=0))
+        errors = total(np.square((decisions - truth) / unit).sum(axis=0))
+        varies = extremes.least < extremes.greatest
+        return float(np.where(varies, 1 - errors / np.where(varies, spread, 1), errors == 0).mean())
+
+
+def _scaled(scaling: Scaling | None, x: RowsLike) -> RowsLike:
+    return x if scaling is None or is_nothing(x) else scaling.apply("x", x)

@@ -1,0 +1,155 @@
+"""Reads one rank's rows as all ranks agree to, and learns from those of all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._frames import by_meaning, order_of
+from .._kinds.kind import Kind
+from .._kinds.tables import Tables
+from .._metric import Metric, scheme_from, taught
+from .._scheme import Scheme
+from .._segment import IdTable, Segment, checked_ids
+from .._storage import own_copy
+from .._summaries import Extremes, Lesson, Sample
+from .._types import Ids, Mask, RowsLike, Stored
+from ._group import Group
+
+
+class Shard(NamedTuple):
+    """One rank's part of the rows."""
+
+    metric: Metric
+    scheme: Scheme
+    segment: Segment
+    common: Kind  # What all ranks read as. A table's has no categories.
+    ends: Ids  # The number of rows up to the end of each rank.
+
+    def read(self, name: str, queries: RowsLike) -> tuple[Kind, Stored, bool]:
+        """Return checked queries, after a kind that can restore them for any rank."""
+        if queries is None:
+            return self.common, self.common.empty(), False
+        scheme, rows, single = self.scheme._replace(kind=_fresh(self.common)).admit(
+            name, queries, 1
+        )
+        return scheme.kind, rows, single
+
+
+def read_shard(
+    group: Group, name: str, data: RowsLike, metric: Metric, ids: Any, copy: bool, threads: int
+) -> Shard:
+    """Check this rank's rows and ids, and fit the measure."""
+    # A function need not be one that pickles.
+    group.require_same(metric=metric.name if metric.name == "callable" else metric)
+    common, kind, rows = read_alike(group, name, data, metric, copy, threads)
+    if lesson := metric._definition.lesson(name, kind):
+        totals = totals_of(group, lesson, Sample(name, kind, rows, threads))
+        # LAPACK's bits may differ from one node to the next.
+        metric = group.broadcast(None if group.rank else taught(metric, name, common, *totals))
+    scheme = scheme_from(metric, kind)
+    scheme.require_usable(name, rows, threads)
+    ends = np.cumsum(group.gather(len(rows)))
+    table = _id_table(group, ids, len(rows), int(ends[group.rank]))
+    return Shard(metric, scheme, Segment(rows, table), common, ends)
+
+
+def read_alike(
+    group: Group, name: str, data: RowsLike, metric: Metric, copy: bool, threads: int
+) -> tuple[Kind, Kind, Stored]:
+    """Return the kind that all ranks agree on, that kind as our rows leave it, and the rows."""
+    definition, own, rows = metric._definition, None, ()
+    if not is_nothing(data):
+        own, rows = definition.start(name, data, copy=copy, threads=threads)
+    offers = [
+        offer for offer in group.gather(_offer(own, rows) if own and len(rows) else None) if offer
+    ]
+    if not offers:
+        raise ValueError(f"{name} has no rows on any rank, but needs at least one.")
+    common = _agreed(name, offers)
+    if not (own and len(rows)):
+        return common, common, common.empty()
+    if _fresh(own) == common:
+        return common, own, rows
+    meanings = definition.entry.meanings
+    kind, rows, _ = _fresh(common).admit(name, by_meaning(data, meanings) if meanings else data)
+    return common, kind, own_copy(rows, rows) if copy else rows
+
+
+def totals_of(group: Group, lesson: Lesson, sample: Sample) -> list[Any]:
+    """Make a lesson's passes over the samples of all ranks."""
+    totals: list[Any] = []
+    for step in lesson.passes:
+        totals.append(group.total(step(sample, *totals)))
+    return totals
+
+
+def is_nothing(data: Any) -> bool:
+    """Return whether a rank passed None, or no rows in some form that may say nothing of them."""
+    if isinstance(data, list | tuple):
+        return not data
+    return data is None or tuple(getattr(data, "shape", ()))[:1] == (0,)
+
+
+def _fresh(kind: Kind) -> Kind:
+    """Leave out a table's categories, which each rank numbers in its own way."""
+    return replace(kind, codes=tuple({} for _ in kind.roles)) if isinstance(kind, Tables) else kind
+
+
+def _offer(kind: Kind, rows: Stored) -> tuple[Kind, Mask | None]:
+    return _fresh(kind), Extremes.of(rows).counts > 0 if isinstance(kind, Tables) else None
+
+
+def _agreed(name: str, offers: Sequence[tuple[Any, Any]]) -> Kind:
+    """Take the first kind that has names. A table's column that is all gaps has no say."""
+    first: Kind = next((k for k, _ in offers if getattr(k, "columns", None)), offers[0][0])
+    if not isinstance(first, Tables):
+        return first
+    roles: dict[int, Any] = {}
+    for kind, has_values in offers:
+        order = order_of(name, kind.columns, first.columns) if kind.columns else None
+        for place, there in zip(
+            range(len(first.roles)), order or range(len(kind.roles)), strict=False
+        ):
+            role = kind.roles[there]
+            if has_values[there] and roles.setdefault(place, role) != role:
+                raise TypeError(
+                    f"Column {first.columns[place] if first.columns else place!r} of {name} holds "
+                    f"a {roles[place]} on one rank and a {role} on another. Give it one type."
+                )
+    return replace(first, roles=tuple(roles.get(*own) for own in enumerate(first.roles)))
+
+
+def _id_table(group: Group, ids: Any, n_rows: int, end: int) -> IdTable:
+    table = (
+        IdTable(np.arange(end - n_rows, end), n_rows) if ids is None else checked_ids(ids, n_rows)
+    )
+    own = table.ascending
+    assert own is not None
+    spans = [s for s in group.gather((own[0], own[-1], ids is None) if n_rows else None) if s]
+    if len({counted for _, _, counted in spans}) > 1:
+        raise ValueError("ids is given on some ranks and None on others. Give it on all, or none.")
+    spans.sort()
+    if any(before[1] >= after[0] for before, after in zip(spans, spans[1:], strict=False)):
+        _require_distinct(group, own)
+    return table
+
+
+def _require_distinct(group: Group, ids: Ids) -> None:
+    """Each id goes to the rank that its hash names, so that no rank holds more than its share."""
+    step, received = max((1 << 23) // group.size, 1), [ids[:0]]
+    for first in range(0, group.most(len(ids)), step):
+        some = ids[first : first + step]
+        hashes = (some.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
+        places = by_rank(hashes.astype(np.int64) % group.size, group.size)
+        received += group.exchange([some[part] for part in places])
+    ordered = np.sort(np.concatenate(received))
+    if (repeated := ordered[1:][ordered[1:] == ordered[:-1]]).size:
+        raise ValueError(f"ids has {repeated[0]} on more than one rank, but ids must be distinct.")
+
+
+def by_rank(ranks: Ids, size: int) -> list[Ids]:
+    """Return the places in `ranks` that name each rank."""
+    order = np.argsort(ranks.astype(np.min_scalar_type(size)), kind="stable")
+    return np.split(order, np.bincount(ranks, minlength=size).cumsum()[:-1])

@@ -1,0 +1,215 @@
+"""What test_mpi.py runs under mpiexec. Each rank compares its answers with those of one process."""
+
+import doctest
+import os
+import sys
+import traceback
+
+import numpy as np
+import pandas as pd
+import pytest
+from mpi4py import MPI
+from numpy.testing import assert_allclose, assert_array_equal
+
+import knncore
+from knncore import Metric, mpi
+from knncore.mpi import _group, _spread
+from reference import assert_same_bits, assert_same_neighbors
+from samples import CASES, SPACE, taken
+
+RANK, SIZE = MPI.COMM_WORLD.rank, MPI.COMM_WORLD.size
+IS_LAST = RANK == SIZE - 1
+ROWS = np.random.default_rng(0).integers(0, 9, (300, 3)) / 8
+
+
+def own(count, seed=0):
+    """This rank's positions. Of several ranks the first has 2, and of more the second has none."""
+    cuts = [[], [2], [2, 2], [2, 2, count // 3]][SIZE - 1]
+    return np.split(np.arange(count), cuts)[(RANK + seed) % SIZE]
+
+
+def part(found, places):
+    return found.distances[places], found.ids[places]
+
+
+def check_every_measure():
+    for case in CASES:
+        rows, queries = case.items(90), case.items(12, seed=1)
+        whole, mine, asked = knncore.Index(rows, case.metric), own(90), own(12, 1)
+        index = mpi.Index(taken(rows, mine), case.metric)
+        assert index.metric == whole.metric, case
+        expected = whole.query(queries, 5)
+        assert_same_neighbors(index.query(taken(queries, asked), 5), part(expected, asked))
+        assert_same_neighbors(index.query_self(3), part(whole.query_self(3), mine))
+        radius = expected.distances[:, 3]
+        counts = index.count_radius(taken(queries, asked), radius[asked])
+        assert_array_equal(counts, whole.count_radius(queries, radius)[asked])
+
+
+def check_ids_limits_and_batches():
+    ids, mine = np.random.default_rng(1).permutation(300) << 33, own(300)
+    whole = knncore.Index(ROWS, ids=ids)
+    index = mpi.Index(ROWS[mine] if len(mine) else None, ids=ids[mine])
+    assert (len(index), index.ids.tolist()) == (300, sorted(ids[mine]))
+    queries = ROWS[: 40 * RANK + 7].astype(np.float32 if RANK else float)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_spread, "_BYTES_PER_ROUND", 9000)
+        for k, limit in [(1, None), (300, None), (9, 0.13)]:
+            found = index.query(queries, k, max_distance=limit)
+            assert_same_neighbors(found, whole.query(queries, k, max_distance=limit))
+    for k in (1, 4):
+        found = index.query_self(k, include_self=True, of=ids[mine][::-1])
+        assert_same_neighbors(found, whole.query_self(k, include_self=True, of=ids[mine][::-1]))
+    found = mpi.search(ROWS[mine], ROWS[5] if IS_LAST else None, 3, ids=ids[mine])
+    assert_same_neighbors(found, whole.query(ROWS[5] if IS_LAST else [], 3))
+    halves = MPI.COMM_WORLD.Split(RANK % 2)
+    assert len(mpi.Index(ROWS, comm=halves)) == 300 * halves.size
+
+
+def check_regions_get_only_the_queries_that_need_them():
+    rng = np.random.default_rng(2)
+    box, globe = rng.uniform(0, 10, (8000, 3)), rng.uniform([-60, -180], [60, 180], (8000, 2))
+    # The first slab straddles the edge of the box.
+    slabs, zones = (box[:, 0] + 1) % 10 / 10, (globe[:, 1] + 180) / 360
+    for points, place, metric in [
+        (box, slabs, Metric("euclidean", period=10)),
+        (box, slabs, Metric("minkowski", p=3, period=[10, None, 10])),
+        (globe, zones, Metric("haversine", degrees=True)),
+    ]:
+        mine, sent = np.flatnonzero((place * SIZE).astype(int) == RANK), []
+        index, exchange = mpi.Index(points[mine], metric, ids=mine), _group.Group.exchange
+
+        def counting(group, outgoing, sent=sent, exchange=exchange):
+            others = [one for rank, one in enumerate(outgoing) if one and rank != RANK]
+            sent += [len(one[1]) for one in others if len(one) == 3]
+            return exchange(group, outgoing)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(_group.Group, "exchange", counting)
+            found = index.query_self(4)
+        assert_same_neighbors(found, knncore.Index(points, metric).query_self(4, of=mine))
+        assert (SIZE > 1) == (0 < sum(sent) < 0.45 * len(mine)), (metric, sum(sent), len(mine))
+
+
+def check_tables_as_ranks_bring_them():
+    table = pd.DataFrame({"a": ROWS[:, 0], "b": ROWS[:, 1], "c": ROWS[:, 2] * 9})
+    gapped = table.astype({"b": object}).assign(d=[f"tone {i % 7}" for i in range(300)])
+    gapped.loc[:1, ["b", "d"]] = None
+    for frame, metric in [(table, "seuclidean"), (gapped, "gower")]:
+        local = frame.iloc[own(300), :: -1 if RANK else 1]
+        found = mpi.search(local, frame.iloc[2:9, ::-1], 6, metric=metric)
+        assert_same_neighbors(found, knncore.search(frame, frame[2:9], 6, metric=metric))
+
+
+def check_predictions():
+    rng, mine, asked = np.random.default_rng(3), own(300), own(60, 1)
+    x, queries = ROWS * [1, 10, 100], rng.random((60, 3)) * [1, 10, 100]
+    labels, values = np.repeat(list("dcab"), 75), rng.random((300, 2))
+    for normalize, weights in [(None, "uniform"), ("standard", "distance"), ((-1, 1), np.exp)]:
+        for name, y in [("KNNClassifier", labels), ("KNNRegressor", values)]:
+            settings = {"k": 4, "normalize": normalize, "weights": weights}
+            whole = getattr(knncore, name)(**settings).fit(x, y)
+            local = (x[mine], y[mine]) if len(mine) else (None, None)
+            model = getattr(mpi, name)(**settings).fit(*local)
+            assert_array_equal(model.predict(queries[asked]), whole.predict(queries)[asked])
+            assert_array_equal(model.predict(queries[0]), whole.predict(queries[0]))
+            assert model.score(*local) == pytest.approx(whole.score(x, y), rel=1e-12)
+            if y is labels:
+                assert_array_equal(model.classes_, whole.classes_)
+                assert_same_bits(model.predict_proba(queries), whole.predict_proba(queries))
+
+
+def check_histograms():
+    points, mine = np.random.default_rng(4).standard_normal((300, 2), np.float32), own(300)
+    local, weights = points[mine] if len(mine) else None, ROWS[:, 0]
+    for options in [{}, {"bins": [3, [-1, 0, 2]], "density": True}, {"range": [(0, 1), None]}]:
+        counts, edges = mpi.histogramdd(local, **options)
+        expected, expected_edges = np.histogramdd(points, **options)
+        assert_array_equal(counts, expected)
+        for found, wanted in zip(edges, expected_edges, strict=True):
+            assert_array_equal(found, wanted, strict=True)
+    counts, _ = mpi.histogramdd(local, weights=weights[mine])
+    assert_allclose(counts, np.histogramdd(points, weights=weights)[0])
+    records, groups = (ROWS * 2).round(), np.arange(300) // 40
+    for sparse in (False, True):
+        total = mpi.sum_histograms(SPACE.encode(records[mine], groups[mine], sparse=sparse))
+        counts = total.counts.toarray() if sparse else total.counts
+        assert_array_equal(counts, SPACE.encode(records, groups).counts)
+
+
+class Refusal(Exception):
+    pass
+
+
+def check_an_error_on_one_rank_raises_on_all():
+    def only_last(bad, good):
+        return bad if IS_LAST else good
+
+    def refuse(*_):
+        raise Refusal("no")
+
+    index, broken = mpi.Index(ROWS), np.where(ROWS == 1, np.nan, ROWS)
+    words = ["a", "b"]
+    failures = [
+        (ValueError, "local_data has NaN", lambda: mpi.Index(only_last(broken, ROWS))),
+        (ValueError, "has NaN", lambda: mpi.Index(only_last(broken, ROWS), "mahalanobis")),
+        (ValueError, "Did you mean", lambda: mpi.Index(ROWS, only_last("cosin", "cosine"))),
+        (ValueError, "queries has NaN", lambda: index.query(only_last(broken, ROWS), 1)),
+        (ValueError, "2 columns", lambda: index.query(ROWS[:, : only_last(2, 3)], 1)),
+        (TypeError, "k is 1.5", lambda: index.query(ROWS, only_last(1.5, 1))),
+        (ValueError, "of has", lambda: index.query_self(1, of=only_last([10**6], []))),
+        (ValueError, "negative", lambda: index.count_radius(ROWS, only_last(-1, 1))),
+        (Refusal, "no", lambda: index.query(ROWS, 1, progress=only_last(refuse, False))),
+        (
+            Refusal,
+            "no",
+            lambda: mpi.search(words, words, 1, metric=only_last(refuse, lambda *_: 1)),
+        ),
+        (ValueError, "y has", lambda: mpi.KNNClassifier().fit(ROWS, [0] * only_last(9, 300))),
+        (ValueError, "sample has NaN", lambda: mpi.histogramdd(only_last(broken, ROWS))),
+        (TypeError, "histograms is", lambda: mpi.sum_histograms(only_last(3, None))),
+    ]
+    mismatches = [
+        (ValueError, "k is 2, but 1", lambda: index.query(ROWS, only_last(2, 1))),
+        (ValueError, "call is", lambda: only_last(index.count_radius, index.query)(ROWS, 1)),
+        (ValueError, "metric is", lambda: mpi.Index(ROWS, only_last("cosine", "l1"))),
+        (ValueError, "2 columns", lambda: mpi.Index(ROWS[:, : only_last(2, 3)])),
+        (ValueError, "edges is", lambda: mpi.histogramdd(ROWS, only_last(3, 4))),
+    ]
+    for kind, text, call in failures + mismatches * (SIZE > 1):
+        with pytest.raises(kind, match=f"^On rank {SIZE - 1}: .*{text}"):
+            call()
+    for text, call in [
+        ("more than one rank", lambda: mpi.Index(ROWS[:2], ids=[RANK, 99])),
+        ("some ranks", lambda: mpi.Index(ROWS[:1], ids=only_last([99], None))),
+    ] * (SIZE > 1) + [("no rows on any rank", lambda: mpi.Index(None))]:
+        with pytest.raises(ValueError, match=text):
+            call()
+    assert_array_equal(index.query(ROWS[:1], 1).ids, [[0]])
+
+
+def check_the_examples_in_docstrings():
+    names = {"knncore": knncore, "ensembles": knncore.ensembles, "np": np}
+    for name in mpi.__all__ * (SIZE == 1):
+        test = doctest.DocTestParser().get_doctest(getattr(mpi, name).__doc__, names, name, None, 0)
+        failed, attempted = doctest.DocTestRunner().run(test)
+        assert attempted > failed == 0
+
+
+def check_ranks_share_the_cpus():
+    cpus = len(os.sched_getaffinity(0))
+    threads = MPI.COMM_WORLD.allgather(mpi.Index(ROWS)._threads(None))
+    assert min(threads) >= 1
+    assert sum(threads) <= max(cpus, SIZE)
+
+
+if __name__ == "__main__":
+    try:
+        for name, check in list(globals().items()):
+            if name.startswith("check_"):
+                check()
+                print(f"{name} passed\n" * (RANK == 0), end="")
+    except BaseException:
+        traceback.print_exc()
+        sys.stderr.flush()
+        MPI.COMM_WORLD.Abort(1)

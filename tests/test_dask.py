@@ -1,0 +1,141 @@
+"""Dask arrays give the bits of one process, lazily, and on a cluster that loses a worker."""
+
+import os
+import signal
+import time
+import weakref
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+import knncore
+from knncore.dask import histogramdd, search
+from reference import assert_same_neighbors
+from samples import CASES
+
+ROWS = np.random.default_rng(0).integers(0, 9, (400, 6)) / 8
+IN_ARRAYS = [case for case in CASES if isinstance(case.items(3), np.ndarray)]
+
+
+def computed(found, **options):
+    return knncore.Neighbors(*dask.compute(*found, **options))
+
+
+@pytest.mark.parametrize("case", IN_ARRAYS, ids=str)
+def test_every_measure_on_uneven_chunks(case):
+    rows, queries = case.items(90), case.items(12, seed=1)
+    data = da.from_array(rows, ((2, 0, 38, *[5] * 10), *rows.shape[1:]))
+    found = search(data, da.from_array(queries, 5), 7, metric=case.metric)
+    expected = knncore.search(rows, queries, 7, metric=case.metric)
+    assert_same_neighbors(computed(found, scheduler="sync"), expected)
+
+
+@pytest.mark.parametrize("queries", [ROWS[:9], ROWS[:9].tolist(), ROWS[3], [], ROWS[:0]])
+def test_queries_that_are_no_dask_array(queries):
+    found = search(da.from_array(ROWS, (64, 4)), queries, 3)
+    expected = knncore.search(ROWS, queries, 3)
+    assert found.ids.shape == expected.ids.shape
+    assert (found.distances.dtype, found.ids.dtype) == (np.float64, np.int64)
+    assert_same_neighbors(computed(found), expected)
+
+
+@pytest.mark.parametrize("queries", ["bat", ["bat", "rain"]])
+def test_strings(queries):
+    words = np.array(["cat", "drain", "bath", "brain", "at"], object)
+    found = search(da.from_array(words, 2), queries, 3, metric="levenshtein")
+    assert_same_neighbors(computed(found), knncore.search(words, queries, 3, metric="levenshtein"))
+
+
+class Chunks:
+    """An array whose chunks know how many of them are in memory."""
+
+    def __init__(self):
+        self.alive, self.made, self.most = 0, 0, 0
+        self.array = da.map_blocks(self.make, chunks=((400,) * 60, (6,)), meta=ROWS[:0])
+
+    def make(self):
+        chunk = ROWS.copy()
+        weakref.finalize(chunk, lambda: setattr(self, "alive", self.alive - 1))
+        self.alive, self.made = self.alive + 1, self.made + 1
+        self.most = max(self.most, self.alive)
+        return chunk
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data: search(data, ROWS[:9], 3),
+        lambda data: search(data, da.from_array(ROWS[:9], (3, 6)), 3),
+        lambda data: search(data, ROWS[:9], 3, metric="seuclidean"),
+        lambda data: histogramdd(data, 2),
+    ],
+)
+def test_nothing_is_read_early_and_few_chunks_are_held(call):
+    chunks = Chunks()
+    lazy = call(chunks.array)
+    assert chunks.made == 0
+    dask.compute(*lazy, scheduler="sync")
+    assert chunks.made >= 60
+    assert chunks.most <= 4
+
+
+def test_errors_name_the_chunk_and_the_remedy():
+    broken = ROWS.copy()
+    broken[205, 1] = np.nan
+    data = da.from_array(broken, (100, 6))
+    with pytest.raises(ValueError, match=r"data\[200:300\] has NaN in row 5, column 1"):
+        computed(search(data, ROWS[:2], 1))
+    with pytest.raises(ValueError, match="sample has NaN in row 205, column 1"):
+        histogramdd(data, 2)[0].compute()
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        search(data[data[:, 0] > 0], ROWS, 1)
+    with pytest.raises(ValueError, match="k is 401"):
+        search(data, ROWS, 401)
+    with pytest.raises(TypeError, match="from_array"):
+        search(ROWS, ROWS, 1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+@pytest.mark.parametrize(
+    "options", [{}, {"bins": [3, [-1, 0, 9]], "density": True}, {"range": [(0, 5), None]}]
+)
+def test_histograms_are_numpys(dtype, options):
+    points = (np.random.default_rng(0).standard_normal((500, 2)) * 9).astype(dtype)
+    expected, expected_edges = np.histogramdd(points, **options)
+    for sample in da.from_array(points, (37, 1)), [da.from_array(c, 99) for c in points.T]:
+        lazy = histogramdd(sample, **options)
+        counts, edges = dask.compute(*lazy)
+        assert_array_equal(counts, expected)
+        for promised, found, wanted in zip(lazy[1], edges, expected_edges, strict=True):
+            assert_array_equal(found, wanted, strict=True)
+            assert promised.dtype == wanted.dtype
+
+
+def test_weighted_histograms():
+    counts, _ = histogramdd(da.from_array(ROWS[:, :2], 70), weights=da.from_array(ROWS[:, 2], 33))
+    assert_allclose(counts.compute(), np.histogramdd(ROWS[:, :2], weights=ROWS[:, 2])[0])
+
+
+def test_a_cluster_that_loses_a_worker(tmp_path):
+    def kill_once(chunk, block_id):
+        time.sleep(0.01)
+        if block_id[0] == 9 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return chunk
+
+    plain = da.from_array(ROWS, (20, 6))
+    options = {"threads_per_worker": 1, "dashboard_address": None, "local_directory": tmp_path}
+    with LocalCluster(n_workers=2, host="127.0.0.1", **options) as cluster, Client(cluster):
+        deadly = plain.map_blocks(kill_once, meta=ROWS[:0])
+        found = computed(search(deadly, da.from_array(ROWS, (150, 6)), 5))
+        assert (tmp_path / "killed").exists()
+        assert_same_neighbors(found, knncore.search(ROWS, ROWS, 5))
+        held = plain.persist()
+        found = computed(search(held, held, 5, metric="seuclidean"))
+        assert_same_neighbors(found, knncore.search(ROWS, ROWS, 5, metric="seuclidean"))
+        assert_array_equal(histogramdd(held, 2)[0].compute(), np.histogramdd(ROWS, 2)[0])

@@ -1,0 +1,144 @@
+"""Rows that are cut into shards or pieces give the answer of the whole."""
+
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from knncore import Metric, Neighbors, _pieces, merge, search
+from reference import assert_same_neighbors
+from samples import CASES
+
+INF = np.inf
+
+
+@given(
+    seed=st.integers(0, 999),
+    k=st.integers(1, 60),
+    cuts=st.lists(st.integers(0, 60), max_size=9),
+    metric=st.sampled_from(["euclidean", "inner_product"]),
+    overlap=st.sampled_from([0, 9]),
+)
+def test_merged_shards_are_one_search(seed, k, cuts, metric, overlap):
+    rng = np.random.default_rng(seed)
+    rows, queries, ids = (
+        rng.integers(0, 3, (60, 2)),
+        rng.integers(0, 3, (5, 2)),
+        rng.permutation(60),
+    )
+    ends = [0, *sorted(cuts), 60]
+    shards = [slice(first, end + overlap) for first, end in zip(ends, ends[1:], strict=False)]
+    parts = [
+        search(rows[some], queries, min(k, len(rows[some])), metric=metric, ids=ids[some])
+        for some in shards
+        if len(rows[some])
+    ]
+    found = merge(iter(parts), k, largest=metric == "inner_product")
+    assert_same_neighbors(found, search(rows, queries, k, metric=metric, ids=ids))
+
+
+def test_merging_on_threads_and_many_copies_of_one_part():
+    rows = np.random.default_rng(0).random((4000, 2))
+    whole = search(rows, rows, 30)
+    assert_same_neighbors(merge([whole] * 40, 30, threads=2), whole)
+
+
+def test_padding_comes_last_whatever_its_distance():
+    parts = [([1, INF, INF], [7, 8, -1]), (np.float32([2, 3e38]), np.int32([5, -1])), ([], [])]
+    expected = np.array([1, 2, INF, INF, INF]), np.array([7, 5, 8, -1, -1])
+    assert_same_neighbors(merge(parts, 5), expected)
+    assert merge([([[3, -INF]], [[0, -1]])], 2, largest=True).distances.tolist() == [[3, -INF]]
+    assert merge([([1, 1], [9, 2])], 1).ids == 2
+    assert merge([(np.empty((0, 2)), np.empty((0, 2), int))], 3).ids.shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("parts", "text"),
+    [
+        ([], "at least one part"),
+        (Neighbors(np.ones((2, 2)), np.ones((2, 2), int)), "Put a single one in a list"),
+        ([([1], [0]), ([[1], [2]], [[1], [2]])], "same queries"),
+        ([([1, 2], [0])], "both must be"),
+        ([([0, 1], [0.5, 1.5])], "ids are integers"),
+        ([([1], [-2])], "ids run from"),
+        ([([1], [0]), ([np.nan], [1])], r"parts\[1\] has NaN"),
+        ([([2, 1], [0, 1])], "largest=True"),
+        ([([1], [0]), ([2], [0])], "count across all shards"),
+    ],
+)
+def test_parts_that_cannot_be_merged(parts, text):
+    with pytest.raises((ValueError, TypeError), match=text):
+        merge(parts, 2)
+
+
+@pytest.mark.parametrize("offset", [0, 1.7e9])
+def test_what_is_learned_is_accurate_and_ignores_the_order_of_rows(offset):
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((3000, 3)) @ rng.random((3, 3)) * [1e-3, 1, 1e30] + offset
+    for name in ("seuclidean", "mahalanobis"):
+        assert Metric(name).fit(rows) == Metric(name).fit(rng.permutation(rows))
+    exact = np.vectorize(Fraction)(rows)
+    centred = exact - exact.sum(axis=0) / 3000
+    covariance = (centred.T @ centred / 2999).astype(float)
+    tolerance = 1e-7 if offset else 1e-15  # The mean is rounded.
+    assert_allclose(Metric("seuclidean").fit(rows).params["V"], covariance.diagonal(), tolerance)
+    scales = np.outer(*[np.sqrt(covariance.diagonal())] * 2)
+    precision = Metric("mahalanobis").fit(rows).params["VI"] * scales
+    assert_allclose(precision @ (covariance / scales), np.eye(3), atol=1e4 * tolerance)
+
+
+def mapped(array, path, mode="r"):
+    np.save(path / "rows.npy", array)
+    return np.load(path / "rows.npy", mode)
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(_pieces, "_BYTES_PER_PIECE", 1000)
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if isinstance(c.items(2), np.ndarray)], ids=str)
+def test_a_mapped_file_is_searched_in_pieces(case, small_pieces, tmp_path):
+    rows, queries, ids = case.items(150), case.items(6, seed=1), np.arange(150)[::-1]
+    for k, given_ids in [(3, ids), (40, None)]:
+        options = {"metric": case.metric, "ids": given_ids}
+        found = search(mapped(rows, tmp_path), queries, k, **options)
+        assert_same_neighbors(found, search(rows, queries, k, **options))
+
+
+def test_odd_mappings(small_pieces, tmp_path):
+    rows, counts = np.random.default_rng(0).integers(0, 99, (2000, 4)), []
+    for odd in rows.astype(">i2"), np.asfortranarray(rows):
+        data = mapped(odd, tmp_path)[::-2]
+        found = search(data, rows[1], 5, progress=lambda *count: counts.append(count))
+        assert_same_neighbors(found, search(rows[::-2], rows[1], 5))
+    private = mapped(rows / 1, tmp_path, "c")
+    private[1999] = -5
+    assert_array_equal(search(private, [-5] * 4, 1), [[0], [1999]])
+    private[1990, 2] = np.nan
+    with pytest.raises(ValueError, match=r"data\[1980:1995\] has NaN in row 10, column 2"):
+        search(private, rows[0], 1)
+
+
+@pytest.mark.slow
+@pytest.mark.limits_memory
+@pytest.mark.skipif(sys.platform != "linux", reason="limits memory as Linux does")
+def test_a_file_of_four_times_the_memory(tmp_path):
+    """More than 2^31 values, of a type that must be converted. Most of the file is a hole."""
+    script = """if True:
+        import resource, sys, numpy as np, knncore
+        rows = np.memmap(sys.argv[1], np.int8, "w+", shape=(2**24 + 9, 128))
+        rows[[5, -1]] = [[3], [2]]
+        cap = rows.nbytes // 4
+        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+        found = knncore.search(rows, np.full(128, 2), 3, threads=2)
+        peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+        print(found.ids.tolist(), 1024 * int(peak.split()[1]) < cap)
+    """
+    command = ["env", "OPENBLAS_NUM_THREADS=1", sys.executable, "-c", script, tmp_path / "rows"]
+    assert subprocess.check_output(command, text=True) == f"[{2**24 + 8}, 5, 0] True\n"
