@@ -85,7 +85,9 @@ def _checked(name: str, part: Any) -> tuple[Floats, Ids]:
         )
     if ids.dtype != np.int64 or np.ma.is_masked(ids) or ids.min(initial=0) < -1:
         ids = as_ids(f"{name}.ids", ids.ravel(), -1).reshape(ids.shape)
-    return np.require(distances, np.float64, "CAE"), np.require(ids, np.int64, "CAE")
+    return np.require(distances, np.float64, ["C", "A", "E"]), np.require(
+        ids, np.int64, ["C", "A", "E"]
+    )
 
 
 def _refuse(pairs: list[tuple[Floats, Ids]], query: int, largest: bool) -> NoReturn:

@@ -145,7 +145,7 @@ def scaling_lesson(normalize: Normalize, metric: Metric) -> Lesson:
     ends: Any = normalize
     if isinstance(normalize, str):
         ends = (0, 1) if choice("normalize", normalize, ("range", "standard")) == "range" else None
-    elif np.shape(normalize) != (2,):
+    elif np.shape(ends) != (2,):
         raise ValueError(
             f"normalize is {normalize!r}, but must be None, 'range', 'standard' or a pair "
             "(low, high)."

@@ -1,7 +1,7 @@
 """Statistics of columns that come out the same, bit for bit, however the rows are cut or ordered.
 
-Each value is rounded by itself to a fine grid, and the sums are then exact integers. So one process,
-MPI ranks and Dask's chunks all learn the same parameters.
+Each value is rounded by itself to a fine grid, and the sums are then exact integers. So one
+process, MPI ranks and Dask's chunks all learn the same parameters.
 """
 
 import operator

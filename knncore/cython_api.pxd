@@ -1,4 +1,4 @@
-# knncore's compiled API. docs/compiled-api.md is its manual, and include/knncore.h is its twin for C.
+# knncore's compiled API. docs/compiled-api.md is its manual, and include/knncore.h its twin for C.
 #
 # It only ever grows: no released name, number or signature changes.
 #
@@ -35,7 +35,7 @@ cdef struct Bins
 cdef int api_version() noexcept nogil
 cdef const char* status_message(int status) noexcept nogil
 
-# A measure for rows of `width` values: by its name, or from a knncore.Metric that has its parameters.
+# A measure for rows of `width` values: by its name, or from a knncore.Metric.
 cdef int metric_new(const char* name, int64_t width, Metric** metric) noexcept nogil
 cdef int metric_from_python(void* python_metric, int64_t width, Metric** metric) noexcept nogil
 cdef void metric_free(Metric* metric) noexcept nogil

@@ -1,4 +1,4 @@
-"""What other compiled code calls. This checks the arguments, and `_kernels/embedded/` does the rest."""
+"""What other compiled code calls. This checks the arguments for `_kernels/embedded/`."""
 
 from libc.math cimport INFINITY, isnan
 

@@ -96,5 +96,5 @@ def assert_same_bits(found, expected):
 
 
 def assert_same_neighbors(found, expected):
-    assert_array_equal(found.ids, expected[1], strict=True)
-    assert_same_bits(found.distances, expected[0])
+    assert_array_equal(found[1], expected[1], strict=True)
+    assert_same_bits(found[0], expected[0])

@@ -74,9 +74,10 @@ class Chunks:
         lambda data: histogramdd(data, 2),
     ],
 )
-def test_nothing_is_read_early_and_few_chunks_are_held(call):
+@pytest.mark.parametrize("rechunked", [False, True])
+def test_nothing_is_read_early_and_few_chunks_are_held(call, rechunked):
     chunks = Chunks()
-    lazy = call(chunks.array)
+    lazy = call(chunks.array.rechunk((300, 6)) if rechunked else chunks.array)
     assert chunks.made == 0
     dask.compute(*lazy, scheduler="sync")
     assert chunks.made >= 60

@@ -253,7 +253,8 @@ def test_an_older_cpu_gives_the_same_bits(cpu, sets):
     code = """if True:
         import hashlib, numpy as np, knncore
         rows = np.random.default_rng(0).integers(0, 99, (2000, 20)) / 7
-        found = [knncore.search(rows, rows[:9], 5, algorithm=a) for a in ("scan", "screen", "kdtree")]
+        algorithms = "scan", "screen", "kdtree"
+        found = [knncore.search(rows, rows[:9], 5, algorithm=name) for name in algorithms]
         found += [knncore.search(rows > 7, rows[:9] > 7, 5, metric="jaccard")]
         found += [knncore.search(list(map(str, rows[:, 0])), ["1.5"] * 9, 5, metric="edit")]
         counts = knncore.histogramdd(rows[:, :2])[0]

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -32,7 +33,7 @@ def test_merged_shards_are_one_search(seed, k, cuts, metric, overlap):
         rng.permutation(60),
     )
     ends = [0, *sorted(cuts), 60]
-    shards = [slice(first, end + overlap) for first, end in zip(ends, ends[1:], strict=False)]
+    shards = [slice(first, end + overlap) for first, end in pairwise(ends)]
     parts = [
         search(rows[some], queries, min(k, len(rows[some])), metric=metric, ids=ids[some])
         for some in shards

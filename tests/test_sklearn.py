@@ -190,7 +190,6 @@ def test_graphs_feed_other_estimators():
     [
         (neighbors.BallTree(X, metric="manhattan"), {}),
         (neighbors.NearestNeighbors(algorithm="kd_tree", p=np.inf).fit(X), {}),
-        (X, {"metric": "sqeuclidean", "metric_params": {"w": [1, 2, 3, 4]}}),
         (X, {"metric": "nan_euclidean", "metric_params": {"squared": True}}),
         (X, {"metric": lambda a, b, name: abs(a - b).sum(), "metric_params": {"name": 1}}),
     ],

@@ -1,9 +1,9 @@
 """Says which shards can hold a neighbour of a query, from the outline of each one's points.
 
-An outline has two intervals on each axis, and every point lies in one of them. The second is for the
-upper half of a periodic axis, so that a shard which straddles the box's edge stays narrow. The gap
-to an outline is no wider than that to any of its points, and is computed as a tree's gap to a box
-is. So the test is the tree's, and reach.pxd proves it.
+An outline has two intervals on each axis, and every point lies in one of them. The second is for
+the upper half of a periodic axis, so that a shard which straddles the box's edge stays narrow. The
+gap to an outline is no wider than that to any of its points, and is computed as a tree's gap to a
+box is. So the test is the tree's, and reach.pxd proves it.
 """
 
 from libc.math cimport INFINITY, sqrt
@@ -124,7 +124,7 @@ def outline_of(Space space, rows):
 
 
 def gaps_to(Space space, outlines, drifts, queries, limits):
-    """Each query's gap to each outline; infinite if none of its rows is within the query's limit."""
+    """Each query's gap to each outline; infinite if no row there is within the query's limit."""
     cdef Outlining job
     gaps = new_doubles(len(queries), len(outlines))
     job.outlines, job.n_outlines = <Interval*>address(outlines), len(outlines)

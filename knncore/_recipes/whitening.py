@@ -99,7 +99,7 @@ def _precision(
     kept = values > 4 * width * _EPSILON * values.max(initial=0)
     root = axes[:, kept] / np.sqrt(values[kept]) / scales[:, None]
     if not kept.all():
-        flat, _ = np.linalg.qr(axes[:, ~kept] / scales[:, None])
+        flat = np.linalg.qr(axes[:, ~kept] / scales[:, None])[0]
         root -= flat @ (flat.T @ root)
     precision = np.zeros((width, width))
     precision[block] = root @ root.T

@@ -7,8 +7,12 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask import delayed
-from dask.graph_manipulation import bind, clone
+from dask.base import optimize
+from dask.core import flatten
+from dask.delayed import delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, Task, TaskRef
+from dask.tokenize import tokenize
 
 PARTS_PER_JOIN = 8
 
@@ -36,14 +40,11 @@ def firsts_of(array: Any) -> list[int]:
     return [0, *np.cumsum(array.chunks[0][:-1]).tolist()]
 
 
-def total_over(array: Any, summarise: Callable[..., Any], *arguments: Any) -> Any:
-    """Return the delayed sum of ``summarise(chunk, first_row, *arguments)``.
-
-    It computes chunks of its own, or Dask would keep them all for whatever waits for the sum.
-    """
-    chunks = after(array, arguments).to_delayed().ravel()
+def total_over(array: Any, summarise: Callable[..., Any], *earlier: Any) -> Any:
+    """Return the delayed sum of ``summarise(chunk, first_row, *earlier)``, in a pass of its own."""
+    chunks = anew(array, *earlier[-1:]).to_delayed().ravel()
     parts = [
-        delayed(summarise, pure=True)(chunk, first, *arguments)
+        delayed(summarise, pure=True)(chunk, first, *earlier)
         for chunk, first in zip(chunks, firsts_of(array), strict=True)
     ]
     return tree_sum(parts)
@@ -57,10 +58,37 @@ def tree_sum(parts: list[Any]) -> Any:
     return parts[0]
 
 
-def after(array: Any, earlier: Any) -> Any:
-    """Return the same array, with chunks that are made anew once `earlier` has been computed."""
-    waits = [one for one in earlier if hasattr(one, "dask")]
-    return bind(array, waits) if waits else clone(array)
+def anew(array: Any, *waits: Any) -> Any:
+    """Return the same array, with chunks that are made again once the delayed `waits` are ready.
+
+    Dask keeps a chunk until its last use, so two passes over one array would hold all of it.
+    `dask.graph_manipulation.bind` is meant for this, but breaks the graph of a rechunked array.
+    """
+    graph, token = dict(optimize(array)[0].dask), tokenize(array, waits)
+
+    def renamed(key: Any) -> Any:
+        return (renamed(key[0]), *key[1:]) if isinstance(key, tuple) else f"{key}-{token}"
+
+    # Data that is in memory already, or in the cluster's, stays as it is.
+    keys = {
+        key: renamed(key)
+        for key, node in graph.items()
+        if isinstance(node, Task) or (isinstance(node, Alias) and node.target != key)
+    }
+    tasks = {key: node for key, node in graph.items() if key not in keys}
+    for key, new in keys.items():
+        needs = {other: keys[other] for other in graph[key].dependencies if other in keys}
+        tasks[new] = graph[key].substitute(needs, key=new)
+        if not needs:
+            tasks[new] = Task(new, _first, tasks[new], *(TaskRef(wait.key) for wait in waits))
+    for key in flatten(array.__dask_keys__()):
+        tasks.setdefault(renamed(key), Alias(renamed(key), key))
+    layers = HighLevelGraph.from_collections(renamed(array.name), tasks, waits)
+    return da.Array(layers, renamed(array.name), array.chunks, meta=array)
+
+
+def _first(value: Any, *_: Any) -> Any:
+    return value
 
 
 def _added(*parts: Any) -> Any:

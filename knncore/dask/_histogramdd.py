@@ -5,13 +5,13 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask import delayed
+from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from .._arguments import checked_threads
 from .._histogramdd import Grid, as_density, columns_and_type, counted
 from .._types import Floats
-from ._chunks import firsts_of, in_whole_rows, total_over, tree_sum
+from ._chunks import anew, firsts_of, in_whole_rows, total_over, tree_sum
 
 
 def histogramdd(
@@ -59,9 +59,11 @@ def histogramdd(
     edges = delayed(partial(grid.edges, dtype=dtype), pure=True)(
         total_over(sample, partial(_extremes, grid, threads)) if grid.open_dimensions else []
     )
-    chunks = zip(
-        sample.to_delayed().ravel(), _weights(weights, sample), firsts_of(sample), strict=True
-    )
+    masses = None if weights is None else _weights(weights, sample)
+    if grid.open_dimensions:
+        sample, masses = anew(sample, edges), None if masses is None else anew(masses, edges)
+    each = [None] * sample.numblocks[0] if masses is None else masses.to_delayed()
+    chunks = zip(sample.to_delayed().ravel(), each, firsts_of(sample), strict=True)
     counts = tree_sum([delayed(_count, pure=True)(*chunk, edges, threads) for chunk in chunks])
     counts = delayed(_density, pure=True)(counts, edges) if density else counts
     return da.from_delayed(counts, grid.shape, np.float64), [
@@ -70,12 +72,10 @@ def histogramdd(
 
 
 def _weights(weights: Any, sample: Any) -> Any:
-    if weights is None:
-        return [None] * sample.numblocks[0]
     masses = in_whole_rows("weights", weights if hasattr(weights, "dask") else da.asarray(weights))
     if masses.shape != sample.shape[:1]:
         raise ValueError(f"weights has shape {masses.shape}, but there are {len(sample)} points.")
-    return masses.rechunk(sample.chunks[:1]).to_delayed()
+    return masses.rechunk(sample.chunks[:1])
 
 
 def _extremes(grid: Grid, threads: int | None, chunk: Any, first: int) -> list[Floats]:

@@ -5,7 +5,8 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask import delayed
+from dask.delayed import delayed
+from dask.layers import ArraySliceDep
 from numpy.typing import NDArray
 
 from .._arguments import checked_k, checked_threads
@@ -14,7 +15,7 @@ from .._metric import Metric, MetricLike, as_metric, taught
 from .._pieces import Piece, joined
 from .._queries import require_room_for_nearest
 from .._types import Neighbors
-from ._chunks import PARTS_PER_JOIN, firsts_of, in_whole_rows, total_over
+from ._chunks import PARTS_PER_JOIN, anew, in_whole_rows, total_over
 
 _FOUND = np.dtype([("distance", np.float64), ("id", np.int64)])
 _BYTES_PER_CHUNK = 1 << 25  # Of queries that come without chunks, with their results.
@@ -61,6 +62,8 @@ def search(
     queries, single = _in_chunks(queries, data, k)
     require_room_for_nearest(queries.chunksize[0], k)
     fitted = _fitted(metric, data, threads)
+    if fitted is not metric:
+        data = anew(data, fitted)
     data_axes, query_axes = (
         (first, *(f"{first}{axis}" for axis in range(1, array.ndim)))
         for first, array in (("rows", data), ("queries", queries))
@@ -68,8 +71,8 @@ def search(
     found = da.blockwise(
         partial(_search_chunk, algorithm=algorithm, k=k, threads=threads),
         ("queries", "rows", "k"),
-        *(queries, query_axes, da.from_array(np.array(firsts_of(queries)), 1), ("queries",)),
-        *(data, data_axes, da.from_array(np.array(firsts_of(data)), 1), ("rows",)),
+        *(queries, query_axes, ArraySliceDep(queries.chunks[:1]), ("queries",)),
+        *(data, data_axes, ArraySliceDep(data.chunks[:1]), ("rows",)),
         *(fitted, None),
         new_axes={"k": k},
         adjust_chunks={"queries": queries.chunks[0], "rows": 1},
@@ -136,19 +139,21 @@ def _summarise(
 
 def _search_chunk(
     queries: Any,
-    first_query: NDArray[Any],
+    query_span: tuple[slice],
     rows: Any,
-    first_row: NDArray[Any],
+    row_span: tuple[slice],
     metric: Metric,
     algorithm: str,
     k: int,
     threads: int | None,
 ) -> NDArray[Any]:
-    n_queries, start = queries.shape[0], int(first_query[0])
+    n_queries = queries.shape[0]
     if rows.shape[0] == 0 or n_queries == 0:
         return _packed(Neighbors(np.zeros((n_queries, k)), np.full((n_queries, k), -1)))
-    named = f"queries[{start}:{start + n_queries}]", queries
-    return _packed(Piece(rows, int(first_row[0])).nearest(metric, algorithm, named, k, threads))
+    named = f"queries[{query_span[0].start}:{query_span[0].stop}]", queries
+    return _packed(
+        Piece(rows, int(row_span[0].start)).nearest(metric, algorithm, named, k, threads)
+    )
 
 
 def _merge_chunks(found: NDArray[Any], metric: Metric, threads: int | None, **_: Any) -> Any:

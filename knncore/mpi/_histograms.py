@@ -97,7 +97,7 @@ def sum_histograms(histograms: Histograms | None, *, comm: Any = None) -> Histog
 
 
 def _agreed_columns(group: Group, sample: Any) -> tuple[list[NDArray[Any]], np.dtype[Any]]:
-    """Return our columns, in the order of the first frame's, and the type of all ranks' together."""
+    """Return our columns, in the first frame's order, and the type of all ranks' together."""
     offered = group.gather(names_of(sample) if is_frame(sample) else None)
     if is_frame(sample) and not is_nothing(sample):
         sample = in_order("sample", sample, next(filter(None, offered), None))

@@ -87,15 +87,14 @@ class _Predictor:
 
     def _read_answers(self, y: Any, n_rows: int) -> Answers:
         """Return our own targets, numbered among the classes of all ranks."""
-        blank, labels, ids = None, None, np.arange(n_rows)
-        if n_rows or not is_nothing(y):
-            blank = Answers.none_yet(y, self._rules._LEARNS_LABELS)
-        blank = next(filter(None, self._group.gather(blank)))
-        if n_rows or not is_nothing(y):
-            labels = [classes.labels for classes in blank.extended(ids, y, None).classes]
+        has_any, ids, labels = n_rows or not is_nothing(y), np.arange(n_rows), None
+        own = Answers.none_yet(y, self._rules._LEARNS_LABELS) if has_any else None
+        answers: Answers = next(filter(None, self._group.gather(own if n_rows else None)))
+        if has_any:
+            labels = [classes.labels for classes in answers.extended(ids, y, None).classes]
         for some in filter(None, self._group.gather(labels)):
-            blank = blank.expecting(some if len(some) > 1 else some[0])
-        return blank.extended(ids, y, None) if n_rows else blank
+            answers = answers.expecting(some if len(some) > 1 else some[0])
+        return answers.extended(ids, y, None) if n_rows else answers
 
     def _poll(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,7 +132,7 @@ def _id_table(group: Group, ids: Any, n_rows: int, end: int) -> IdTable:
     if len({counted for _, _, counted in spans}) > 1:
         raise ValueError("ids is given on some ranks and None on others. Give it on all, or none.")
     spans.sort()
-    if any(before[1] >= after[0] for before, after in zip(spans, spans[1:], strict=False)):
+    if any(before[1] >= after[0] for before, after in pairwise(spans)):
         _require_distinct(group, own)
     return table
 

@@ -28,7 +28,7 @@ _WIDEST_OUTLINE = 1024
 
 
 class Asking(NamedTuple):
-    """One rank's queries: the `rows` at `picks`, each with a limit and an id to leave out, or -1."""
+    """One rank's queries: the `rows` at `picks`, with limits, and ids to leave out or -1."""
 
     kind: Kind
     rows: Stored

@@ -119,10 +119,10 @@ class Adaptor:
         finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
         options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": finite}
         rows = validate_data(self, X, reset=False, **options)
-        if self._fit_method == "brute" and self.metric in PAIRWISE_BOOLEAN_FUNCTIONS:
-            if not rows.dtype == self._fit_X.dtype == bool:
-                message = f"Data was converted to boolean for metric {self.metric}"
-                warnings.warn(message, DataConversionWarning, stacklevel=3)
+        converts = self._fit_method == "brute" and self.metric in PAIRWISE_BOOLEAN_FUNCTIONS
+        if converts and not rows.dtype == self._fit_X.dtype == bool:
+            message = f"Data was converted to boolean for metric {self.metric}"
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
         return _for(metric, rows)
 
     def _as_batch(self, X: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Calls each function of the API without the GIL, and returns its status with its results."""
+"""Wraps each function of the API for the tests. A status other than OK becomes an exception."""
 
 from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport free, malloc
@@ -69,7 +69,9 @@ cdef class Metric:
     def paired(self, left, right):
         cdef Matrix a = matrix(left), b = matrix(right)
         out = np.empty(a.count)
-        check(knn.paired(self.handle, a.values, a.type, b.values, b.type, a.count, <double*>at(out)))
+        check(knn.paired(
+            self.handle, a.values, a.type, b.values, b.type, a.count, <double*>at(out)
+        ))
         return out
 
 
@@ -179,7 +181,8 @@ cdef class Index:
 def with_null_pointers():
     return {STATUSES[status] for status in [
         knn.metric_new(NULL, 1, NULL), knn.metric_from_python(NULL, 1, NULL),
-        knn.pairwise(NULL, NULL, 0, 1, NULL, 0, 1, NULL), knn.paired(NULL, NULL, 0, NULL, 0, 1, NULL),
+        knn.pairwise(NULL, NULL, 0, 1, NULL, 0, 1, NULL),
+        knn.paired(NULL, NULL, 0, NULL, 0, 1, NULL),
         knn.top_k(NULL, 0, 1, 1, 1, 0, NULL, NULL), knn.bins_new(1, NULL, NULL, NULL),
         knn.bins_locate(NULL, NULL, 0, 1, NULL), knn.bins_count(NULL, NULL, 0, 1, NULL, NULL),
         knn.index_new(NULL, NULL, 0, 1, NULL, 0, NULL), knn.index_from_python(NULL, NULL),

@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from ..arena cimport Arena, new_arena, release
 from ..arrange cimport Division, arrange_alone
-from ..csrc cimport FLOAT32, FLOAT64, Task
+from ..csrc cimport Task
 from ..histograms.columns cimport BLOCK, BYTE, DOUBLE, FLOAT, Column, Type
 from ..histograms.locate cimport add_offsets
 from ..rows cimport item_size, part, row_start
@@ -77,8 +77,8 @@ cdef bint within(
 
 
 cdef void locate(const Binning* axes, const Rows* points, int64_t* cells) noexcept nogil:
-    cdef Type kind = DOUBLE if points.dtype == FLOAT64 else FLOAT if points.dtype == FLOAT32 else BYTE
     cdef int64_t i, j, size, first = 0, item = item_size(points)
+    cdef Type kind = DOUBLE if item == 8 else FLOAT if item == 4 else BYTE
     cdef Binning axis
     while first < points.count:
         size = min(points.count - first, <int64_t>BLOCK)
