@@ -13,6 +13,8 @@ from setuptools.command.build_ext import build_ext
 # Contracting a * b + c to one fused operation would change the bits from one CPU to another.
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-pthread"]
 AVX2 = ["-mavx2", "-mbmi", "-mpopcnt"]
+# For the checks in tools/: these come last, and reach the linker too.
+EXTRA_FLAGS = os.environ.get("KNNCORE_BUILD_FLAGS", "").split()
 # GCC 12 warns about its own AVX-512 header.
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-Wno-uninitialized"]
 # The bytes in a vector, and the flags.
@@ -45,7 +47,7 @@ class BuildKernels(build_ext):
             [source],
             f"{self.build_temp}/sets/{name}",
             [("KNNCORE_VECTOR_BYTES", size), ("KNNCORE_NAMED(table)", f"{name}_##table")],
-            extra_postargs=[*FLAGS, "-fno-exceptions", *flags],
+            extra_postargs=[*FLAGS, "-fno-exceptions", *flags, *EXTRA_FLAGS],
         )[0]
 
 
@@ -56,8 +58,8 @@ def extension(source):
         depends=[str(path) for path in Path("csrc").rglob("*.*")],
         include_dirs=["csrc", np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_22_API_VERSION")],
-        extra_compile_args=FLAGS,
-        extra_link_args=["-pthread"],
+        extra_compile_args=[*FLAGS, *EXTRA_FLAGS],
+        extra_link_args=["-pthread", *EXTRA_FLAGS],
         language="c++",
     )
 

@@ -1,0 +1,149 @@
+"""Feeds damaged index files to the loader: python tools/fuzz_loader.py [SECONDS [SEED]].
+
+Most have their checksums and sizes mended, so that the damage gets past those. Each must raise
+ValueError, or give an index that works. A crash or a hang leaves its file as fuzzed.knn.
+"""
+
+import faulthandler
+import json
+import random
+import struct
+import sys
+import time
+import warnings
+import zlib
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from knncore import Index
+
+TESTS = Path(__file__).parents[1] / "tests"
+sys.path.append(str(TESTS))
+from samples import CASES  # noqa: E402
+
+PATH = Path("fuzzed.knn")
+PREFIX = struct.Struct("<8sIIQ")
+NUMBERS = [0, 1, -1, 2, 3, 7, 8, 9, 64, 255, 2**16, 2**27, 2**31, 2**32, 2**53, 2**63 - 1, 2**64]
+FLOATS = [0.5, -0.5, -0.0, 5e-324, 1e-200, 1e18, 1e150, 1e308, np.inf, -np.inf, np.nan]
+OTHERS = [None, True, "", "x", [], [[]], {}, "scan", "screen", "kdtree", {"float": "nan"}]
+
+
+def parts_of(file):
+    _, version, _, size = PREFIX.unpack_from(file)
+    return version, json.loads(file[PREFIX.size :][:size]), file[PREFIX.size + size : -4]
+
+
+def file_of(version, header, body):
+    text = json.dumps(header).encode()
+    text += b" " * (-(PREFIX.size + len(text)) % 64)
+    prefix = PREFIX.pack(b"\x89KNNCORE", version, zlib.crc32(text), len(text))
+    return prefix + text + body + struct.pack("<I", zlib.crc32(body))
+
+
+def sound_files():
+    for case in (case for case in CASES if case.metric.name != "callable"):
+        index = Index(case.items(40), case.metric)
+        for doomed in ([], range(40)):
+            index.remove(doomed)
+            index.save(PATH)
+            yield PATH.read_bytes()
+    yield from (path.read_bytes() for path in sorted(TESTS.glob("stored/*.knn")))
+
+
+def slots(node):
+    """Yields each container in a header with one of its keys. Long lists give only a few."""
+    keys = list(node) if isinstance(node, dict) else list(range(len(node)))[:4]
+    for key in keys:
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from slots(node[key])
+
+
+def damage_header(header, rng, donors):
+    node, key = rng.choice(list(slots(header)))
+    old, choice = node[key], rng.random()
+    if choice < 0.1:
+        del node[key]
+    elif choice < 0.2 and isinstance(old, list):
+        node[key] = old + old[:1]
+    elif choice < 0.3 and isinstance(old, int | float):
+        node[key] = old + rng.choice([-1, 1])
+    elif choice < 0.6:
+        new = rng.choice(donors.get(key) or [None])
+        node[key] = json.loads(json.dumps(new))
+    else:
+        node[key] = json.loads(json.dumps(rng.choice(NUMBERS + FLOATS + OTHERS)))
+
+
+def damage_body(body, rng):
+    place = rng.randrange(len(body)) // 8 * 8
+    new = rng.choice(
+        [
+            struct.pack("<Q", rng.choice(NUMBERS) % 2**64),
+            struct.pack("<d", rng.choice(FLOATS + NUMBERS)),
+            rng.randbytes(rng.randint(1, 8)),
+            body[rng.randrange(len(body)) // 8 * 8 :][:8],
+        ]
+    )
+    return (body[:place] + new + body[place + len(new) :])[: len(body)]
+
+
+def damaged(file, rng, donors):
+    if rng.random() < 0.05:
+        return damage_body(file, rng)[: rng.choice([None, rng.randrange(len(file))])]
+    version, header, body = parts_of(file)
+    for _ in range(rng.choice([1, 1, 1, 2, 4])):
+        if body and rng.random() < 0.4:
+            body = damage_body(body, rng)
+        else:
+            damage_header(header, rng, donors)
+    return file_of(version, header, body)
+
+
+def use(mmap):
+    try:
+        index = Index.load(PATH, mmap=mmap)
+        ids = index.ids
+    except ValueError:
+        return "refused"
+    repr(index)
+    if len(ids):
+        own = index.query_self(min(3, len(ids)), include_self=True)
+        assert not np.isnan(own.distances).any()
+        assert np.isin(own.ids, ids).all()
+        index.query_pairs(1)
+        index.rows(ids)
+        index.remove(ids[:9])
+    index.save(PATH.with_suffix(".copy"))
+    assert len(Index.load(PATH.with_suffix(".copy"))) == len(index)
+    return "opened"
+
+
+def fuzz(seconds=600, seed=0):
+    rng, files, donors = random.Random(seed), list(sound_files()), {}
+    for file in files:
+        for node, key in slots(parts_of(file)[1]):
+            donors.setdefault(key, []).append(node[key])
+    outcomes, end = Counter(), time.monotonic() + seconds
+    warnings.simplefilter("ignore")
+    while time.monotonic() < end:
+        PATH.unlink()  # An earlier index may still have it mapped.
+        PATH.write_bytes(damaged(rng.choice(files), rng, donors))
+        faulthandler.dump_traceback_later(60, exit=True)
+        try:
+            outcomes[use(rng.random() < 0.5)] += 1
+        except Exception as error:
+            kept = Path(f"fault-{zlib.crc32(repr(error)[:40].encode()):x}.knn")
+            kept.write_bytes(PATH.read_bytes())
+            outcomes[f"{kept}: {error!r:.40}"] += 1
+    faulthandler.cancel_dump_traceback_later()
+    for outcome, count in outcomes.most_common():
+        print(f"{count:8,} {outcome}")
+    return set(outcomes) != {"opened", "refused"}
+
+
+if __name__ == "__main__":
+    faulthandler.enable()
+    sys.exit(fuzz(*map(int, sys.argv[1:])))
