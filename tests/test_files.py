@@ -220,3 +220,18 @@ def test_unverified_damage_to_any_kind_is_an_error_or_harmless(case, tmp_path):
         path.write_bytes(lie)
         with contextlib.suppress(ValueError):
             assert Index.load(path, verify=False).query_self(19).ids.min() >= 0
+
+
+def saved_with(path, index, **items):
+    index.save(path)
+    file = path.read_bytes()
+    header = json.loads(file[24:][: struct.unpack_from("<Q", file, 16)[0]])
+    path.write_bytes(with_header(file, items=header["items"] | items))
+    return path
+
+
+@pytest.mark.parametrize("shape", [[2, 2**32], [2.0, 3], [6], [-2, -3]])
+def test_the_shape_of_images_must_fit_their_mask(shape, tmp_path):
+    index = Index(np.ones((4, 2, 3)), Metric("image", mask=[[1, 0, 1], [1, 1, 1]]))
+    with pytest.raises(ValueError, match="damaged"):
+        Index.load(saved_with(tmp_path / "lie", index, shape=shape))

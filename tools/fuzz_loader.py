@@ -13,6 +13,7 @@ import time
 import warnings
 import zlib
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -43,13 +44,16 @@ def file_of(version, header, body):
 
 
 def sound_files():
+    """Yields each with some items like its own."""
     for case in (case for case in CASES if case.metric.name != "callable"):
         index = Index(case.items(40), case.metric)
         for doomed in ([], range(40)):
             index.remove(doomed)
             index.save(PATH)
-            yield PATH.read_bytes()
-    yield from (path.read_bytes() for path in sorted(TESTS.glob("stored/*.knn")))
+            yield PATH.read_bytes(), case.items(9, seed=1)
+    for path in sorted(TESTS.glob("stored/*.knn")):
+        index = Index.load(path)
+        yield path.read_bytes(), index.rows(index.ids)
 
 
 def slots(node):
@@ -102,7 +106,7 @@ def damaged(file, rng, donors):
     return file_of(version, header, body)
 
 
-def use(mmap):
+def use(mmap, items):
     try:
         index = Index.load(PATH, mmap=mmap)
         ids = index.ids
@@ -116,6 +120,9 @@ def use(mmap):
         index.query_pairs(1)
         index.rows(ids)
         index.remove(ids[:9])
+    with suppress(ValueError, TypeError):  # The damage may have changed what the index takes.
+        index.add(items)
+        index.query(items, 2)
     index.save(PATH.with_suffix(".copy"))
     assert len(Index.load(PATH.with_suffix(".copy"))) == len(index)
     return "opened"
@@ -123,17 +130,18 @@ def use(mmap):
 
 def fuzz(seconds=600, seed=0):
     rng, files, donors = random.Random(seed), list(sound_files()), {}
-    for file in files:
+    for file, _ in files:
         for node, key in slots(parts_of(file)[1]):
             donors.setdefault(key, []).append(node[key])
     outcomes, end = Counter(), time.monotonic() + seconds
     warnings.simplefilter("ignore")
     while time.monotonic() < end:
         PATH.unlink()  # An earlier index may still have it mapped.
-        PATH.write_bytes(damaged(rng.choice(files), rng, donors))
+        file, items = rng.choice(files)
+        PATH.write_bytes(damaged(file, rng, donors))
         faulthandler.dump_traceback_later(60, exit=True)
         try:
-            outcomes[use(rng.random() < 0.5)] += 1
+            outcomes[use(rng.random() < 0.5, items)] += 1
         except Exception as error:
             kept = Path(f"fault-{zlib.crc32(repr(error)[:40].encode()):x}.knn")
             kept.write_bytes(PATH.read_bytes())

@@ -60,7 +60,12 @@ class Images(Kind):
         return self._flat(name, images), single
 
     def suits(self, params: Any) -> bool:
-        return self.kept is None or self._places.max() < math.prod(self.shape)
+        if len(self.shape) not in (2, 3) or not all(type(n) is int and n > 0 for n in self.shape):
+            return False
+        size = math.prod(self.shape)
+        return self.kept is None or (
+            len(self.kept) == (size + 7) // 8 and self._places.max() < size
+        )
 
     def empty(self) -> Stored:
         return np.empty((0, self.n_features))
