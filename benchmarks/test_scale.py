@@ -80,7 +80,7 @@ ON_RANKS = """if True:
     rows = np.random.default_rng(0).random((n_rows, width), np.float32)
     rows = np.array_split(rows[rows[:, 0].argsort()] if width == 3 else rows, comm.size)[comm.rank]
     index = (knncore.mpi.Index if comm.size > 1 else knncore.Index)(rows)
-    queries, times = rows[np.random.default_rng(1).permutation(len(rows))[: n_queries // comm.size]], []
+    queries, times = np.random.default_rng(1).permutation(rows)[: n_queries // comm.size], []
     for _ in range(3):
         comm.Barrier()
         start = time.perf_counter()
