@@ -21,7 +21,7 @@ struct NeonDotProducts {
   using Norm = EuclideanNorm;
   static constexpr const char* kInstruction = "sdot";
   static KNNCORE_INLINE void add(int32x4_t& sum, int8x16_t rows, int8x16_t query) {
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
         : "+w"(sum)
         : "w"(rows), "w"(query));
   }

@@ -1,5 +1,7 @@
 """A search that is made once."""
 
+from collections.abc import Iterator
+
 from numpy.typing import ArrayLike
 
 from ._arguments import checked_k, checked_threads
@@ -54,6 +56,7 @@ def search(
     if mapped := MappedRows.of(data):
         # Its first row stands for it, where the other arguments are checked.
         metric, data = mapped.fit(as_metric(metric), threads), data[:1]
+        queries = list(queries) if isinstance(queries, Iterator) else queries
     fitted, scheme, rows = scheme_for(metric, "data", data, threads=threads, queries=queries)
     planner, n_rows = Planner(fitted, scheme, algorithm), len(mapped.array if mapped else rows)
     asked, single = scheme.read("queries", queries, threads)

@@ -119,6 +119,15 @@ def check_predictions():
                 assert_same_bits(model.predict_proba(queries), whole.predict_proba(queries))
 
 
+def check_targets_are_matched_by_name():
+    y = pd.DataFrame(ROWS[:, :2], columns=["u", "v"])
+    local = y.iloc[own(300)]
+    model = mpi.KNNRegressor().fit(
+        ROWS[own(300)], [local.values, local, local, local.iloc[:, ::-1]][RANK]
+    )
+    assert_array_equal(model.predict(ROWS), knncore.KNNRegressor().fit(ROWS, y).predict(ROWS))
+
+
 def check_histograms():
     points, mine = np.random.default_rng(4).standard_normal((300, 2), np.float32), own(300)
     local, weights = points[mine] if len(mine) else None, ROWS[:, 0]
@@ -174,6 +183,11 @@ def check_an_error_on_one_rank_raises_on_all():
         (ValueError, "call is", lambda: only_last(index.count_radius, index.query)(ROWS, 1)),
         (ValueError, "metric is", lambda: mpi.Index(ROWS, only_last("cosine", "l1"))),
         (ValueError, "2 columns", lambda: mpi.Index(ROWS[:, : only_last(2, 3)])),
+        (
+            ValueError,
+            "ties is",
+            lambda: mpi.KNNClassifier(ties=only_last("lowest", "nearest")).fit(ROWS, ROWS[:, 0]),
+        ),
         (ValueError, "edges is", lambda: mpi.histogramdd(ROWS, only_last(3, 4))),
     ]
     for kind, text, call in failures + mismatches * (SIZE > 1):

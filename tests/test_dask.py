@@ -8,7 +8,9 @@ import weakref
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -48,6 +50,25 @@ def test_strings(queries):
     words = np.array(["cat", "drain", "bath", "brain", "at"], object)
     found = search(da.from_array(words, 2), queries, 3, metric="levenshtein")
     assert_same_neighbors(computed(found), knncore.search(words, queries, 3, metric="levenshtein"))
+
+
+FRAME = pd.DataFrame(ROWS[:, :2], columns=["lat", "lon"])
+
+
+@pytest.mark.parametrize(
+    ("queries", "metric"),
+    [
+        (FRAME.iloc[:3, ::-1], "haversine"),
+        (FRAME.iloc[:3, ::-1], knncore.Metric("seuclidean").fit(FRAME * [1, 9])),
+        (scipy.sparse.csr_array(ROWS[:3, :2]), "cosine"),
+        ([[1, 2], [1, 2, 3, 4]], "dtw"),
+        ([[1, None]], "gower"),
+        (ROWS[:3, :2], lambda a, b: abs(a - b).max()),
+    ],
+)
+def test_queries_are_read_as_in_one_process(queries, metric):
+    found = search(da.from_array(FRAME.values, (150, 2)), queries, 3, metric=metric)
+    assert_same_neighbors(computed(found), knncore.search(FRAME.values, queries, 3, metric=metric))
 
 
 class Chunks:
@@ -94,6 +115,12 @@ def test_errors_name_the_chunk_and_the_remedy():
         histogramdd(data, 2)[0].compute()
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         search(data[data[:, 0] > 0], ROWS, 1)
+    with pytest.raises(ValueError, match=r"data\[0:400\] proves to have 399"):
+        computed(search(da.from_array(ROWS).map_blocks(lambda x: x[1:]), ROWS[:2], 1))
+    with pytest.raises(ValueError, match="has 2 columns"):
+        search(data, ROWS[:, :2], 1)
+    with pytest.raises(TypeError, match="from sparse rows"):
+        search(data.map_blocks(scipy.sparse.csr_array), ROWS, 1, metric="seuclidean")
     with pytest.raises(ValueError, match="k is 401"):
         search(data, ROWS, 401)
     with pytest.raises(TypeError, match="from_array"):
@@ -121,6 +148,15 @@ def test_weighted_histograms():
     assert_allclose(counts.compute(), np.histogramdd(ROWS[:, :2], weights=ROWS[:, 2])[0])
 
 
+def test_later_changes_to_the_arguments_do_nothing():
+    edges, queries = np.array([0, 0.5, 1]), ROWS[:2].copy()
+    counts, _ = histogramdd(da.from_array(ROWS[:, 0]), [edges])
+    found = search(da.from_array(ROWS), queries, 1)
+    edges[1] = queries[:] = 0
+    assert_array_equal(counts.compute(), np.histogram(ROWS[:, 0], [0, 0.5, 1])[0])
+    assert found.ids.compute().tolist() == [[0], [1]]
+
+
 def test_a_cluster_that_loses_a_worker(tmp_path):
     def kill_once(chunk, block_id):
         time.sleep(0.01)
@@ -136,7 +172,10 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
         found = computed(search(deadly, da.from_array(ROWS, (150, 6)), 5))
         assert (tmp_path / "killed").exists()
         assert_same_neighbors(found, knncore.search(ROWS, ROWS, 5))
-        held = plain.persist()
-        found = computed(search(held, held, 5, metric="seuclidean"))
-        assert_same_neighbors(found, knncore.search(ROWS, ROWS, 5, metric="seuclidean"))
-        assert_array_equal(histogramdd(held, 2)[0].compute(), np.histogramdd(ROWS, 2)[0])
+        expected = knncore.search(ROWS, ROWS[:9], 5, metric="seuclidean")
+        by_column = da.from_array(ROWS, (400, 1))
+        for data in plain.persist(), by_column, by_column.rechunk((100, 6), method="p2p"):
+            assert_same_neighbors(
+                computed(search(data, data[:9], 5, metric="seuclidean")), expected
+            )
+            assert_array_equal(histogramdd(data, 2)[0].compute(), np.histogramdd(ROWS, 2)[0])

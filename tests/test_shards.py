@@ -118,6 +118,8 @@ def test_odd_mappings(small_pieces, tmp_path):
         data = mapped(odd, tmp_path)[::-2]
         found = search(data, rows[1], 5, progress=lambda *count: counts.append(count))
         assert_same_neighbors(found, search(rows[::-2], rows[1], 5))
+    words = mapped(rows[:, 0].astype(str), tmp_path)
+    assert search(words, iter(["7", "x"]), 1, metric="edit").distances.tolist() == [[0], [1]]
     private = mapped(rows / 1, tmp_path, "c")
     private[1999] = -5
     assert_array_equal(search(private, [-5] * 4, 1), [[0], [1999]])

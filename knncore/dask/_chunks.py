@@ -21,18 +21,20 @@ def in_whole_rows(name: str, given: Any) -> Any:
     """Return a Dask array that is cut along its first axis only."""
     if hasattr(given, "to_dask_array"):
         raise TypeError(f"{name} is a Dask DataFrame. Pass {name}.to_dask_array(lengths=True).")
-    if not isinstance(given, da.Array) or given.ndim == 0:
+    if not isinstance(given, da.Array):
         raise TypeError(
             f"{name} is a {type(given).__name__}, but must be a Dask array with a row for each "
             "item. Make one with dask.array.from_array."
         )
+    if given.ndim == 0:
+        raise ValueError(f"{name} is a single value, but must have a row for each item.")
     if np.isnan(given.shape).any():
         raise ValueError(f"{name} has chunks of unknown size. Call {name}.compute_chunk_sizes().")
     if all(count == 1 for count in given.numblocks[1:]):
         return given
     # As many values in a chunk as before.
     rows = max(given.chunksize[0] * given.numblocks[0] // given.npartitions, 1)
-    return given.rechunk((rows, *[-1] * (given.ndim - 1)))
+    return given.rechunk((rows, *[-1] * (given.ndim - 1)), method="tasks")
 
 
 def firsts_of(array: Any) -> list[int]:
@@ -65,6 +67,8 @@ def anew(array: Any, *waits: Any) -> Any:
     `dask.graph_manipulation.bind` is meant for this, but breaks the graph of a rechunked array.
     """
     graph, token = dict(optimize(array)[0].dask), tokenize(array, waits)
+    if any("shuffle-barrier" in str(key) for key in graph):
+        return array  # The scheduler knows a peer-to-peer rechunk by its keys.
 
     def renamed(key: Any) -> Any:
         return (renamed(key[0]), *key[1:]) if isinstance(key, tuple) else f"{key}-{token}"

@@ -1,5 +1,6 @@
 """Each chunk is counted by itself, and a tree of sums joins the counts."""
 
+import copy
 from functools import partial
 from typing import Any
 
@@ -51,10 +52,10 @@ def histogramdd(
     threads = checked_threads(threads)
     if isinstance(sample, list | tuple) and sample:
         sample = da.stack([in_whole_rows("A column of sample", one) for one in sample], axis=1)
-        sample = sample.rechunk({1: -1})
+        sample = sample.rechunk({1: -1}, method="tasks")
     sample = in_whole_rows("sample", sample)
     columns, dtype = columns_and_type(np.empty((0, *sample.shape[1:]), sample.dtype))
-    grid = Grid.of(bins, range, len(columns))
+    grid = copy.deepcopy(Grid.of(bins, range, len(columns)))
     stand_ins = grid.edges([np.full(len(grid.open_dimensions), 0.0)] * bool(len(sample)), dtype)
     edges = delayed(partial(grid.edges, dtype=dtype), pure=True)(
         total_over(sample, partial(_extremes, grid, threads)) if grid.open_dimensions else []
@@ -75,7 +76,7 @@ def _weights(weights: Any, sample: Any) -> Any:
     masses = in_whole_rows("weights", weights if hasattr(weights, "dask") else da.asarray(weights))
     if masses.shape != sample.shape[:1]:
         raise ValueError(f"weights has shape {masses.shape}, but there are {len(sample)} points.")
-    return masses.rechunk(sample.chunks[:1])
+    return masses.rechunk(sample.chunks[:1], method="tasks")
 
 
 def _extremes(grid: Grid, threads: int | None, chunk: Any, first: int) -> list[Floats]:

@@ -1,5 +1,6 @@
 """Each chunk of queries meets each chunk of rows, and a tree of merges joins what they find."""
 
+import uuid
 from functools import partial
 from typing import Any
 
@@ -7,12 +8,16 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 from dask.layers import ArraySliceDep
+from dask.task_spec import DataNode
 from numpy.typing import NDArray
 
 from .._arguments import checked_k, checked_threads
-from .._frames import as_list, read_table
-from .._metric import Metric, MetricLike, as_metric, taught
+from .._frames import by_meaning
+from .._kinds.kind import Kind
+from .._metric import Metric, MetricLike, as_metric, scheme_for, taught
+from .._numbers import is_sparse
 from .._pieces import Piece, joined
+from .._plan import Planner
 from .._queries import require_room_for_nearest
 from .._types import Neighbors
 from ._chunks import PARTS_PER_JOIN, anew, in_whole_rows, total_over
@@ -59,9 +64,14 @@ def search(
     """
     data, threads, metric = in_whole_rows("data", data), checked_threads(threads), as_metric(metric)
     k = checked_k(k, len(data))
-    queries, single = _in_chunks(queries, data, k)
+    kind = _kind_of(data, metric, algorithm)
+    if hasattr(queries, "dask"):
+        single = isinstance(queries, da.Array) and queries.ndim == data.ndim - 1
+        queries = in_whole_rows("queries", queries[None] if single else queries)
+    else:
+        queries, single = _in_chunks(queries, kind, metric, k)
     require_room_for_nearest(queries.chunksize[0], k)
-    fitted = _fitted(metric, data, threads)
+    fitted = _fitted(metric, kind, data, threads)
     if fitted is not metric:
         data = anew(data, fitted)
     data_axes, query_axes = (
@@ -95,37 +105,50 @@ def search(
     return Neighbors(*(found[field].map_blocks(np.array) for field in ("distance", "id")))
 
 
-def _in_chunks(queries: Any, data: Any, k: int) -> tuple[Any, bool]:
-    """Return a Dask array with a row for each query, and whether one was given."""
-    if not hasattr(queries, "dask"):
-        if data.dtype.kind in "fiub":
-            queries = read_table("queries", queries, None)
-        elif not isinstance(queries, np.ndarray):
-            items = [queries] if isinstance(queries, str) else as_list("queries", queries)
-            listed = np.fromiter(items, object, len(items))
-            queries = listed.reshape(()) if isinstance(queries, str) else listed
-        if queries.shape == (0,):
-            queries = queries.reshape(0, *data.shape[1:])
-        size = 16 * k + 8 * queries[:1].size if queries.ndim >= data.ndim else 1
-        chunks = (max(_BYTES_PER_CHUNK // size, 1), *[-1] * queries.ndim)[: queries.ndim]
-        queries = da.from_array(queries, chunks)
-    single = isinstance(queries, da.Array) and queries.ndim == data.ndim - 1
-    return in_whole_rows("queries", queries[None] if single else queries), single
-
-
-def _fitted(metric: Metric, data: Any, threads: int | None) -> Any:
-    """Return the measure, or the delayed one that it will be once it has learned."""
-    definition = metric._definition
-    if definition.is_fitted:
-        return metric
+def _kind_of(data: Any, metric: Metric, algorithm: str) -> Kind:
+    """Check all that the shape and the type of the data can tell."""
+    none = np.empty((0, *data.shape[1:]), data.dtype)
+    if is_sparse(data._meta):
+        none = type(data._meta)(none)
+    if metric._definition.is_fitted:
+        _, scheme, _ = scheme_for(metric, "data", none)
+        Planner(metric, scheme, algorithm)
+        return scheme.kind
     if data.dtype.kind not in "fiub":
         raise TypeError(
             f"{metric.name} learns only from chunks of numbers, but data has dtype {data.dtype}. "
             "Pass metric.fit(rows), or give its parameters."
         )
-    kind = definition.start("data", np.zeros((1, *data.shape[1:]), data.dtype))[0]
-    lesson, totals = definition.lesson("data", kind), []  # type: ignore[var-annotated]
-    assert lesson is not None
+    return metric._definition.start("data", none)[0]
+
+
+def _in_chunks(queries: Any, kind: Kind, metric: Metric, k: int) -> tuple[Any, bool]:
+    """Read queries as one process does. Each chunk holds some, in whatever form the kind has."""
+    meanings = metric._definition.entry.meanings
+    given = by_meaning(queries, meanings) if meanings else queries
+    kind, rows, single = kind.admit("queries", given)
+    step = max(
+        _BYTES_PER_CHUNK // (16 * k + 8 * (getattr(rows, "mean_length", 0) or rows.shape[1])), 1
+    )
+    parts = [
+        np.arange(first, min(first + step, len(rows))) for first in range(0, len(rows) or 1, step)
+    ]
+    is_plain = isinstance(given, np.ndarray) and len(parts[0]) and not single
+    name = f"queries-{uuid.uuid4().hex}"
+    chunks = {
+        (name, i): DataNode(
+            (name, i), given[some] if is_plain else kind.restore(rows.take(some, 0))
+        )
+        for i, some in enumerate(parts)
+    }
+    return da.Array(chunks, name, (tuple(map(len, parts)),), dtype=object), single
+
+
+def _fitted(metric: Metric, kind: Kind, data: Any, threads: int | None) -> Any:
+    """Return the measure, or the delayed one that it will be once it has learned."""
+    if not (lesson := metric._definition.lesson("data", kind)):
+        return metric
+    totals: list[Any] = []
     for step in lesson.passes:
         totals.append(total_over(data, partial(_summarise, step, metric, threads), *totals))
     return delayed(partial(taught, metric, "data", kind), pure=True)(*totals)
@@ -134,7 +157,9 @@ def _fitted(metric: Metric, data: Any, threads: int | None) -> Any:
 def _summarise(
     step: Any, metric: Metric, threads: int | None, chunk: Any, first: int, *totals: Any
 ) -> Any:
-    return step(Piece(chunk, first).sample(metric, threads), *totals)
+    sample = Piece(chunk, first).sample(metric, threads)
+    metric._definition.lesson(sample.name, sample.kind)  # Refuses chunks that prove to be sparse.
+    return step(sample, *totals)
 
 
 def _search_chunk(
@@ -147,13 +172,24 @@ def _search_chunk(
     k: int,
     threads: int | None,
 ) -> NDArray[Any]:
-    n_queries = queries.shape[0]
+    (asked,), (held,) = query_span, row_span
+    n_queries, named = asked.stop - asked.start, (f"queries[{asked.start}:{asked.stop}]", queries)
+    _require_length("data", held, rows.shape[0])
     if rows.shape[0] == 0 or n_queries == 0:
+        _require_length("queries", asked, getattr(queries, "shape", [n_queries])[0])
         return _packed(Neighbors(np.zeros((n_queries, k)), np.full((n_queries, k), -1)))
-    named = f"queries[{query_span[0].start}:{query_span[0].stop}]", queries
-    return _packed(
-        Piece(rows, int(row_span[0].start)).nearest(metric, algorithm, named, k, threads)
-    )
+    found = Piece(rows, int(held.start)).nearest(metric, algorithm, named, k, threads)
+    _require_length("queries", asked, len(found.ids))
+    return _packed(found)
+
+
+def _require_length(name: str, span: slice, found: int) -> None:
+    """Ids are counted from the sizes that the array declares."""
+    if found != span.stop - span.start:
+        raise ValueError(
+            f"The chunk {name}[{span.start}:{span.stop}] proves to have {found} rows. "
+            f"Call {name}.compute_chunk_sizes() first."
+        )
 
 
 def _merge_chunks(found: NDArray[Any], metric: Metric, threads: int | None, **_: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import checked_k, positive_integer
+from .._arguments import checked_k, choice, positive_integer
 from .._learning import classifier, regressor
 from .._learning.predictor import Predictor
 from .._learning.training import Answers
@@ -39,7 +39,12 @@ class _Predictor:
         group, rules, index = self._group, self._rules, Index.__new__(Index)
         with group.call("fit"):
             metric, k = as_metric(rules.metric), positive_integer("k", rules.k)
-            checked_falloff(rules.weights, metric)
+            falloff = checked_falloff(rules.weights, metric)
+            ties = choice("ties", getattr(rules, "ties", "nearest"), ("nearest", "lowest"))
+            group.require_same(
+                ties=ties,
+                weights="a callable" if callable(falloff) else str(rules.weights).strip().lower(),
+            )
             group.require_same(k=k, normalize=np.array(rules.normalize).tolist())
             scaling = None if rules.normalize is None else self._learn_scaling(metric, x)
             index._read(group, "x", _scaled(scaling, x), metric, None, not scaling, rules.threads)
@@ -89,7 +94,8 @@ class _Predictor:
         """Return our own targets, numbered among the classes of all ranks."""
         has_any, ids, labels = n_rows or not is_nothing(y), np.arange(n_rows), None
         own = Answers.none_yet(y, self._rules._LEARNS_LABELS) if has_any else None
-        answers: Answers = next(filter(None, self._group.gather(own if n_rows else None)))
+        offers: list[Answers] = list(filter(None, self._group.gather(own if n_rows else None)))
+        answers = next((offer for offer in offers if offer.names), offers[0])
         if has_any:
             labels = [classes.labels for classes in answers.extended(ids, y, None).classes]
         for some in filter(None, self._group.gather(labels)):
