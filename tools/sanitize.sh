@@ -12,8 +12,9 @@ case $kind in
     ;;
   thread)
     flags=-fsanitize=thread runtime=libtsan.so
-    tests=(tests/test_{process,search,trees,updates,histogramdd,encoding,similarity,shards}.py
-      tests/test_{top_k,voting,compiled_api,every_measure}.py -n auto -k "not generic and not avx512")
+    # Files that import Polars are left out, since it cannot be loaded under this sanitizer.
+    tests=(tests/test_{top_k,histogramdd,similarity,compiled_api,shards,updates,search,trees}.py
+      tests/test_{every_measure,process}.py -n auto -k "not generic and not avx512")
     ;;
   *)
     echo "Choose address or thread." >&2
