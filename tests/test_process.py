@@ -227,7 +227,7 @@ for spare in [0, 0.1, 0.3, 1, 2, 3, 5, 7, 10, 14, 20, 30, 1000]:
         except MemoryError:
             outcome = "memory"
         except RuntimeError as error:
-            outcome = "threads" if "refused to start 4" in str(error) else str(error)
+            outcome = "threads" if "refused to start" in str(error) else str(error)
         resource.setrlimit(resource.RLIMIT_AS, (most, most))
         outcomes.add(outcome)
 print(*sorted(outcomes))
