@@ -240,8 +240,7 @@ def test_a_failed_allocation_or_thread_start_is_an_exception():
     # Without these, glibc would serve later calls from what earlier ones have freed.
     tunables = "glibc.malloc.mmap_threshold=4096:glibc.malloc.arena_max=1"
     done = python(SCARCITY, GLIBC_TUNABLES=f"{tunables}:glibc.pthread.stack_cache_size=0")
-    assert done.stdout.replace("threads ", "") == "memory right\n", done.stderr
-    assert "threads" in done.stdout
+    assert done.stdout == "memory right threads\n", done.stderr
 
 
 @pytest.mark.limits_memory
