@@ -40,7 +40,7 @@ def test_ctrl_c_ends_a_search_and_leaves_the_index_whole(algorithm, metric, thre
     counts = []
     with pytest.raises(KeyboardInterrupt):
         index.query(ROWS, 100, threads=threads, progress=lambda done, _: counts.append(done))
-    assert counts[-1] < len(ROWS) / 4
+    assert max(counts, default=0) < len(ROWS) / 4  # On a slow machine, it may not have begun.
     assert_same_neighbors(index.query(ROWS[:1], 3), before)
 
 
