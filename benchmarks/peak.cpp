@@ -3,19 +3,14 @@
 #include <chrono>
 #include <cstdio>
 
-#ifdef VNNI
-#define KNNCORE_VECTOR_BYTES 64
+#include "engine_maddubs.h"
+#if KNNCORE_VECTOR_BYTES == 64
 #include "engine_vnni.h"
-using Engine = knncore::VnniEngine;
-using Bytes = __m512i;
-#else
-#define KNNCORE_VECTOR_BYTES 32
-#include "engine_avx2.h"
-using Engine = knncore::MaddubsEngine;
-using Bytes = __m256i;
 #endif
 
 using namespace knncore;
+using Engine = ENGINE;
+using Bytes = Lanes<long long>;
 
 constexpr int kRows = 1024, kFeatures = 128, kRepeats = 200, kChains = 12;
 constexpr double kProducts = double(kRepeats) * kRows * kFeatures * Engine::kProbes;

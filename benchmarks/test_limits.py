@@ -75,14 +75,14 @@ def test_ten_times_the_rows_in_memory(benchmark, add_row):
 
 
 def test_share_of_the_peak_rate(benchmark, add_row, tmp_path):
-    flags = {"maddubs": [], "VNNI": ["-DVNNI", *(f"-mavx512{s}" for s in ("f", "bw", "dq", "vl"))]}
-    if isa.screen_instruction() not in flags:
-        pytest.skip("the portable screen has no 8-bit multiply-add")
-    program = tmp_path / "peak"
-    compiler = ["c++", "-std=c++17", "-O3", "-mavx2", "-mbmi", *flags[isa.screen_instruction()]]
-    subprocess.run(
-        [*compiler, f"-I{HERE.parent}/csrc", HERE / "peak.cpp", "-o", program], check=True
-    )
+    engine = {"maddubs": "MaddubsEngine", "VNNI": "VnniEngine"}.get(isa.screen_instruction())
+    if engine is None:
+        pytest.skip("the peak is measured for the x86 engines only")
+    program, wide = tmp_path / "peak", isa.current() == "avx512"
+    flags = ["-mavx2", "-mbmi", *(f"-mavx512{s}" for s in ("f", "bw", "dq", "vl") if wide)]
+    flags += [f"-DENGINE={engine}", f"-DKNNCORE_VECTOR_BYTES={64 if wide else 32}"]
+    flags += ["-std=c++17", "-O3", f"-I{HERE.parent}/csrc"]
+    subprocess.run(["c++", *flags, HERE / "peak.cpp", "-o", program], check=True)
     peak, sweep = map(float, benchmark.pedantic(subprocess.check_output, (program,)).split())
     add_row(TABLE, row("Peak rate of 8-bit multiply-adds, one core", f"{peak / 1e9:.0f} G/s"))
     add_row(TABLE, row("The sweep kernel's share of it, 128 features", f"{sweep / peak:.0%}"))

@@ -1,4 +1,4 @@
-#include "engine_avx2.h"
+#include "engine_maddubs.h"
 #include "engine_sad.h"
 #include "table.h"
 

@@ -1,6 +1,6 @@
 // Compiled without VNNI, so that the only instruction from it is the one that VnniEngine spells
 // out.
-#include "engine_avx2.h"
+#include "engine_maddubs.h"
 #include "engine_sad.h"
 #include "engine_vnni.h"
 #include "table.h"

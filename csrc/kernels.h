@@ -191,6 +191,17 @@ struct EvenBins {
   int64_t below, above, gap;  // What is added for values outside, and for NaN.
 };
 
+// `count` points along `n_groups` groups of 8 axes. A group holds one column after another.
+struct Projection {
+  const double* points;
+  int64_t count;
+  int64_t width;
+  const double* axes;
+  int64_t n_groups;
+  double* out;  // Rows `stride` apart, with zeros between them.
+  int64_t stride;
+};
+
 // ---- The table ----
 
 struct KernelTable {
@@ -212,6 +223,7 @@ struct KernelTable {
   void (*rescale)(double* point, int64_t padded, double factor, double limit, const double* origin);
   double (*sum_squares)(const double* point, int64_t padded);
   void (*grow_box)(const double* point, double* low, double* high, int64_t padded);
+  void (*project)(const Projection*);
   const CodeKernels* euclidean_codes;
   const CodeKernels* manhattan_codes;
   FineKernels fine;

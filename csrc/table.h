@@ -5,6 +5,7 @@
 #include "distance_tile.h"
 #include "fine.h"
 #include "leaves.h"
+#include "projection.h"
 #include "sweep.h"
 
 namespace knncore {
@@ -28,6 +29,7 @@ constexpr KernelTable make_table(const char* isa) {
           &rescale,
           &sum_squares,
           &grow_box,
+          &project,
           &code_kernels<EuclideanEngine>,
           &code_kernels<ManhattanEngine>,
           {&round_fine, &fine_dots},

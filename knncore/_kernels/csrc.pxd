@@ -148,6 +148,15 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         int64_t above
         int64_t gap
 
+    ctypedef struct Projection:
+        const double* points
+        int64_t count
+        int64_t width
+        const double* axes
+        int64_t n_groups
+        double* out
+        int64_t stride
+
     ctypedef struct KernelTable:
         const char* isa
         const MeasureTable* measures
@@ -160,6 +169,7 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         void (*rescale)(double*, int64_t, double, double, const double*) noexcept nogil
         double (*sum_squares)(const double*, int64_t) noexcept nogil
         void (*grow_box)(const double*, double*, double*, int64_t) noexcept nogil
+        void (*project)(const Projection*) noexcept nogil
         const CodeKernels* euclidean_codes
         const CodeKernels* manhattan_codes
         FineKernels fine

@@ -5,8 +5,9 @@
 # where the gap is the exact distance between the two computed points of space.pyx.
 #
 # Notation. u = 2^-53. A computed sum of n rounded products differs from the exact one by at most
-# (n + 2) u times the sum of their magnitudes, in any order of addition. gamma = 2 (n + 16) u
-# covers that twice over, with 28 more roundings. Both take n <= 65,537, so gamma < 2^-35.
+# (n + 2) u times the sum of their magnitudes, in any order of addition, fused or not.
+# gamma = 2 (n + 16) u covers that twice over, with 28 more roundings. Both take n <= 65,537, so
+# gamma < 2^-35.
 #
 # Two constants absorb small terms:
 # - MARGIN = 2^-30 > 32 gamma. No expression that it guards has more than 8 sums or 100 other

@@ -3,7 +3,6 @@ from libc.stdint cimport int64_t
 from .arena cimport Arena
 from .csrc cimport CodeKernels, CodeShape, KernelTable, Norm, Rows
 from .measure cimport Distance
-from .scan cimport Scanner
 
 cdef enum:
     PIECE = 96  # The most rows that `place` takes at once.
@@ -42,7 +41,8 @@ cdef struct Map:
     int64_t lifted_padded
     int64_t leading  # The coordinates that decide a point's region.
     const double* origin  # Subtracted from lifted rows.
-    Rows axes  # None if lifted rows are the points.
+    int64_t n_axes  # 0 if lifted rows are the points.
+    const double* axes  # In groups, as a Projection takes them.
     Distance dot
     double drift_rate
 
@@ -55,7 +55,6 @@ cdef struct Placer:
     double* lengths  # Of the rows, for HEMISPHERE.
     double* drifts  # How far rounding may have moved each point.
     bint distorted  # Whether some row's point is not faithful to it.
-    Scanner scanner
 
 
 cdef class Space:

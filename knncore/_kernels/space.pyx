@@ -10,17 +10,17 @@ from libc.math cimport INFINITY, cos, fabs, fmod, frexp, ldexp, sin, sqrt
 from libc.string cimport memcpy, memset
 
 from .arena cimport new_arena, release, take_doubles
-from .csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Worker
+from .csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Projection, Worker
 from .isa cimport current_table
 from .measure cimport Measure
-from .rows cimport address, doubles, new_doubles, part, rows_of
-from .scan cimport Matrix, new_scanner, scan, store_distances
-from .sizes cimport clamp, round_up
+from .rows cimport address, new_doubles, part, rows_of
+from .sizes cimport clamp, pieces, round_up
 from .team cimport run, stopped
 from .reach cimport FARTHEST, drift_of_angles, drift_of_factors, drift_rate, rounding_of_sums
 
 import numpy as np
 
+from .copy import aligned_empty
 from .matrix import fill_pairwise
 
 cdef int64_t LEADING_AXES = 16
@@ -77,8 +77,9 @@ cdef class Space:
         self.origin = np.zeros(map.lifted_padded) if origin is None else origin
         map.origin = <const double*>address(self.origin)
         if axes is not None:
-            self.axes = axes
-            map.axes = rows_of(axes)
+            map.n_axes = len(axes)
+            self.axes = in_groups(axes, map.lifted_padded)
+            map.axes = <const double*>address(self.axes)
             products = np.empty((len(axes), len(axes)))
             fill_pairwise(DOT, axes, axes, products, 1, None)
             skew = sqrt(np.square(products - np.eye(len(axes))).sum())
@@ -101,6 +102,13 @@ cdef class Space:
         return points
 
 
+cdef object in_groups(axes, int64_t width):
+    groups = np.pad(axes, ((0, round_up(len(axes), 8) - len(axes)), (0, 0))).reshape(-1, 8, width)
+    aligned = aligned_empty((len(groups), width, 8), np.float64)
+    aligned[...] = groups.swapaxes(1, 2)
+    return aligned
+
+
 cdef struct Placing:
     Placer placer
     Rows rows
@@ -121,12 +129,12 @@ cdef void place_all(void* context, int64_t task, Worker* worker) noexcept nogil:
 
 cdef int64_t piece_rows(const Map* map) noexcept nogil:
     """How many rows to give `place` at once."""
-    return clamp((1 << (17 if map.axes.count else 12)) // map.lifted_padded, 8, PIECE)
+    return clamp((1 << (17 if map.n_axes else 12)) // map.lifted_padded, 8, PIECE)
 
 
 cdef double placing_work(const Map* map) noexcept nogil:
     """For one row, in terms of the one distance."""
-    return (8.0 + map.axes.count + map.factors.count) * map.lifted_padded + 200
+    return (8.0 + map.n_axes + map.factors.count) * map.lifted_padded + 200
 
 
 cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept nogil:
@@ -137,9 +145,8 @@ cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept
     placer.drifts = placer.lengths + most_rows
     if map.lift == MIXED:
         placer.unmixed = take_doubles(arena, map.width)
-    if map.axes.count:
+    if map.n_axes:
         placer.lifted = take_doubles(arena, most_rows * map.lifted_padded)
-        placer.scanner = new_scanner(map.dot, map.lifted_padded, most_rows, arena)
     return placer
 
 
@@ -226,7 +233,7 @@ cdef void lift(Placer* placer, int64_t i, double* row, bint as_query) noexcept n
         drift = apply_factors(placer, row)
     elif map.lift != AS_GIVEN:
         drift = wrap(map, row)
-    if factor != 1 or map.axes.count or placer.distorted:
+    if factor != 1 or map.n_axes or placer.distorted:
         map.table.rescale(row, map.lifted_padded, factor, FARTHEST, map.origin)
     placer.lengths[i] = length
     placer.drifts[i] = drift
@@ -245,26 +252,26 @@ cdef void lift_rows(Placer* placer, const Rows* rows, bint as_queries, double* o
 
 cdef void project(Placer* placer, int64_t count, int64_t n_axes, double* points) noexcept nogil:
     cdef const Map* map = placer.map
-    cdef Rows axes = part(&map.axes, 0, n_axes)
-    cdef Rows lifted = doubles(placer.lifted, count, map.lifted_padded)
-    cdef Matrix out = Matrix(points, map.shape.padded)
-    memset(points, 0, count * map.shape.padded * sizeof(double))
-    scan(&placer.scanner, &lifted, &axes, store_distances, &out, NULL)
+    cdef Projection job = Projection(
+        placer.lifted, count, map.lifted_padded, map.axes, pieces(n_axes, 8), points,
+        map.shape.padded,
+    )
+    map.table.project(&job)
 
 
 cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* points) noexcept nogil:
     cdef const Map* map = placer.map
-    if map.axes.count == 0:
+    if map.n_axes == 0:
         lift_rows(placer, rows, as_queries, points)
         return
     lift_rows(placer, rows, as_queries, placer.lifted)
-    project(placer, rows.count, map.axes.count, points)
+    project(placer, rows.count, map.n_axes, points)
     cdef int64_t i, padded = map.shape.padded
     cdef double whole, along_axes
     for i in range(rows.count):
         whole = map.table.sum_squares(placer.lifted + i * map.lifted_padded, map.lifted_padded)
         along_axes = map.table.sum_squares(points + i * padded, padded)
-        points[i * padded + map.axes.count] = sqrt(max(whole - along_axes, 0))
+        points[i * padded + map.n_axes] = sqrt(max(whole - along_axes, 0))
         placer.drifts[i] += map.drift_rate * sqrt(whole)
 
 
@@ -272,7 +279,7 @@ cdef void place_roughly(
     Placer* placer, const Rows* rows, bint as_queries, double* points
 ) noexcept nogil:
     """Like `place`, but gives only the leading coordinates."""
-    if placer.map.axes.count < placer.map.leading:
+    if placer.map.n_axes < placer.map.leading:
         place(placer, rows, as_queries, points)
     else:
         lift_rows(placer, rows, as_queries, placer.lifted)

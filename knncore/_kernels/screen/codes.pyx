@@ -172,14 +172,14 @@ cdef int allocate_slots(Screen screen, bint fine) except -1:
     cdef int64_t slots = last.first + round_up(last.count, map.kernels.panel_rows)
     if codes.tree.splits_space:
         codes.box_width = map.shape.padded
-        if map.axes.count:
+        if map.n_axes:
             codes.box_width = min(codes.box_width, <int64_t>PROJECTED_BOX_WIDTH)
     codes.boxes = <double*>screen.own(2 * codes.n_blocks * codes.box_width * sizeof(double))
     codes.positions = <int64_t*>screen.own(slots * sizeof(int64_t))
     codes.panels = <uint8_t*>screen.own(slots * map.shape.stored)
     codes.ranks = <uint16_t*>screen.own(slots * sizeof(uint16_t))
     codes.squares = <int32_t*>screen.own(slots * sizeof(int32_t))
-    if fine and map.axes.count:
+    if fine and map.n_axes:
         codes.fine_stride = round_up(map.lifted_padded, kFineUnit)
         codes.fine = <int8_t*>screen.own(slots * codes.fine_stride)
         codes.fine_rows = <FineRow*>screen.own(slots * sizeof(FineRow))
@@ -234,4 +234,4 @@ cdef class Screen:
 
     @property
     def n_axes(self):
-        return self.codes.map.axes.count
+        return self.codes.map.n_axes

@@ -1,19 +1,23 @@
-// The Euclidean sweep engine for AVX2, wholly in 16-bit lanes: 16 rows to a vector.
+// The Euclidean sweep engine for AVX2, and for AVX-512 without VNNI, wholly in 16-bit lanes.
 //
 // Why it is exact:
 // - `maddubs` adds two products and saturates. Rows are stored as 0..180 and queries as -90..90, so
 //   the sum is at most 2 * 180 * 90 = 32400 in magnitude and never does.
 // - A chunk's codes have a norm of at most 181 on both sides, so by Cauchy-Schwarz their dot
-// product
-//   is at most 32761 in magnitude. The accumulator starts at -90 * (sum of the query's codes),
-//   which cancels the rows' offset modulo 2^16. It may wrap on the way, and still ends on that dot
-//   product.
+//   product is at most 32761 in magnitude. The accumulator starts at -90 * (sum of the query's
+//   codes), which cancels the rows' offset modulo 2^16. It may wrap on the way, and still ends on
+//   that dot product.
 // - With c chunks, each dot product is shifted right by s bits, 2^s >= c, so that the total fits
-// too.
-//   The shifts drop at most c * (2^s - 1), which is taken off the bar and added to the score.
+//   too. The shifts drop at most c * (2^s - 1), which is taken off the bar and added to the score.
 #pragma once
 
 #include "sweep.h"
+
+#if KNNCORE_VECTOR_BYTES == 64
+#define KNNCORE_MM(operation) _mm512_##operation
+#else
+#define KNNCORE_MM(operation) _mm256_##operation
+#endif
 
 namespace knncore {
 namespace {
@@ -22,8 +26,10 @@ struct MaddubsEngine {
   using Norm = EuclideanNorm;
   static constexpr const char* kInstruction = "maddubs";
   using Score = int16_t;
-  static constexpr int kPeak = 90, kChunkNorm = 181, kRows = 32, kProbes = 6, kGroup = 2,
-                       kRowOffset = 90;
+  using Shorts = Lanes<long long>;  // As the intrinsics take them.
+  static constexpr int kPerVector = sizeof(Shorts) / sizeof(Score);
+  static constexpr int kPeak = 90, kChunkNorm = 181, kRows = 2 * kPerVector, kProbes = 6,
+                       kGroup = 2, kRowOffset = 90;
   static constexpr double kLowest = -0x1p30;
 
   struct Gate {
@@ -49,7 +55,9 @@ struct MaddubsEngine {
   };
 
   static uint32_t twice(int value) { return uint16_t(value) * 0x10001u; }
-  static KNNCORE_INLINE __m256i broadcast(uint32_t value) { return _mm256_set1_epi32(int(value)); }
+  static KNNCORE_INLINE Shorts broadcast(uint32_t value) {
+    return KNNCORE_MM(set1_epi32)(int(value));
+  }
 
   static void store_probe(const CodeShape* shape, const int8_t* codes, void* probe) {
     uint32_t* pairs = static_cast<uint32_t*>(probe);
@@ -66,34 +74,47 @@ struct MaddubsEngine {
     }
   }
 
+#if KNNCORE_VECTOR_BYTES == 64
+  static int row_of_bit(int bit) { return bit; }
+  static KNNCORE_INLINE uint64_t at_least(const Shorts (&sums)[2], const Shorts (&bars)[2]) {
+    return _mm512_kunpackd(_mm512_cmpge_epi16_mask(sums[1], bars[1]),
+                           _mm512_cmpge_epi16_mask(sums[0], bars[0]));
+  }
+#else
   // Packing two compare results interleaves their 128-bit halves.
   static int row_of_bit(int bit) { return (bit & 7) | (bit & 8) << 1 | (bit & 16) >> 1; }
+  static KNNCORE_INLINE uint64_t at_least(const Shorts (&sums)[2], const Shorts (&bars)[2]) {
+    return ~uint32_t(_mm256_movemask_epi8(_mm256_packs_epi16(
+        _mm256_cmpgt_epi16(bars[0], sums[0]), _mm256_cmpgt_epi16(bars[1], sums[1]))));
+  }
+#endif
+
   static int32_t score_of(const Score* scores, int row, const Gate& gate) {
     return scores[row] * (1 << gate.shift) + gate.dropped;
   }
 
   // Left to itself the compiler makes all products first, and spills the accumulators.
-  static KNNCORE_INLINE void add_products(__m256i& sum, __m256i rows, __m256i query) {
-    __m256i products;
+  static KNNCORE_INLINE void add_products(Shorts& sum, Shorts rows, Shorts query) {
+    Shorts products;
     asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
-        : "+x"(sum), "=&x"(products)
-        : "x"(rows), "x"(query));
+        : "+v"(sum), "=&v"(products)
+        : "v"(rows), "v"(query));
   }
 
   template <int Probes>
   static KNNCORE_INLINE void sum_chunk(const uint8_t* panel, const Gate* gates, int64_t chunk,
-                                       int64_t first, int64_t end, __m256i (&sums)[Probes][2]) {
+                                       int64_t first, int64_t end, Shorts (&sums)[Probes][2]) {
     KNNCORE_UNROLL
     for (int q = 0; q < Probes; ++q) sums[q][0] = sums[q][1] = broadcast(gates[q].starts[chunk]);
     int64_t pair = first / 2;
     panel += first * kRows;
     do {
       KNNCORE_UNROLL
-      for (int step = 0; step < 2; ++step, ++pair, panel += 64) {
-        const __m256i low = read<__m256i>(panel), high = read<__m256i>(panel + 32);
+      for (int step = 0; step < 2; ++step, ++pair, panel += kGroup * kRows) {
+        const Shorts low = read<Shorts>(panel), high = read<Shorts>(panel + sizeof(Shorts));
         KNNCORE_UNROLL
         for (int q = 0; q < Probes; ++q) {
-          const __m256i query = broadcast(gates[q].pairs[pair]);
+          const Shorts query = broadcast(gates[q].pairs[pair]);
           add_products(sums[q][0], low, query);
           add_products(sums[q][1], high, query);
         }
@@ -102,23 +123,21 @@ struct MaddubsEngine {
   }
 
   template <int Probes>
-  static KNNCORE_INLINE Record<MaddubsEngine>* test(const __m256i (&sums)[Probes][2],
+  static KNNCORE_INLINE Record<MaddubsEngine>* test(const Shorts (&sums)[Probes][2],
                                                     const uint16_t* ranks, const Gate* gates,
                                                     int32_t row, Record<MaddubsEngine>* record) {
     KNNCORE_UNROLL
     for (int q = 0; q < Probes; ++q) {
-      __m256i short_of[2];
+      Shorts bars[2];
       KNNCORE_UNROLL
       for (int v = 0; v < 2; ++v) {
         // Rounding down and saturating both lower the bar.
-        const __m256i extra =
-            _mm256_mulhi_epu16(broadcast(gates[q].rise), read<__m256i>(ranks + 16 * v));
-        short_of[v] =
-            _mm256_cmpgt_epi16(_mm256_adds_epi16(broadcast(gates[q].floor), extra), sums[q][v]);
-        write(record->scores + 16 * v, sums[q][v]);
+        const Shorts extra =
+            KNNCORE_MM(mulhi_epu16)(broadcast(gates[q].rise), read<Shorts>(ranks + kPerVector * v));
+        bars[v] = KNNCORE_MM(adds_epi16)(broadcast(gates[q].floor), extra);
+        write(record->scores + kPerVector * v, sums[q][v]);
       }
-      record = record->keep_if_any(
-          ~uint32_t(_mm256_movemask_epi8(_mm256_packs_epi16(short_of[0], short_of[1]))), row, q);
+      record = record->keep_if_any(at_least(sums[q], bars), row, q);
     }
     return record;
   }
@@ -128,20 +147,21 @@ struct MaddubsEngine {
                                                     const uint16_t* ranks, const Gate* gates,
                                                     int32_t row, Record<MaddubsEngine>* record) {
     if (shape.chunk >= shape.stored) {
-      __m256i sums[Probes][2];
+      Shorts sums[Probes][2];
       sum_chunk<Probes>(panel, gates, 0, 0, shape.stored, sums);
       return test<Probes>(sums, ranks, gates, row, record);
     }
-    __m256i totals[Probes][2] = {};
+    Shorts totals[Probes][2] = {};
     for (int64_t chunk = 0, first = 0; first < shape.stored; ++chunk, first += shape.chunk) {
-      __m256i sums[Probes][2];
+      Shorts sums[Probes][2];
       sum_chunk<Probes>(panel, gates, chunk, first, min(first + shape.chunk, shape.stored), sums);
       const __m128i shift = _mm_cvtsi32_si128(gates[0].shift);
       KNNCORE_UNROLL
       for (int i = 0; i < 2 * Probes; ++i)
-        totals[i / 2][i % 2] =
-            _mm256_add_epi16(totals[i / 2][i % 2], _mm256_sra_epi16(sums[i / 2][i % 2], shift));
-      asm("" : "+m"(totals));  // Keeps the totals in memory, and the registers for the sums.
+        totals[i / 2][i % 2] = KNNCORE_MM(add_epi16)(
+            totals[i / 2][i % 2], KNNCORE_MM(sra_epi16)(sums[i / 2][i % 2], shift));
+      // Of 16 registers, the sums need all. So the totals stay in memory.
+      if constexpr (kLanes == 4) asm("" : "+m"(totals));
     }
     return test<Probes>(totals, ranks, gates, row, record);
   }
