@@ -77,6 +77,8 @@ def in_order(name: str, frame: Any, columns: Columns) -> Any:
 
 def by_meaning(data: Any, meanings: Meanings) -> Any:
     """Return a frame or a labelled row in the order of `meanings`, if its names are all known."""
+    if not meanings:
+        return data
     names = names_of(data) if is_frame(data) else row_labels(data) or ()
     folded = [str(name).casefold() for name in names]
     order = [place for words in meanings for place, name in enumerate(folded) if name in words]

@@ -172,7 +172,7 @@ def scheme_for(
     kind, rows = metric._definition.start(name, data, **options)
     threads = options.get("threads", 1)
     if lesson := metric._definition.lesson(name, kind):
-        totals = lesson.totals(lambda: [Sample(name, kind, rows, threads)])
+        totals = lesson.totals(Sample(name, kind, rows, threads).summary)
         metric = taught(metric, name, kind, *totals)
     scheme = Scheme.of(metric._definition, kind)
     scheme.require_usable(name, rows, threads)

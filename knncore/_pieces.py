@@ -2,6 +2,8 @@
 
 import mmap
 from collections.abc import Iterator
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,9 +92,12 @@ class MappedRows:
     def fit(self, metric: Metric, threads: int | None) -> Metric:
         """Return the measure with what it learns from all rows."""
         kind = Piece(self.array[:1], 0).sample(metric, threads).kind
+
+        def make_pass(*step: Any) -> Any:
+            return reduce(add, (piece.sample(metric, threads).summary(*step) for piece in self))
+
         if lesson := metric._definition.lesson("data", kind):
-            totals = lesson.totals(lambda: (piece.sample(metric, threads) for piece in self))
-            return taught(metric, "data", kind, *totals)
+            return taught(metric, "data", kind, *lesson.totals(make_pass))
         return metric
 
     def nearest(

@@ -15,11 +15,12 @@ from ._types import Floats, Ids, Neighbors, Pairs, RadiusNeighbors, Report, Stor
 
 _BYTES_PER_NEIGHBOUR = 16
 _SAMPLED_QUERIES = 256
+_FEW = 24  # Neighbours, for which no finder loses enough to be worth the check.
 
 
 def sources_for(k: int, snapshot: Snapshot, planner: Planner) -> list[Source]:
     """Return the segments, with a scan wherever k is too large for a finder to help."""
-    if k <= 24 or planner.asked != "auto":
+    if k <= _FEW or planner.asked != "auto":
         return snapshot.sources
     return [
         Source(s.rows, s.table.ids, None, s.removed_at, s.version)

@@ -136,7 +136,7 @@ def learn_scaling(normalize: Normalize, metric: Metric, name: str, x: RowsLike) 
     if normalize is None:
         return None
     lesson, rows = scaling_lesson(normalize, metric), _some_rows(name, x)
-    totals = lesson.totals(lambda: [Sample(name, None, rows)])
+    totals = lesson.totals(Sample(name, None, rows).summary)
     return cast(Scaling, lesson.conclude(columns_of(x), *totals))
 
 

@@ -73,7 +73,7 @@ class Definition:
             and hasattr(data, "shape")
             and math.prod(queries.shape) > max(math.prod(data.shape), 1 << 22)
         )
-        data = by_meaning(data, self.entry.meanings) if self.entry.meanings else data
+        data = by_meaning(data, self.entry.meanings)
         return self.kind_of(data, sparse).start(name, data, Request(self.params, copy, threads))
 
     def lesson(self, name: str, kind: Kind) -> Lesson | None:
@@ -110,11 +110,7 @@ class Scheme(NamedTuple):
     @classmethod
     def of_pair(cls, definition: Definition, a: Any, b: Any) -> tuple["Scheme", Stored, Stored]:
         """Read two single items."""
-        a, b = (
-            (by_meaning(item, definition.entry.meanings) for item in (a, b))
-            if definition.entry.meanings
-            else (a, b)
-        )
+        a, b = (by_meaning(item, definition.entry.meanings) for item in (a, b))
         kind_class = definition.kind_of(b, is_sparse(a) or is_sparse(b))
         kind, second = kind_class.start("b", kind_class.listed("b", b), Request(definition.params))
         scheme = cls.of(definition, kind)
@@ -126,22 +122,19 @@ class Scheme(NamedTuple):
 
     def read(self, name: str, data: Any, threads: int | None) -> tuple[Stored, bool]:
         """Return checked queries, and whether `data` was a single one."""
-        rows, single = self.kind.read(name, self._arranged(data))
+        rows, single = self.kind.read(name, by_meaning(data, self.meanings))
         self.kind.require_usable(name, rows, self.recipe.limits, threads)
         return rows, single
 
     def admit(self, name: str, data: Any, threads: int | None) -> tuple["Scheme", Stored, bool]:
         """Like `read`, for rows that will be stored. First comes the scheme as they leave it."""
-        kind, rows, single = self.kind.admit(name, self._arranged(data))
+        kind, rows, single = self.kind.admit(name, by_meaning(data, self.meanings))
         kind.require_usable(name, rows, self.recipe.limits, threads)
         return self if kind is self.kind else self._replace(kind=kind), rows, single
 
     def require_usable(self, name: str, rows: Stored, threads: int | None) -> None:
         """Refuse values that the measure cannot take."""
         self.kind.require_usable(name, rows, self.recipe.limits, threads)
-
-    def _arranged(self, data: Any) -> Any:
-        return by_meaning(data, self.meanings) if self.meanings else data
 
 
 @lru_cache(maxsize=32)

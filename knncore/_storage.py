@@ -9,10 +9,18 @@ from ._numbers import narrowed, stretches
 from ._ragged import Ragged
 from ._types import Ids, Stored
 
+_BYTES_PER_OBJECT = 1024  # A guess.
+
 
 def is_numeric_matrix(rows: Stored) -> bool:
     """Return whether the rows are of one width, and hold their values themselves."""
     return isinstance(rows, np.ndarray) and rows.dtype != object
+
+
+def bytes_per_row(rows: Stored) -> int:
+    """Return about how much room a row takes once it is restored, to size a batch by."""
+    length = rows.mean_length if isinstance(rows, Ragged) else rows.shape[1]
+    return int(length * (_BYTES_PER_OBJECT if rows.dtype == object else 8))
 
 
 def gather(parts: Sequence[tuple[Stored, Ids | None]]) -> Stored:

@@ -4,8 +4,7 @@ Each value is rounded by itself to a fine grid, and the sums are then exact inte
 process, MPI ranks and Dask's chunks all learn the same parameters.
 """
 
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
@@ -32,6 +31,10 @@ class Sample(NamedTuple):
     rows: Matrix
     threads: int | None = 1
 
+    def summary(self, step: Callable[..., Any], *earlier: Any) -> Any:
+        """Return what one pass of a lesson makes of these rows."""
+        return step(self, *earlier)
+
 
 class Lesson(NamedTuple):
     """How something is learned in passes over the rows.
@@ -42,11 +45,11 @@ class Lesson(NamedTuple):
     passes: tuple[Callable[..., Any], ...]
     conclude: Callable[..., Any]  # Takes all totals, after what its user knows of the rows.
 
-    def totals(self, samples: Callable[[], Iterable[Sample]]) -> list[Any]:
-        """Make the passes, each over all that `samples` gives."""
+    def totals(self, make_pass: Callable[..., Any]) -> list[Any]:
+        """Make the passes. `make_pass` is like `Sample.summary`, but totals over all the rows."""
         totals: list[Any] = []
         for step in self.passes:
-            totals.append(reduce(operator.add, (step(sample, *totals) for sample in samples())))
+            totals.append(make_pass(step, *totals))
         return totals
 
 

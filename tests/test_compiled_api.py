@@ -31,16 +31,26 @@ COMPILED = [
 @pytest.fixture(scope="module")
 def outside(tmp_path_factory):
     folder = shutil.copytree(HERE / "outside", tmp_path_factory.mktemp("built") / "outside")
+    manual = (HERE.parent / "docs/compiled-api.md").read_text()
+    (folder / "from_manual.pyx").write_text(re.search("```cython(.*?)```", manual, re.S)[1])
     subprocess.run([sys.executable, "setup.py", "-q", "build_ext", "-i"], cwd=folder, check=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         importlib.import_module("from_c")
+        importlib.import_module("from_manual")
         return importlib.import_module("from_cython")
 
 
 def test_from_c(outside):
     failure = sys.modules["from_c"].first_failure(Metric("manhattan"), knncore.Index([[1, 2]]))
     assert failure is None
+
+
+def test_the_example_in_the_manual(outside):
+    nearest, index = sys.modules["from_manual"].nearest, knncore.Index([[9, 9], [3, 4]])
+    assert nearest(index, np.zeros(2)) == (5, 1)
+    with pytest.raises(ValueError, match="argument"):
+        nearest(index, np.zeros(3))
 
 
 def test_the_api_only_grows(outside):

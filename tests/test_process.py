@@ -35,12 +35,16 @@ def python(code, **environment):
 def test_ctrl_c_ends_a_search_and_leaves_the_index_whole(algorithm, metric, threads):
     index = Index(ROWS, metric, algorithm=algorithm)
     before = index.query(ROWS[:1], 3)
-    # The timer is a Python thread, so it can only fire if the search has released the GIL.
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
-    counts = []
+    timer, counts = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)), []
+
+    def progress(done, _):
+        counts.append(done)
+        if len(counts) == 2:  # The first report from within the kernel.
+            timer.start()
+
     with pytest.raises(KeyboardInterrupt):
-        index.query(ROWS, 100, threads=threads, progress=lambda done, _: counts.append(done))
-    assert max(counts, default=0) < len(ROWS) / 4  # On a slow machine, it may not have begun.
+        index.query(ROWS, 100, threads=threads, progress=progress)
+    assert counts[-1] < len(ROWS) / 4
     assert_same_neighbors(index.query(ROWS[:1], 3), before)
 
 

@@ -15,7 +15,7 @@ from .predictor import Predictor
 from .training import Answers
 from .voters import Voters, Weights
 
-_TIES = ("nearest", "lowest")
+TIES = ("nearest", "lowest")
 
 Self = TypeVar("Self", bound="KNNClassifier")
 
@@ -85,8 +85,7 @@ class KNNClassifier(Predictor):
 
         Labels that have no order are sorted by type and repr. A class outlasts its last row.
         """
-        each = [classes.labels for classes in self._trained(AttributeError).answers.classes]
-        return each[0] if len(each) == 1 else each
+        return per_target([own.labels for own in self._trained(AttributeError).answers.classes])
 
     def partial_fit(
         self: Self,
@@ -119,8 +118,7 @@ class KNNClassifier(Predictor):
         For several targets, a list of such arrays.
         """
         _, each, single = self._poll(x, progress, self._shares)
-        each = [some[0] for some in each] if single else each
-        return each[0] if len(each) == 1 else each
+        return per_target(each, single)
 
     def _shares(self, answers: Answers, voters: Voters) -> list[Floats]:
         each = [np.zeros((len(voters.ids), len(classes.labels))) for classes in answers.classes]
@@ -137,7 +135,7 @@ class KNNClassifier(Predictor):
         shares: Floats | None = None,
     ) -> Ids:
         places = answers.classes[target].places
-        to_nearest = choice("ties", self.ties, _TIES) == "nearest"
+        to_nearest = choice("ties", self.ties, TIES) == "nearest"
         return vote(places.take(values), weights, len(places), to_nearest, shares)
 
     def _shown(self, answers: Answers, decisions: Ids) -> NDArray[Any]:
@@ -162,7 +160,7 @@ class KNNClassifier(Predictor):
         return np.asarray((decisions == truth).all(axis=1), np.float64)
 
     def _class_weights(self, answers: Answers, strict: bool) -> list[Floats]:
-        choice("ties", self.ties, _TIES)
+        choice("ties", self.ties, TIES)
         given = self.class_weight
         if given is None:
             return []
@@ -179,3 +177,9 @@ class KNNClassifier(Predictor):
             classes.weights_from(dict(one.items()), strict)
             for classes, one in zip(answers.classes, each, strict=True)
         ]
+
+
+def per_target(each: list[NDArray[Any]], first_rows: bool = False) -> Any:
+    """Return an array for each target as users get them: in a list only if there are several."""
+    each = [some[0] for some in each] if first_rows else each
+    return each[0] if len(each) == 1 else each

@@ -274,8 +274,7 @@ class Predictor(Settable):
         snapshot, answers, rows, single = training.ask(x, checked_threads(self.threads))
         electorate = self._electorate(training, snapshot, answers)
         k = checked_k(self.k, snapshot.size, "training rows")
-        # A batch of no queries tells the shapes.
-        results = tally(answers, electorate.nobody(k))
+        results = tally(answers, Voters.nobody(k, answers.ledger))
         width = sum(math.prod(result.shape[1:]) for result in results)
         require_memory("The result", 8 * len(rows) * width, "Pass the rows in batches.")
         results = [np.empty((len(rows), *some.shape[1:]), some.dtype) for some in results]

@@ -37,6 +37,12 @@ class Voters(NamedTuple):
     weights: Floats
     voteless: Mask  # Whether a query's weights are all 0.
 
+    @classmethod
+    def nobody(cls, k: int, ledger: Ledger) -> "Voters":
+        """Return the voters of no queries. A tally of them tells its shapes."""
+        nothing, ids = np.empty((0, k)), np.empty((0, k), np.int64)
+        return cls(nothing, ids, ledger.targets.take(ids, 0), nothing, np.empty(0, bool))
+
 
 def checked_falloff(weights: Weights, metric: Metric) -> Falloff:
     """Return what a `weights` argument asks for."""
@@ -123,11 +129,6 @@ class Electorate:
         away = distances if priors is None else np.where(ids < 0, np.inf, distances)
         weights, voteless = weigh(np.ascontiguousarray(away), self.falloff, priors)
         return Voters(distances, ids, self.ledger.targets.take(places, 0), weights, voteless)
-
-    def nobody(self, k: int) -> Voters:
-        """Return the voters of no queries."""
-        nothing, ids = np.empty((0, k)), np.empty((0, k), np.int64)
-        return Voters(nothing, ids, self.ledger.targets.take(ids, 0), nothing, np.empty(0, bool))
 
     def require_weight(self) -> None:
         """Refuse training rows of which none can vote."""

@@ -19,6 +19,7 @@ from .._numbers import is_sparse
 from .._pieces import Piece, joined
 from .._plan import Planner
 from .._queries import require_room_for_nearest
+from .._storage import bytes_per_row
 from .._types import Neighbors
 from ._chunks import PARTS_PER_JOIN, anew, in_whole_rows, total_over
 
@@ -124,12 +125,9 @@ def _kind_of(data: Any, metric: Metric, algorithm: str) -> Kind:
 
 def _in_chunks(queries: Any, kind: Kind, metric: Metric, k: int) -> tuple[Any, bool]:
     """Read queries as one process does. Each chunk holds some, in whatever form the kind has."""
-    meanings = metric._definition.entry.meanings
-    given = by_meaning(queries, meanings) if meanings else queries
+    given = by_meaning(queries, metric._definition.entry.meanings)
     kind, rows, single = kind.admit("queries", given)
-    step = max(
-        _BYTES_PER_CHUNK // (16 * k + 8 * (getattr(rows, "mean_length", 0) or rows.shape[1])), 1
-    )
+    step = max(_BYTES_PER_CHUNK // (16 * k + bytes_per_row(rows)), 1)
     parts = [
         np.arange(first, min(first + step, len(rows))) for first in range(0, len(rows) or 1, step)
     ]
@@ -148,9 +146,11 @@ def _fitted(metric: Metric, kind: Kind, data: Any, threads: int | None) -> Any:
     """Return the measure, or the delayed one that it will be once it has learned."""
     if not (lesson := metric._definition.lesson("data", kind)):
         return metric
-    totals: list[Any] = []
-    for step in lesson.passes:
-        totals.append(total_over(data, partial(_summarise, step, metric, threads), *totals))
+    totals = lesson.totals(
+        lambda step, *earlier: total_over(
+            data, partial(_summarise, step, metric, threads), *earlier
+        )
+    )
     return delayed(partial(taught, metric, "data", kind), pure=True)(*totals)
 
 

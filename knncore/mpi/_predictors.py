@@ -40,7 +40,7 @@ class _Predictor:
         with group.call("fit"):
             metric, k = as_metric(rules.metric), positive_integer("k", rules.k)
             falloff = checked_falloff(rules.weights, metric)
-            ties = choice("ties", getattr(rules, "ties", "nearest"), ("nearest", "lowest"))
+            ties = choice("ties", getattr(rules, "ties", "nearest"), classifier.TIES)
             group.require_same(
                 ties=ties,
                 weights="a callable" if callable(falloff) else str(rules.weights).strip().lower(),
@@ -111,19 +111,14 @@ class _Predictor:
         (index, scaling, answers), rules = self._trained(), self._rules
         kind, rows, single = index._shard.read("x", _scaled(scaling, x))
         spread, threads, k = index._spread, index._threads(rules.threads), int(rules.k)
-        asking, falloff = (
-            spread.asking(kind, rows, None),
-            checked_falloff(rules.weights, index.metric),
-        )
-        nothing, targets = np.empty((0, k)), answers.ledger.targets
-        no_ids = nothing.astype(np.int64)
-        nobody = Voters(nothing, no_ids, targets.take(no_ids, 0), nothing, np.empty(0, bool))
-        results = [tally(answers, nobody)]
+        asking = spread.asking(kind, rows, None)
+        falloff = checked_falloff(rules.weights, index.metric)
+        results = [tally(answers, Voters.nobody(k, answers.ledger))]
 
         def work(report: Report) -> None:
             for some in spread.batches(asking, k * answers.n_targets, report):
                 distances, ids = spread.nearest(asking.only(some), k, threads)
-                theirs = self._fetch(targets, ids, index._shard.ends)
+                theirs = self._fetch(answers.ledger.targets, ids, index._shard.ends)
                 if len(ids):
                     weights, voteless = weigh(distances, falloff)
                     require_votes(distances, voteless, some.start)
@@ -195,15 +190,14 @@ class KNNClassifier(_Predictor):
     @property
     def classes_(self) -> Any:
         """The distinct labels of all ranks, sorted; for several targets, a list of such arrays."""
-        each = [classes.labels for classes in self._trained(AttributeError)[2].classes]
-        return each[0] if len(each) == 1 else each
+        answers = self._trained(AttributeError)[2]
+        return classifier.per_target([classes.labels for classes in answers.classes])
 
     def predict_proba(self, x: RowsLike, *, progress: Progress = False) -> Any:
         """Return each class's share of the vote, with a column for each of `classes_`."""
         with self._group.call("predict_proba"):
             _, each, single = self._poll(x, progress, self._rules._shares)
-            each = [some[0] for some in each] if single else each
-            return each[0] if len(each) == 1 else each
+            return classifier.per_target(each, single)
 
     def _score(self, decisions: NDArray[Any], truth: NDArray[Any], n_rows: int) -> float:
         return float(self._group.total(int((decisions == truth).all(axis=1).sum())) / n_rows)

@@ -73,17 +73,13 @@ def read_alike(
         return common, common, common.empty()
     if _fresh(own) == common:
         return common, own, rows
-    meanings = definition.entry.meanings
-    kind, rows, _ = _fresh(common).admit(name, by_meaning(data, meanings) if meanings else data)
+    kind, rows, _ = _fresh(common).admit(name, by_meaning(data, definition.entry.meanings))
     return common, kind, own_copy(rows, rows) if copy else rows
 
 
 def totals_of(group: Group, lesson: Lesson, sample: Sample) -> list[Any]:
     """Make a lesson's passes over the samples of all ranks."""
-    totals: list[Any] = []
-    for step in lesson.passes:
-        totals.append(group.total(step(sample, *totals)))
-    return totals
+    return lesson.totals(lambda *step: group.total(sample.summary(*step)))
 
 
 def is_nothing(data: Any) -> bool:

@@ -17,13 +17,12 @@ from .._kinds.kind import Kind
 from .._pieces import joined
 from .._plan import Planner
 from .._queries import count
-from .._storage import gather
+from .._storage import bytes_per_row, gather
 from .._types import Floats, Ids, Neighbors, Report, Stored
 from ._group import Group
 from ._shard import Shard, by_rank
 
 _BYTES_PER_ROUND = 1 << 26  # What one rank receives if all others send it their whole batches.
-_BYTES_PER_OBJECT = 1024  # A guess.
 _WIDEST_OUTLINE = 1024
 
 
@@ -70,9 +69,7 @@ class Spread:
 
     def batches(self, asking: Asking, k: int, report: Report) -> Iterator[slice]:
         """Cut the queries into as many batches as any rank needs. The last ones may be empty."""
-        rows, n_queries = asking.rows, len(asking.picks)
-        item = _BYTES_PER_OBJECT if rows.dtype == object else 8
-        size = item * getattr(rows, "mean_length", 0) or item * rows.shape[1]
+        size, n_queries = bytes_per_row(asking.rows), len(asking.picks)
         step = max(_BYTES_PER_ROUND // (self.group.size * (size + 16 * k + 32)), 1)
         n_rounds = self.group.most(-(-n_queries // step))
         for done in range(n_rounds):

@@ -10,7 +10,7 @@ strict = ["-O0", "-std=c99", "-Wall", "-Werror"]
 setup(
     name="outside",
     ext_modules=[
-        *cythonize(Extension("from_cython", ["from_cython.pyx"], **options), language_level=3),
+        *cythonize(Extension("*", ["*.pyx"], **options), language_level=3),
         Extension(
             "from_c", ["from_c.c"], include_dirs=[knncore.get_include()], extra_compile_args=strict
         ),
