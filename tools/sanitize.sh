@@ -30,7 +30,9 @@ rm -f report.*
 options="log_path=$PWD/report:allocator_may_return_null=1"
 export ASAN_OPTIONS=$options:detect_leaks=0 UBSAN_OPTIONS=$options:print_stacktrace=1
 export TSAN_OPTIONS=$options:die_after_fork=0:ignore_noninstrumented_modules=1
-export OPENBLAS_NUM_THREADS=1 KNNCORE_NUM_THREADS=3 PYTHONMALLOC=malloc
+export OPENBLAS_NUM_THREADS=1 KNNCORE_NUM_THREADS=3
+# This guards small Python objects too. PYTHONMALLOC=pymalloc does not, and is up to twice as quick.
+export PYTHONMALLOC=${PYTHONMALLOC:-malloc}
 export UCX_TLS=self,posix # The sanitizers misread MPI's probe of another rank's memory.
 status=0
 # Python is not instrumented, so the runtime must be loaded first. It needs fixed addresses.
