@@ -1,5 +1,5 @@
 // The cascade's projection: the coordinates of points along some axes. Only a bound sees them, and
-// it allows for any order of addition, so here alone products may be fused.
+// it allows for any order of addition, so products may be fused.
 #pragma once
 
 #include "simd.h"

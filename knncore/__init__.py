@@ -17,7 +17,7 @@ with _contextlib.suppress(ImportError):
 # A name's module is imported when the name is first used, so a program pays only for what it uses.
 _MODULES = {
     "AxiomReport": "_axioms",
-    "CounterExample": "_axioms",
+    "Counterexample": "_axioms",
     "Explanation": "_learning.explanation",
     "Index": "_index",
     "KNNClassifier": "_learning.classifier",
@@ -44,7 +44,7 @@ _SUBPACKAGES = ("dask", "diagnostics", "ensembles", "mpi", "plot", "sklearn")
 
 if _typing.TYPE_CHECKING:
     from ._axioms import AxiomReport as AxiomReport
-    from ._axioms import CounterExample as CounterExample
+    from ._axioms import Counterexample as Counterexample
     from ._axioms import check_axioms as check_axioms
     from ._config import get_include as get_include
     from ._config import show_config as show_config

@@ -18,7 +18,7 @@ from ._types import Floats, Progress, RowsLike, Stored
 
 
 @public
-class CounterExample(NamedTuple):
+class Counterexample(NamedTuple):
     """Items of a sample that break an axiom.
 
     Attributes
@@ -47,7 +47,7 @@ class AxiomReport:
 
     Attributes
     ----------
-    non_negativity, identity, symmetry, triangle : CounterExample or None
+    non_negativity, identity, symmetry, triangle : Counterexample or None
         None if the axiom holds on the items that were tested.
     n_items : int
         How many were tested.
@@ -59,14 +59,14 @@ class AxiomReport:
     (False, ['identity'])
     """
 
-    non_negativity: CounterExample | None
-    identity: CounterExample | None
-    symmetry: CounterExample | None
-    triangle: CounterExample | None
+    non_negativity: Counterexample | None
+    identity: Counterexample | None
+    symmetry: Counterexample | None
+    triangle: Counterexample | None
     n_items: int
 
     @property
-    def counterexamples(self) -> Mapping[str, CounterExample]:
+    def counterexamples(self) -> Mapping[str, Counterexample]:
         """A counter-example for each axiom that fails, by the axiom's name."""
         return {name: found for name in AXIOMS.values() if (found := getattr(self, name))}
 
@@ -164,11 +164,11 @@ class _Trial(NamedTuple):
     floor: float
     blur: float  # Items no farther apart than this are indiscernible.
 
-    def negative(self) -> CounterExample | None:
+    def negative(self) -> Counterexample | None:
         pair = _worst(-self.d - self.floor)
         return pair and self._example(pair, "{} is negative", pair)
 
-    def indiscernible(self, rows: Stored) -> CounterExample | None:
+    def indiscernible(self, rows: Stored) -> Counterexample | None:
         own = np.abs(self.d.diagonal())
         if own[i := int(own.argmax())] > self.floor:
             return self._example((i,), "{} is not 0", (i, i))
@@ -177,11 +177,11 @@ class _Trial(NamedTuple):
                 return self._example((i, j), "{}, but the items differ", (i, j))
         return None
 
-    def asymmetric(self) -> CounterExample | None:
+    def asymmetric(self) -> Counterexample | None:
         pair = _worst(self._excess(self.d, self.d.T))
         return pair and self._example(pair, "{}, but {}", pair, pair[::-1])
 
-    def detour(self) -> CounterExample | None:
+    def detour(self) -> Counterexample | None:
         largest, triple = 0.0, None
         for j in range(len(self.d)):
             excess = self._excess(self.d, self.d[:, j, None] + self.d[j])
@@ -195,17 +195,17 @@ class _Trial(NamedTuple):
             f"d({a}, {c}) = {direct:.10g} is more than d({a}, {b}) + d({b}, {c}) = "
             f"{first:.10g} + {second:.10g}"
         )
-        return CounterExample((a, b, c), (direct, first, second), text)
+        return Counterexample((a, b, c), (direct, first, second), text)
 
     def _excess(self, larger: Floats, smaller: Floats) -> Floats:
         return larger - smaller - self.tolerance * np.abs(smaller) - self.floor
 
     def _example(
         self, items: tuple[int, ...], text: str, *pairs: tuple[int, ...]
-    ) -> CounterExample:
+    ) -> Counterexample:
         shown = (f"d({self.places[i]}, {self.places[j]}) = {self.d[i, j]:.10g}" for i, j in pairs)
         distances = tuple(float(self.d[pair]) for pair in pairs)
-        return CounterExample(tuple(self.places[i] for i in items), distances, text.format(*shown))
+        return Counterexample(tuple(self.places[i] for i in items), distances, text.format(*shown))
 
 
 def _worst(excess: Floats) -> tuple[int, int] | None:

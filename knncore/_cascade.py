@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ._all_pairs import DOT, EUCLIDEAN, all_pairs
 from ._costs import SCAN_PER_VALUE, sweep_cost
 from ._kernels.matrix import fill_paired
 from ._kernels.screen.codes import Screen
 from ._kernels.screen.regions import sample_positions
 from ._kernels.space import Space
-from ._principal import DOT, EUCLIDEAN, all_pairs, mixed, principal_axes
+from ._principal import mixed, principal_axes
 from ._recipes.recipe import Geometry
 from ._types import Floats, Report, Stored
 

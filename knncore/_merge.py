@@ -1,6 +1,6 @@
 """Joins the neighbours that were found in several shards of the rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -74,8 +74,13 @@ def merge(
     return Neighbors(distances[0], ids[0]) if shapes == {()} else Neighbors(distances, ids)
 
 
+def joined(parts: list[Neighbors], largest: bool, threads: int | None) -> Neighbors:
+    """Merge our own results, which have one shape and need no checks."""
+    return Neighbors(*merge_parts(parts, parts[0].ids.shape[1], largest, threads, None)[:2])
+
+
 def _checked(name: str, part: Any) -> tuple[Floats, Ids]:
-    if not hasattr(part, "__len__") or len(part) != 2:
+    if not isinstance(part, Sequence | np.ndarray) or len(part) != 2:
         raise TypeError(f"{name} must be a pair (distances, ids), as query and search return.")
     distances, ids = as_numbers(f"{name}.distances", part[0]), np.asanyarray(part[1])
     if distances.shape != ids.shape or ids.ndim not in (1, 2):

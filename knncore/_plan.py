@@ -20,7 +20,7 @@ Finder: TypeAlias = Screen | KdTree | None
 QUERIES_OF_AN_INDEX = 20_000
 USUAL_K = 10
 
-_ALGORITHMS = ("auto", "scan", "screen", "kdtree")
+ALGORITHMS = ("auto", "scan", "screen", "kdtree")
 _WIDEST = 65_536  # For the bounds' proofs.
 _WIDEST_AUTOMATIC_TREE = 160
 _USUAL_LENGTH = 32  # Of items that have no width.
@@ -41,13 +41,13 @@ class Planner:
 
     def __init__(self, metric: Metric, scheme: Scheme, algorithm: str) -> None:
         self.metric = metric
-        self.asked = choice("algorithm", algorithm, _ALGORITHMS)
+        self.asked = choice("algorithm", algorithm, ALGORITHMS)
         self.recipe = recipe = scheme.recipe
         dense = scheme.kind.layout != "sparse"
         self.width = width = (dense and scheme.kind.n_features) or _USUAL_LENGTH
         served = {"screen": recipe.screen, "kdtree": recipe.tree}
         if self.asked in served and served[self.asked] is None:
-            others = [name for name in _ALGORITHMS if served.get(name, True)]
+            others = [name for name in ALGORITHMS if served.get(name, True)]
             raise ValueError(
                 f"algorithm={self.asked!r} cannot serve {metric.name}"
                 f"{'' if dense else ' on sparse rows'}. Use {' or '.join(map(repr, others))}."

@@ -2,21 +2,11 @@
 
 import numpy as np
 
-from ._kernels.matrix import fill_pairwise
-from ._kernels.measure import Measure
+from ._all_pairs import DOT, EUCLIDEAN, all_pairs
 from ._kernels.screen.orthonormal import orthonormalize
 from ._types import Floats
 
-DOT = Measure("inner_product")
-EUCLIDEAN = Measure("euclidean")
 _ITERATIONS = 2
-
-
-def all_pairs(measure: Measure, a: Floats, b: Floats, threads: int | None) -> Floats:
-    """Return `measure` for every pair of rows. BLAS would ignore `threads`."""
-    values = np.empty((len(a), len(b)))
-    fill_pairwise(measure, np.ascontiguousarray(a), np.ascontiguousarray(b), values, threads, None)
-    return values
 
 
 def principal_axes(points: Floats, count: int, threads: int | None) -> tuple[Floats, Floats]:

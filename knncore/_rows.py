@@ -1,6 +1,7 @@
 """The one way in for numeric rows: shape, type and values are checked here."""
 
 import math
+import re
 import sys
 from typing import NamedTuple, NoReturn
 
@@ -36,10 +37,11 @@ def as_rows(
     """Return a matrix with one row for each item."""
     array = data if is_stored_form(data) else read_table(name, data, columns)
     if array.ndim != 2:
+        whole = _whole_of(name)
         remedy = {
             0: "",
-            1: f" Use np.reshape({name}, (-1, 1)) for one feature, or (1, -1) for one row.",
-        }.get(array.ndim, f" Flatten each item with np.reshape({name}, (len({name}), -1)).")
+            1: f" Use np.reshape({whole}, (-1, 1)) for one feature, or (1, -1) for one row.",
+        }.get(array.ndim, f" Flatten each item with np.reshape({whole}, (len({whole}), -1)).")
         raise ValueError(
             f"{name} has shape {array.shape}, but must be 2-D, with one row for each item.{remedy}"
         )
@@ -84,7 +86,8 @@ def require_within(name: str, rows: Matrix, limits: Limits, threads: int | None)
     if flat < 0 and limits.not_negative and rows.min(initial=0) < 0:
         flat = int(rows.argmin())
     if flat >= 0:
-        remedy = f"Fill it in, or drop such rows with {name}[np.isfinite({name}).all(axis=1)]."
+        whole = _whole_of(name)
+        remedy = f"Fill it in, or drop such rows with {whole}[np.isfinite({whole}).all(axis=1)]."
         refuse_value(name, float(rows.flat[flat]), place_of(flat, rows.shape), limits, remedy)
     if limits.pole and len(rows):
         _require_latitudes(name, rows[:, 0], limits.pole)
@@ -113,6 +116,11 @@ def refuse_value(
         else f"underflows float64 on rows that lie wholly below {limits.smallest:.3g}"
     )
     raise ValueError(f"{found} {limits.measure} {problem}. Rescale the values.")
+
+
+def _whole_of(name: str) -> str:
+    """Return `data` for `data[10:20]`: a remedy is for all rows, not for the piece at fault."""
+    return re.sub(r"\[\d*:\d+\]$", "", name)
 
 
 def _require_latitudes(name: str, latitudes: Matrix, limit: float) -> None:

@@ -1,15 +1,13 @@
 """A search that is made once."""
 
-from collections.abc import Iterator
-
 from numpy.typing import ArrayLike
 
 from ._arguments import checked_k, checked_threads
 from ._kernels.search import find
 from ._kernels.source import Source
+from ._mapped import MappedRows
 from ._metric import MetricLike, as_metric, scheme_for
 from ._naming import public
-from ._pieces import MappedRows
 from ._plan import Planner
 from ._progress import with_progress
 from ._queries import only_row, require_room_for_nearest
@@ -54,19 +52,15 @@ def search(
     """
     threads = checked_threads(threads)
     if mapped := MappedRows.of(data):
-        # Its first row stands for it, where the other arguments are checked.
-        metric, data = mapped.fit(as_metric(metric), threads), data[:1]
-        queries = list(queries) if isinstance(queries, Iterator) else queries
+        return mapped.search(queries, k, as_metric(metric), algorithm, ids, threads, progress)
     fitted, scheme, rows = scheme_for(metric, "data", data, threads=threads, queries=queries)
-    planner, n_rows = Planner(fitted, scheme, algorithm), len(mapped.array if mapped else rows)
+    planner, n_rows = Planner(fitted, scheme, algorithm), len(rows)
     asked, single = scheme.read("queries", queries, threads)
     k = checked_k(k, n_rows)
     require_room_for_nearest(len(asked), k)
     given = None if ids is None else checked_ids(ids, n_rows).ids
 
     def work(report: Report) -> Neighbors:
-        if mapped:
-            return mapped.nearest(fitted, algorithm, queries, k, given, threads, report)
         source = Source(rows, given, planner.build(rows, given, len(asked), k, threads))
         return Neighbors(
             *find(planner.recipe.kernel, [source], asked, None, k, None, threads, report)[:2]

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ._all_pairs import DOT, all_pairs
 from ._numbers import stretches
-from ._principal import DOT, all_pairs
 from ._types import Floats, Ids, Matrix
 
 _BASE_BITS = 21

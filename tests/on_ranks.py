@@ -119,6 +119,15 @@ def check_predictions():
                 assert_same_bits(model.predict_proba(queries), whole.predict_proba(queries))
 
 
+def check_parameters_can_be_changed():
+    mine, y = own(300), np.arange(300) % 7
+    model, whole = mpi.KNNClassifier(9), knncore.KNNClassifier(2, weights="distance").fit(ROWS, y)
+    model.k = 2
+    model.fit(ROWS[mine], y[mine]).set_params(weights="distance")
+    assert_same_bits(model.predict_proba(ROWS + 0.01), whole.predict_proba(ROWS + 0.01))
+    assert repr(model).startswith("KNNClassifier(k=2, metric='euclidean', weights='distance'")
+
+
 def check_targets_are_matched_by_name():
     y = pd.DataFrame(ROWS[:, :2], columns=["u", "v"])
     local = y.iloc[own(300)]
@@ -158,7 +167,7 @@ def check_an_error_on_one_rank_raises_on_all():
         raise Refusal("no")
 
     index, broken = mpi.Index(ROWS), np.where(ROWS == 1, np.nan, ROWS)
-    words = ["a", "b"]
+    words, model = ["a", "b"], mpi.KNNRegressor().fit(ROWS, ROWS[:, 0])
     failures = [
         (ValueError, "local_data has NaN", lambda: mpi.Index(only_last(broken, ROWS))),
         (ValueError, "has NaN", lambda: mpi.Index(only_last(broken, ROWS), "mahalanobis")),
@@ -188,7 +197,13 @@ def check_an_error_on_one_rank_raises_on_all():
             "ties is",
             lambda: mpi.KNNClassifier(ties=only_last("lowest", "nearest")).fit(ROWS, ROWS[:, 0]),
         ),
-        (ValueError, "edges is", lambda: mpi.histogramdd(ROWS, only_last(3, 4))),
+        (ValueError, r"bins\[2\] is 3", lambda: mpi.histogramdd(ROWS, [9, 9, only_last(3, 4)])),
+        (
+            ValueError,
+            r"range\[1\] is",
+            lambda: mpi.histogramdd(ROWS, range=only_last([None, (0, 1), None], None)),
+        ),
+        (ValueError, "k is 2, but 1", lambda: model.set_params(k=only_last(2, 1)).predict(ROWS)),
     ]
     for kind, text, call in failures + mismatches * (SIZE > 1):
         with pytest.raises(kind, match=f"^On rank {SIZE - 1}: .*{text}"):

@@ -79,6 +79,19 @@ def test_the_bound_is_close_enough_to_be_of_use(isa, name, width):
     assert (reports["code"] > 0.9 * reports["reach"]).all()
 
 
+@pytest.mark.parametrize(("width", "n_axes"), [(129, 8), (300, 23), (300, 47)])
+def test_a_projection_in_several_blocks(isa, width, n_axes):
+    rows, queries = hostile.rows_and_queries(hostile.decaying, 301, width, 2)
+    metric = Metric("euclidean")
+    check_every_pair(build(rows, metric, n_axes), rows, queries, metric)
+    geometry = scheme_for(metric, "rows", rows)[1].recipe.screen
+    space = Space(geometry, width)
+    origin, axes = principal_axes(plain := space.points(rows), n_axes, None)
+    projected = Space(geometry, width, 1, origin, axes)
+    expected = (plain - origin) @ axes.T
+    assert abs(projected.points(rows)[:, :n_axes] - expected).max() < 1e-13 * abs(expected).max()
+
+
 def test_the_cascade_tightens_from_stage_to_stage(isa):
     rows, queries = hostile.rows_and_queries(hostile.decaying, 2000, 100, 1)
     metric = Metric("euclidean")

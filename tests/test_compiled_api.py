@@ -49,7 +49,7 @@ def test_from_c(outside):
 def test_the_example_in_the_manual(outside):
     nearest, index = sys.modules["from_manual"].nearest, knncore.Index([[9, 9], [3, 4]])
     assert nearest(index, np.zeros(2)) == (5, 1)
-    with pytest.raises(ValueError, match="argument"):
+    with pytest.raises(ValueError, match="size, k, radius"):
         nearest(index, np.zeros(3))
 
 

@@ -9,6 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster
@@ -125,6 +126,26 @@ def test_errors_name_the_chunk_and_the_remedy():
         search(data, ROWS, 401)
     with pytest.raises(TypeError, match="from_array"):
         search(ROWS, ROWS, 1)
+    with pytest.raises(ValueError, match=r"data\[:0\] has shape \(0,\).*reshape\(data, "):
+        search(data[:, 0], [[1]], 1)
+
+
+def test_histograms_round_no_integer_and_say_where_a_value_is_masked():
+    times = da.from_array(np.array([0, 1, 2**53 + 3]), 2)
+    with pytest.raises(ValueError, match=r"sample\[1\]\[2:3\] has 9007199254740995 at position 0"):
+        histogramdd([da.ones(3), times], 2)[0].compute()
+    masked = np.ma.masked_equal(np.arange(20.0), 18)
+    with pytest.raises(ValueError, match=r"sample\[16:20\] has a masked value at position 2"):
+        histogramdd(da.from_array(masked, 4), 2)[0].compute()
+    for weights, place in [(da.from_array(masked, 4), r"\[16:20\].* 2"), (masked, ".* 18")]:
+        with pytest.raises(ValueError, match=f"weights{place}"):
+            histogramdd(da.arange(20, chunks=5), 2, weights=weights)[0].compute()
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series, pl.Series])
+def test_weights_that_are_no_dask_array(form):
+    counts, _ = histogramdd(da.arange(4, chunks=3), 2, weights=form([1, 2, 3, 4]))
+    assert counts.compute().tolist() == [3, 7]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])

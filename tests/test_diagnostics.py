@@ -73,6 +73,15 @@ def test_drift_finds_a_shift_and_a_change_of_spread(rng, width, shift, scale):
     assert drift(x, scale * batch + shift).p_value <= 0.005
 
 
+def test_what_the_reports_hold(rng):
+    x = rng.random((199, 2))
+    found = novelty(x, [[0.5, 0.5], [9, 9], [3, 3]])
+    assert (found.least_p_value, found.most_unusual) == (1 / 200, 1)
+    apart = drift(x, x[:50] + 5)
+    assert (apart.own_share, apart.expected_share) == (1, 49 / 248)
+    assert emptiness(x, max_rows=50).contrast != emptiness(x).contrast
+
+
 def test_drift_in_a_table_with_a_new_category(rng):
     x = pd.DataFrame({"size": rng.random(200), "shop": rng.choice(["a", "b"], 200)})
     batch = {"shop": rng.choice(["a", "c"], 50), "size": rng.random(50)}

@@ -45,7 +45,8 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_any_form_gives_the_clean_result(form):
     expected = search(CLEAN, CLEAN[:3], 3)
-    assert_same_neighbors(search(form(CLEAN), CLEAN[:3], 3), expected)
+    for algorithm in ("auto", "scan", "screen", "kdtree"):
+        assert_same_neighbors(search(form(CLEAN), CLEAN[:3], 3, algorithm=algorithm), expected)
     assert_same_neighbors(Index(CLEAN).query(form(CLEAN[:3]), 3), expected)
     assert_array_equal(pairwise(form(CLEAN)), pairwise(CLEAN))
     assert_array_equal(top_k(form(CLEAN), 1, largest=True)[0], CLEAN[:, 1:])

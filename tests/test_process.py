@@ -92,15 +92,16 @@ def test_many_threads_may_query_one_index():
             assert_same_neighbors(found, expected)
 
 
-def threaded_search():
-    return search(ROWS[:9000], ROWS[:1000], 3, threads=2)
+def threaded_search(algorithm="auto"):
+    return search(ROWS[:9000, :12], ROWS[:1000, :12], 3, algorithm=algorithm, threads=2)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_gets_the_same_answer():
-    expected = threaded_search()
+@pytest.mark.parametrize("algorithm", ["scan", "screen", "kdtree"])
+def test_a_forked_child_gets_the_same_answer(algorithm):
+    expected = threaded_search(algorithm)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_same_neighbors(pool.apply_async(threaded_search).get(60), expected)
+        assert_same_neighbors(pool.apply_async(threaded_search, [algorithm]).get(60), expected)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -176,7 +177,10 @@ def test_numpy_is_the_only_import():
 def test_more_values_than_32_bits_can_count(tmp_path):
     rows = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=(2**25 + 1, 128))
     rows[-1] = 1
-    assert_same_neighbors(search(rows, rows[-1], 1), (np.zeros(1), np.array([2**25])))
+    expected = np.zeros(1), np.array([2**25])
+    assert_same_neighbors(search(rows, rows[-1], 1), expected)
+    # An index takes the file whole, so that its kernels meet such offsets.
+    assert_same_neighbors(Index(rows, algorithm="scan", copy=False).query(rows[-1], 1), expected)
 
 
 def test_importing_loads_little_and_every_name_is_there():

@@ -1,5 +1,6 @@
 """Rows that are cut into shards or pieces give the answer of the whole."""
 
+import ctypes
 import subprocess
 import sys
 from fractions import Fraction
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knncore import Metric, Neighbors, _pieces, merge, search
+from knncore import Metric, Neighbors, _mapped, merge, search
 from reference import assert_same_neighbors
 from samples import CASES
 
@@ -64,6 +65,7 @@ def test_padding_comes_last_whatever_its_distance():
         ([], "at least one part"),
         (Neighbors(np.ones((2, 2)), np.ones((2, 2), int)), "Put a single one in a list"),
         ([([1], [0]), ([[1], [2]], [[1], [2]])], "same queries"),
+        ([{"distances": [1], "ids": [0]}], "must be a pair"),
         ([([1, 2], [0])], "both must be"),
         ([([0, 1], [0.5, 1.5])], "ids are integers"),
         ([([1], [-2])], "ids run from"),
@@ -100,7 +102,7 @@ def mapped(array, path, mode="r"):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(_pieces, "_BYTES_PER_PIECE", 1000)
+    monkeypatch.setattr(_mapped, "_BYTES_PER_PIECE", 1000)
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if isinstance(c.items(2), np.ndarray)], ids=str)
@@ -126,6 +128,35 @@ def test_odd_mappings(small_pieces, tmp_path):
     private[1990, 2] = np.nan
     with pytest.raises(ValueError, match=r"data\[1980:1995\] has NaN in row 10, column 2"):
         search(private, rows[0], 1)
+    with pytest.raises(ValueError, match=r"with data\[np.isfinite\(data\)"):
+        search(private, rows[0], 1)
+
+
+def test_a_file_is_not_read_before_the_arguments_are_checked(small_pieces, tmp_path):
+    data = mapped(np.full((99, 3), np.nan), tmp_path)
+    for text, query, k, options in [
+        ("k is 0", [0, 0, 0], 0, {}),
+        ("has 2 columns", [0, 0], 1, {}),
+        ("algorithm", [0, 0, 0], 1, {"algorithm": "tre"}),
+        ("ids", [0, 0, 0], 1, {"ids": [1]}),
+    ]:
+        with pytest.raises(ValueError, match=text):
+            search(data, query, k, metric="mahalanobis", **options)
+
+
+def test_progress_covers_learning_from_a_file(small_pieces, tmp_path):
+    rows, counts = np.random.default_rng(0).random((99, 3)), []
+    data = mapped(rows, tmp_path)
+    search(data, rows, 1, metric="seuclidean", progress=lambda done, _: counts.append(done))
+    assert counts == sorted(counts)
+    assert {99 // 4, 99 // 2, 3 * 99 // 4, 99} <= set(counts)
+
+
+def test_a_file_with_locked_pages(small_pieces, tmp_path):
+    data = mapped(np.arange(999.0)[:, None], tmp_path)
+    if ctypes.CDLL(None).mlock(ctypes.c_void_p(data.ctypes.data), ctypes.c_size_t(1)):
+        pytest.skip("may not lock memory")
+    assert search(data, [7], 1).ids == [7]
 
 
 @pytest.mark.slow

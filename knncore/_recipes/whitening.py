@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .._all_pairs import DOT, all_pairs
 from .._arguments import require_memory
 from .._kernels.measure import Measure
 from .._kinds.numbers import Numbers
-from .._principal import DOT, all_pairs
 from .._rows import Limits, require_within
 from .._summaries import ExactSums, Extremes, Lesson, Sample, sum_offsets, sum_products, sum_squares
 from .._types import Floats

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._arguments import checked_threads
 from .._histogramdd import Grid, as_density, columns_and_type, counted
+from .._numbers import as_numbers
 from .._types import Floats
 from ._chunks import anew, firsts_of, in_whole_rows, total_over, tree_sum
 
@@ -51,9 +52,11 @@ def histogramdd(
     """
     threads = checked_threads(threads)
     if isinstance(sample, list | tuple) and sample:
-        sample = da.stack([in_whole_rows("A column of sample", one) for one in sample], axis=1)
-        sample = sample.rechunk({1: -1}, method="tasks")
-    sample = in_whole_rows("sample", sample)
+        # Stacking would round large integers that stand beside floats.
+        checked = [_as_numbers(f"sample[{j}]", column) for j, column in enumerate(sample)]
+        sample = da.stack(checked, axis=1).rechunk({1: -1}, method="tasks")
+    else:
+        sample = _as_numbers("sample", sample)
     columns, dtype = columns_and_type(np.empty((0, *sample.shape[1:]), sample.dtype))
     grid = copy.deepcopy(Grid.of(bins, range, len(columns)))
     stand_ins = grid.edges([np.full(len(grid.open_dimensions), 0.0)] * bool(len(sample)), dtype)
@@ -72,8 +75,24 @@ def histogramdd(
     ]
 
 
+def _as_numbers(name: str, given: Any) -> Any:
+    """Return the array, with each chunk checked under a name that says where it lies."""
+    array = in_whole_rows(name, given)
+    return array.map_blocks(partial(_checked_chunk, name), meta=array._meta)
+
+
+def _checked_chunk(name: str, chunk: Any, block_info: Any = None) -> Any:
+    first, end = block_info[0]["array-location"][0]
+    as_numbers(f"{name}[{first}:{end}]", chunk)
+    return chunk
+
+
 def _weights(weights: Any, sample: Any) -> Any:
-    masses = in_whole_rows("weights", weights if hasattr(weights, "dask") else da.asarray(weights))
+    if not hasattr(weights, "dask"):
+        # An array may be on disk, as Zarr's are, so it is not read here. A Series is in memory.
+        is_array = hasattr(weights, "dtype") and not hasattr(weights, "to_numpy")
+        weights = da.asanyarray(weights if is_array else as_numbers("weights", weights))
+    masses = _as_numbers("weights", weights)
     if masses.shape != sample.shape[:1]:
         raise ValueError(f"weights has shape {masses.shape}, but there are {len(sample)} points.")
     return masses.rechunk(sample.chunks[:1], method="tasks")

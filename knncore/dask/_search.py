@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from .._arguments import checked_k, checked_threads
 from .._frames import by_meaning
 from .._kinds.kind import Kind
+from .._merge import joined
 from .._metric import Metric, MetricLike, as_metric, scheme_for, taught
 from .._numbers import is_sparse
-from .._pieces import Piece, joined
+from .._pieces import Piece
 from .._plan import Planner
 from .._queries import require_room_for_nearest
 from .._storage import bytes_per_row
@@ -112,7 +113,7 @@ def _kind_of(data: Any, metric: Metric, algorithm: str) -> Kind:
     if is_sparse(data._meta):
         none = type(data._meta)(none)
     if metric._definition.is_fitted:
-        _, scheme, _ = scheme_for(metric, "data", none)
+        _, scheme, _ = scheme_for(metric, "data[:0]", none)
         Planner(metric, scheme, algorithm)
         return scheme.kind
     if data.dtype.kind not in "fiub":
@@ -120,7 +121,7 @@ def _kind_of(data: Any, metric: Metric, algorithm: str) -> Kind:
             f"{metric.name} learns only from chunks of numbers, but data has dtype {data.dtype}. "
             "Pass metric.fit(rows), or give its parameters."
         )
-    return metric._definition.start("data", none)[0]
+    return metric._definition.start("data[:0]", none)[0]
 
 
 def _in_chunks(queries: Any, kind: Kind, metric: Metric, k: int) -> tuple[Any, bool]:
@@ -194,7 +195,7 @@ def _require_length(name: str, span: slice, found: int) -> None:
 
 def _merge_chunks(found: NDArray[Any], metric: Metric, threads: int | None, **_: Any) -> Any:
     parts = [Neighbors(part["distance"].copy(), part["id"].copy()) for part in found.swapaxes(0, 1)]
-    return _packed(joined(parts, metric, threads))
+    return _packed(joined(parts, metric.larger_is_nearer, threads))
 
 
 def _as_it_is(found: NDArray[Any], **_: Any) -> NDArray[Any]:

@@ -76,7 +76,7 @@ def emptiness(
     *,
     metric: MetricLike = "euclidean",
     normalize: Normalize = None,
-    sample: int = 20_000,
+    max_rows: int = 20_000,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = False,
@@ -90,7 +90,7 @@ def emptiness(
     ----------
     x, metric, normalize
         As for `KNNClassifier`. The metric must be a distance.
-    sample : int, default 20,000
+    max_rows : int, default 20,000
         If there are more rows, so many are drawn. Up to 1,000 are compared with the others.
     seed : int, default 0
     threads, progress
@@ -111,7 +111,7 @@ def emptiness(
     if training.metric.larger_is_nearer:
         raise ValueError(f"{training.metric.name} is a similarity, but this needs a distance.")
     n_rows, width = len(training.rows), training.scheme.kind.n_features
-    size = min(positive_integer("sample", sample), n_rows)
+    size = min(positive_integer("max_rows", max_rows), n_rows)
     rows = training.rows.take(np.random.default_rng(seed).choice(n_rows, size, replace=False), 0)
     nearest, farthest = with_progress(
         progress, size, "row", lambda report: _extremes(training, rows, report)

@@ -56,6 +56,7 @@ def histogramdd(
         count = checked_threads(threads) or asked_threads() or cpus
         columns, dtype = _agreed_columns(group, sample)
         grid = Grid.of(bins, range, len(columns))
+        _require_same_grid(group, grid, dtype)
         edges = grid.edges(group.total(grid.extremes(columns, count)), dtype)
         group.require_same(edges=[some.tolist() for some in edges])
         if len(set(group.gather(weights is None if len(columns[0]) else None)) - {None}) > 1:
@@ -94,6 +95,17 @@ def sum_histograms(histograms: Histograms | None, *, comm: Any = None) -> Histog
         if total is None:
             raise ValueError("histograms is None on every rank.")
         return total
+
+
+def _require_same_grid(group: Group, grid: Grid, dtype: np.dtype[Any]) -> None:
+    grid.edges([], dtype)  # A range that is wrong in itself has a better message.
+    group.require_same(
+        **{
+            f"{name}[{j}]": np.asarray(entry).tolist()
+            for name, entries in (("bins", grid.bins), ("range", grid.ranges))
+            for j, entry in enumerate(entries)
+        }
+    )
 
 
 def _agreed_columns(group: Group, sample: Any) -> tuple[list[NDArray[Any]], np.dtype[Any]]:

@@ -93,8 +93,8 @@ class Index:
     ) -> Neighbors:
         """Find the `k` nearest rows of all ranks to each of this rank's queries.
 
-        The arguments and the result are those of `knncore.Index.query`. `k` is the same on every
-        rank, and a rank that has no queries may pass None.
+        The arguments and the result are those of `knncore.Index.query`, which has `allow` too.
+        `k` is the same on every rank, and a rank that has no queries may pass None.
         """
         with self._group.call("query"):
             return self._query(

@@ -1,7 +1,7 @@
 """Predictors whose training rows, with their targets, stay on their own ranks."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,11 +10,12 @@ from .._arguments import checked_k, choice, positive_integer
 from .._learning import classifier, regressor
 from .._learning.predictor import Predictor
 from .._learning.training import Answers
-from .._learning.voters import Voters, Weights, checked_falloff, require_votes, weigh
+from .._learning.voters import Falloff, Voters, Weights, checked_falloff, require_votes, weigh
 from .._metric import Metric, MetricLike, as_metric
 from .._plan import QUERIES_OF_AN_INDEX
 from .._progress import with_progress
 from .._scaling import Scaling, scaling_lesson
+from .._settable import Settable
 from .._summaries import Extremes, Sample
 from .._types import Ids, Normalize, Progress, Report, RowsLike
 from ._group import Group
@@ -24,33 +25,46 @@ from ._shard import by_rank, is_nothing, read_alike, totals_of
 Self = TypeVar("Self", bound="_Predictor")
 
 
-class _Predictor:
-    """The rules of the vote are those of `_rules`, a predictor of one process that has no rows."""
+class _Predictor(Settable):
+    """The rules of the vote are those of a predictor of one process that has no rows."""
 
-    def __init__(self, rules: Predictor, comm: Any) -> None:
-        self._rules, self._group = rules, Group(comm)
-        self._fitted: tuple[Index, Scaling | None, Answers] | None = None
+    _RULES: ClassVar[type[Predictor]]
+    _fitted: tuple[Index, Scaling | None, Answers] | None = None
+
+    def __init__(
+        self,
+        k: int = 5,
+        *,
+        metric: MetricLike = "euclidean",
+        weights: Weights = "uniform",
+        normalize: Normalize = None,
+        algorithm: str = "auto",
+        threads: int | None = None,
+        comm: Any = None,
+    ) -> None:
+        self.k = k
+        self.metric = metric
+        self.weights = weights
+        self.normalize = normalize
+        self.algorithm = algorithm
+        self.threads = threads
+        self.comm = comm
 
     def __reduce__(self) -> Any:
         raise TypeError("A model across ranks cannot be pickled. Store each rank's rows instead.")
 
     def fit(self: Self, x: RowsLike, y: ArrayLike | None) -> Self:
         """Keep a copy of this rank's rows and their targets. A rank with none may pass None."""
-        group, rules, index = self._group, self._rules, Index.__new__(Index)
+        group, index = Group(self.comm), Index.__new__(Index)
         with group.call("fit"):
-            metric, k = as_metric(rules.metric), positive_integer("k", rules.k)
-            falloff = checked_falloff(rules.weights, metric)
-            ties = choice("ties", getattr(rules, "ties", "nearest"), classifier.TIES)
-            group.require_same(
-                ties=ties,
-                weights="a callable" if callable(falloff) else str(rules.weights).strip().lower(),
-            )
-            group.require_same(k=k, normalize=np.array(rules.normalize).tolist())
-            scaling = None if rules.normalize is None else self._learn_scaling(metric, x)
-            index._read(group, "x", _scaled(scaling, x), metric, None, not scaling, rules.threads)
+            metric = as_metric(self.metric)
+            k, _ = self._agreed_vote(group, metric)
+            group.require_same(normalize=np.array(self.normalize).tolist())
+            scaling = None if self.normalize is None else self._learn_scaling(group, metric, x)
+            index._read(group, "x", _scaled(scaling, x), metric, None, not scaling, self.threads)
             checked_k(k, len(index))
-            answers = self._read_answers(y, len(index._shard.segment))
-            index._build(rules.algorithm, QUERIES_OF_AN_INDEX, k, rules.threads)
+            answers = self._read_answers(group, y, len(index._shard.segment))
+            index._build(self.algorithm, QUERIES_OF_AN_INDEX, k, self.threads)
         self._fitted = index, scaling, answers
         return self
 
@@ -71,8 +85,26 @@ class _Predictor:
                 truth = self._rules._comparable(answers, answers.read(y, len(decisions)))
             return self._score(decisions, truth, n_rows)
 
+    @property
+    def _group(self) -> Group:
+        return Group(self.comm) if self._fitted is None else self._fitted[0]._group
+
+    @property
+    def _rules(self) -> Any:
+        return self._RULES(**{n: value for n, value in self.get_params().items() if n != "comm"})
+
     def _score(self, decisions: NDArray[Any], truth: NDArray[Any], n_rows: int) -> float:
         raise NotImplementedError
+
+    def _agreed_vote(self, group: Group, metric: Metric) -> tuple[int, Falloff]:
+        """Check the parameters that may change after `fit`."""
+        k, falloff = positive_integer("k", self.k), checked_falloff(self.weights, metric)
+        group.require_same(
+            k=k,
+            ties=choice("ties", getattr(self, "ties", "nearest"), classifier.TIES),
+            weights="a callable" if callable(falloff) else str(self.weights).strip().lower(),
+        )
+        return k, falloff
 
     def _trained(
         self, error: type[Exception] = ValueError
@@ -81,24 +113,24 @@ class _Predictor:
             raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted
 
-    def _learn_scaling(self, metric: Metric, x: RowsLike) -> Scaling:
-        lesson = scaling_lesson(self._rules.normalize, metric)
-        common, kind, rows = read_alike(self._group, "x", x, Metric("euclidean"), False, 1)
+    def _learn_scaling(self, group: Group, metric: Metric, x: RowsLike) -> Scaling:
+        lesson = scaling_lesson(self.normalize, metric)
+        common, kind, rows = read_alike(group, "x", x, Metric("euclidean"), False, 1)
         if common.layout == "sparse":
             raise TypeError("x is a sparse matrix, but normalize needs dense rows.")
-        totals = totals_of(self._group, lesson, Sample("x", kind, rows))
+        totals = totals_of(group, lesson, Sample("x", kind, rows))
         scaling: Scaling = lesson.conclude(getattr(common, "columns", None), *totals)
         return scaling
 
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
+    def _read_answers(self, group: Group, y: Any, n_rows: int) -> Answers:
         """Return our own targets, numbered among the classes of all ranks."""
         has_any, ids, labels = n_rows or not is_nothing(y), np.arange(n_rows), None
-        own = Answers.none_yet(y, self._rules._LEARNS_LABELS) if has_any else None
-        offers: list[Answers] = list(filter(None, self._group.gather(own if n_rows else None)))
+        own = Answers.none_yet(y, self._RULES._LEARNS_LABELS) if has_any else None
+        offers: list[Answers] = list(filter(None, group.gather(own if n_rows else None)))
         answers = next((offer for offer in offers if offer.names), offers[0])
         if has_any:
             labels = [classes.labels for classes in answers.extended(ids, y, None).classes]
-        for some in filter(None, self._group.gather(labels)):
+        for some in filter(None, group.gather(labels)):
             answers = answers.expecting(some if len(some) > 1 else some[0])
         return answers.extended(ids, y, None) if n_rows else answers
 
@@ -108,11 +140,12 @@ class _Predictor:
         progress: Progress,
         tally: Callable[[Answers, Voters], list[NDArray[Any]]],
     ) -> tuple[Answers, list[NDArray[Any]], bool]:
-        (index, scaling, answers), rules = self._trained(), self._rules
+        index, scaling, answers = self._trained()
+        k, falloff = self._agreed_vote(self._group, index.metric)
+        checked_k(k, len(index), "training rows")
         kind, rows, single = index._shard.read("x", _scaled(scaling, x))
-        spread, threads, k = index._spread, index._threads(rules.threads), int(rules.k)
+        spread, threads = index._spread, index._threads(self.threads)
         asking = spread.asking(kind, rows, None)
-        falloff = checked_falloff(rules.weights, index.metric)
         results = [tally(answers, Voters.nobody(k, answers.ledger))]
 
         def work(report: Report) -> None:
@@ -162,7 +195,7 @@ class KNNClassifier(_Predictor):
     ['high']
     """
 
-    _rules: classifier.KNNClassifier
+    _RULES = classifier.KNNClassifier
 
     def __init__(
         self,
@@ -176,16 +209,16 @@ class KNNClassifier(_Predictor):
         threads: int | None = None,
         comm: Any = None,
     ) -> None:
-        rules = classifier.KNNClassifier(
+        super().__init__(
             k,
             metric=metric,
             weights=weights,
             normalize=normalize,
             algorithm=algorithm,
-            ties=ties,
             threads=threads,
+            comm=comm,
         )
-        super().__init__(rules, comm)
+        self.ties = ties
 
     @property
     def classes_(self) -> Any:
@@ -218,26 +251,7 @@ class KNNRegressor(_Predictor):
     array([15.])
     """
 
-    def __init__(
-        self,
-        k: int = 5,
-        *,
-        metric: MetricLike = "euclidean",
-        weights: Weights = "uniform",
-        normalize: Normalize = None,
-        algorithm: str = "auto",
-        threads: int | None = None,
-        comm: Any = None,
-    ) -> None:
-        rules = regressor.KNNRegressor(
-            k,
-            metric=metric,
-            weights=weights,
-            normalize=normalize,
-            algorithm=algorithm,
-            threads=threads,
-        )
-        super().__init__(rules, comm)
+    _RULES = regressor.KNNRegressor
 
     def _score(self, decisions: NDArray[Any], truth: NDArray[Any], n_rows: int) -> float:
         total = self._group.total

@@ -14,7 +14,7 @@ from .._kernels.search import find
 from .._kernels.source import Source
 from .._kernels.space import Space
 from .._kinds.kind import Kind
-from .._pieces import joined
+from .._merge import joined
 from .._plan import Planner
 from .._queries import count
 from .._storage import bytes_per_row, gather
@@ -95,7 +95,7 @@ class Spread:
         gaps[np.arange(len(homes)), homes] = np.inf
         for places, found in self._visit(batch, _within_reach(gaps), search):
             parts = [Neighbors(best.distances[places], best.ids[places]), Neighbors(*found)]
-            best.distances[places], best.ids[places] = joined(parts, self.shard.metric, threads)
+            best.distances[places], best.ids[places] = joined(parts, self.farthest < 0, threads)
         return best
 
     def count(self, batch: Asking, threads: int) -> Ids:
