@@ -80,6 +80,9 @@ struct MaddubsEngine {
     return _mm512_kunpackd(_mm512_cmpge_epi16_mask(sums[1], bars[1]),
                            _mm512_cmpge_epi16_mask(sums[0], bars[0]));
   }
+  static KNNCORE_INLINE bool all_below(Shorts sums, Shorts bars) {
+    return !_mm512_cmpge_epi16_mask(sums, bars);
+  }
 #else
   // Packing two compare results interleaves their 128-bit halves.
   static int row_of_bit(int bit) { return (bit & 7) | (bit & 8) << 1 | (bit & 16) >> 1; }
@@ -87,18 +90,22 @@ struct MaddubsEngine {
     return ~uint32_t(_mm256_movemask_epi8(_mm256_packs_epi16(
         _mm256_cmpgt_epi16(bars[0], sums[0]), _mm256_cmpgt_epi16(bars[1], sums[1]))));
   }
+  static KNNCORE_INLINE bool all_below(Shorts sums, Shorts bars) {
+    return _mm256_movemask_epi8(_mm256_cmpgt_epi16(bars, sums)) == -1;
+  }
 #endif
 
   static int32_t score_of(const Score* scores, int row, const Gate& gate) {
     return scores[row] * (1 << gate.shift) + gate.dropped;
   }
 
-  // Left to itself the compiler makes all products first, and spills the accumulators.
+  // Left to itself the compiler makes all products first, or without `volatile` all broadcasts,
+  // and spills the accumulators.
   static KNNCORE_INLINE void add_products(Shorts& sum, Shorts rows, Shorts query) {
     Shorts products;
-    asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
-        : "+v"(sum), "=&v"(products)
-        : "v"(rows), "v"(query));
+    asm volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+                 : "+v"(sum), "=&v"(products)
+                 : "v"(rows), "v"(query));
   }
 
   template <int Probes>
@@ -122,19 +129,30 @@ struct MaddubsEngine {
     } while (pair < end / 2);
   }
 
-  template <int Probes>
+  // Rounding down and saturating both lower the bar.
+  static KNNCORE_INLINE Shorts bar_of(const Gate& gate, Shorts ranks) {
+    return KNNCORE_MM(adds_epi16)(broadcast(gate.floor),
+                                  KNNCORE_MM(mulhi_epu16)(broadcast(gate.rise), ranks));
+  }
+
+  // The first test is a branch, which pays only where the sums were quick to make.
+  template <int Probes, bool kLanesFirst>
   static KNNCORE_INLINE Record<MaddubsEngine>* test(const Shorts (&sums)[Probes][2],
                                                     const uint16_t* ranks, const Gate* gates,
                                                     int32_t row, Record<MaddubsEngine>* record) {
+    const Shorts least =
+        KNNCORE_MM(min_epu16)(read<Shorts>(ranks), read<Shorts>(ranks + kPerVector));
     KNNCORE_UNROLL
     for (int q = 0; q < Probes; ++q) {
+      if constexpr (kLanesFirst) {
+        const Shorts best = KNNCORE_MM(max_epi16)(sums[q][0], sums[q][1]);
+        if (__builtin_expect(all_below(best, bar_of(gates[q], least)), 1)) continue;
+        load_late(ranks);
+      }
       Shorts bars[2];
       KNNCORE_UNROLL
       for (int v = 0; v < 2; ++v) {
-        // Rounding down and saturating both lower the bar.
-        const Shorts extra =
-            KNNCORE_MM(mulhi_epu16)(broadcast(gates[q].rise), read<Shorts>(ranks + kPerVector * v));
-        bars[v] = KNNCORE_MM(adds_epi16)(broadcast(gates[q].floor), extra);
+        bars[v] = bar_of(gates[q], read<Shorts>(ranks + kPerVector * v));
         write(record->scores + kPerVector * v, sums[q][v]);
       }
       record = record->keep_if_any(at_least(sums[q], bars), row, q);
@@ -148,8 +166,12 @@ struct MaddubsEngine {
                                                     int32_t row, Record<MaddubsEngine>* record) {
     if (shape.chunk >= shape.stored) {
       Shorts sums[Probes][2];
+      load_late(gates);
       sum_chunk<Probes>(panel, gates, 0, 0, shape.stored, sums);
-      return test<Probes>(sums, ranks, gates, row, record);
+      // Without this, GCC spills the sums inside the loop, for the sake of the test's branches.
+      KNNCORE_UNROLL
+      for (int i = 0; i < 2 * Probes; ++i) asm volatile("" : "+v"(sums[i / 2][i % 2]));
+      return test<Probes, true>(sums, ranks, gates, row, record);
     }
     Shorts totals[Probes][2] = {};
     for (int64_t chunk = 0, first = 0; first < shape.stored; ++chunk, first += shape.chunk) {
@@ -163,7 +185,7 @@ struct MaddubsEngine {
       // Of 16 registers, the sums need all. So the totals stay in memory.
       if constexpr (kLanes == 4) asm("" : "+m"(totals));
     }
-    return test<Probes>(totals, ranks, gates, row, record);
+    return test<Probes, false>(totals, ranks, gates, row, record);
   }
 };
 

@@ -39,11 +39,19 @@ struct VnniEngine : PlainEngine {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(query));
   }
 
+  // A bit for each score that reaches its bar.
+  static KNNCORE_INLINE uint64_t reaching(__m512i scores, __m256i ranks, const FloatBar& bar) {
+    const __m512 bars = _mm512_fmadd_ps(_mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(ranks)),
+                                        _mm512_set1_ps(bar.rise), _mm512_set1_ps(bar.floor));
+    return _mm512_cmp_ps_mask(_mm512_cvtepi32_ps(scores), bars, _CMP_GE_OQ);
+  }
+
   template <int Probes>
   static KNNCORE_INLINE Record<VnniEngine>* tile(const CodeShape& shape, const uint8_t* panel,
                                                  const uint16_t* ranks, const Gate* gates,
                                                  int32_t row, Record<VnniEngine>* record) {
     __m512i sums[Probes][kVecs];
+    load_late(gates);
     KNNCORE_UNROLL
     for (int q = 0; q < Probes; ++q) {
       KNNCORE_UNROLL
@@ -62,19 +70,26 @@ struct VnniEngine : PlainEngine {
       }
     } while ((j += kGroup) < shape.stored);
 
-    __m512 rank[kVecs];
-    KNNCORE_UNROLL
-    for (int v = 0; v < kVecs; ++v)
-      rank[v] = _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(read<__m256i>(ranks + 16 * v)));
+    // Without this, GCC spills the sums inside the loop, for the sake of the branches below.
     KNNCORE_UNROLL
     for (int q = 0; q < Probes; ++q) {
+      KNNCORE_UNROLL
+      for (int v = 0; v < kVecs; ++v) asm volatile("" : "+v"(sums[q][v]));
+    }
+    __m256i least = read<__m256i>(ranks);
+    KNNCORE_UNROLL
+    for (int v = 1; v < kVecs; ++v) least = _mm256_min_epu16(least, read<__m256i>(ranks + 16 * v));
+    KNNCORE_UNROLL
+    for (int q = 0; q < Probes; ++q) {
+      __m512i best = sums[q][0];
+      KNNCORE_UNROLL
+      for (int v = 1; v < kVecs; ++v) best = _mm512_max_epi32(best, sums[q][v]);
+      if (__builtin_expect(!reaching(best, least, gates[q].bar), 1)) continue;
       uint64_t bits = 0;
+      load_late(ranks);
       KNNCORE_UNROLL
       for (int v = 0; v < kVecs; ++v) {
-        const __m512 bar = _mm512_fmadd_ps(rank[v], _mm512_set1_ps(gates[q].bar.rise),
-                                           _mm512_set1_ps(gates[q].bar.floor));
-        bits |= uint64_t(_mm512_cmp_ps_mask(_mm512_cvtepi32_ps(sums[q][v]), bar, _CMP_GE_OQ))
-                << 16 * v;
+        bits |= reaching(sums[q][v], read<__m256i>(ranks + 16 * v), gates[q].bar) << 16 * v;
         write(record->scores + 16 * v, sums[q][v]);
       }
       record = record->keep_if_any(bits, row, q);

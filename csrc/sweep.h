@@ -8,6 +8,10 @@
 //   Score, kLowest            the type of a score, and a number below every score
 //   Gate                      a Probe in the tile's own number format, and never stricter
 //   store_probe, tile, row_of_bit, score_of
+//
+// The x86 tiles first test each lane's best score against the bar of its least rank. Bars grow with
+// rank, so if that fails, every row of the lane fails. It spares most panels the full test, because
+// a block's rows are in order of radius, and a lane's ranks differ little.
 #pragma once
 
 #include "points.h"
@@ -23,7 +27,7 @@ struct alignas(KNNCORE_VECTOR_BYTES) Record {
   int32_t first_row;
   int32_t probe;
 
-  // Every record is written and only some are kept: a branch here would often be mispredicted.
+  // An empty record is overwritten by the next: a branch here would often be mispredicted.
   KNNCORE_INLINE Record* keep_if_any(uint64_t survivors, int32_t row, int32_t query) {
     bits = survivors;
     first_row = row;
@@ -31,6 +35,12 @@ struct alignas(KNNCORE_VECTOR_BYTES) Record {
     return this + (survivors != 0);
   }
 };
+
+// Stops the compiler from loading through `pointer` early, into registers that a tile's sums need.
+template <class T>
+KNNCORE_INLINE void load_late(const T*& pointer) {
+  asm volatile("" : "+r"(pointer));
+}
 
 // For |x| below 2^31. The builtin would be a call to libm.
 KNNCORE_INLINE int32_t whole_below(double x) { return int32_t(x) - (int32_t(x) > x); }
