@@ -64,23 +64,26 @@ cdef inline Column as_doubles(
     return Column(<const char*>room, sizeof(double), DOUBLE)
 
 
+cdef inline void clip(
+    const Number* start, int64_t stride, int64_t count, uint64_t last, int64_t* slots
+) noexcept nogil:
+    cdef int64_t i
+    for i in range(count):
+        prefetch(<const char*>start + (count + i) * stride)
+        slots[i] = min(<uint64_t>(<const Number*>(<const char*>start + i * stride))[0], last)
+
+
 cdef inline void as_slots(
     Column integers, int64_t first, int64_t count, uint64_t last, int64_t* slots
 ) noexcept nogil:
     """A block of the column, with `last` for each value that is negative or larger."""
     cdef const char* start = integers.start + first * integers.stride
-    cdef int64_t i
-    for i in range(0, count, 8):
-        prefetch(start + (count + i) * integers.stride)
     if integers.type == LONG:
-        for i in range(count):
-            slots[i] = min(<uint64_t>(<const int64_t*>(start + i * integers.stride))[0], last)
+        clip(<const int64_t*>start, integers.stride, count, last, slots)
     elif integers.type == INT:
-        for i in range(count):
-            slots[i] = min(<uint64_t>(<const int32_t*>(start + i * integers.stride))[0], last)
+        clip(<const int32_t*>start, integers.stride, count, last, slots)
     else:
-        for i in range(count):
-            slots[i] = min(<uint64_t>(<const uint8_t*>(start + i * integers.stride))[0], last)
+        clip(<const uint8_t*>start, integers.stride, count, last, slots)
 
 
 cdef inline double at(Column doubles, int64_t i) noexcept nogil:

@@ -29,6 +29,7 @@ cdef enum:
     STRETCH = 1 << 19
     RECORDS_PER_TASK = 1 << 15
     MOST_COPIED_CELLS = 1 << 21
+    CELLS_AHEAD = 32  # A CPU may drop the prefetches of a longer burst.
 
 
 cdef struct Counting:
@@ -106,13 +107,15 @@ cdef void part_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     while first < job.end:
         count, n_own, cells = min(job.end - first, <int64_t>BLOCK), 0, job.cells + first - job.first
         for i in range(count):
+            prefetch(cells + count + i)
             own[n_own] = i
             n_own += <uint64_t>(cells[i] - low) < size
         if job.weights.start:
             weights = as_doubles(&job.weights, first, count, room)
-        for i in range(n_own):
+        for i in range(min(n_own, <int64_t>CELLS_AHEAD)):
             prefetch(job.table + cells[own[i]], 1)
         for i in range(n_own):
+            prefetch(job.table + cells[own[min(i + CELLS_AHEAD, n_own - 1)]], 1)
             job.table[cells[own[i]]] += at(weights, own[i]) if job.weights.start else 1
         first += count
 
