@@ -78,6 +78,21 @@ def test_few_queries_share_the_rows_among_threads(isa, algorithm, k):
     assert_same_neighbors(found, sorted_pairwise(rows, queries, k))
 
 
+@pytest.mark.parametrize(("algorithm", "metric"), served(["euclidean", "inner_product"]))
+@pytest.mark.parametrize("k", [1, 10, 100])
+def test_among_thousands_of_ties_the_lowest_ids_win(isa, algorithm, metric, k):
+    rng = np.random.default_rng(k)
+    rows = rng.choice([-1.0, 1.0], (20_000, 16))
+    rows[rng.integers(20_000, size=5), 0] = 1 - 2.0**-40  # Just nearer to the centre.
+    queries = np.eye(40, 16) * rng.integers(2, size=(40, 1))  # All rows tie, or half of them.
+    ids = rng.permutation(20_000)
+    index = Index(rows, metric, algorithm=algorithm, ids=ids)
+    index.remove(np.arange(3))
+    expected = sorted_pairwise(rows[ids >= 3], queries, k, metric, ids[ids >= 3])
+    assert_same_neighbors(index.query(queries, k), expected)
+    assert_same_neighbors(index.query(queries[-1], k), [part[-1] for part in expected])
+
+
 @pytest.mark.parametrize(("algorithm", "metric"), served(METRICS[:6]), ids=repr)
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
 def test_narrow_rows_give_the_bits_of_their_float64_copy(isa, algorithm, dtype, metric):

@@ -1,6 +1,6 @@
 # A batch of queries on their way through the rows: what every source of candidates feeds.
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.math cimport INFINITY, nextafter
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t
 
 from .collector cimport Collector, offer
 from .csrc cimport FLOAT64, Outlet, Rows, Worker
@@ -9,6 +9,8 @@ from .scan cimport MOST_BLOCK_ROWS, Scanner, measure_rows, meet, scan
 
 cdef enum:
     MOST_RESCORED = 256
+    STRIP = 32  # Rows.
+    MOST_STRIPS = MOST_BLOCK_ROWS // STRIP
 
 
 # The rows of one segment, as one query sees them.
@@ -27,6 +29,8 @@ cdef struct Batch:
     Worker* worker
     const int64_t* scanning  # The queries of the scan in progress; NULL for all.
     const Rows* meeting  # Its rows.
+    int64_t crowded  # The start of its latest block with many rows within a limit, or -1.
+    int64_t[MOST_STRIPS] least_ids  # Of each strip of that block.
 
 
 cdef inline bint is_live(const Members* members, int64_t row) noexcept nogil:
@@ -39,21 +43,50 @@ cdef inline int64_t id_at(const Members* members, int64_t row) noexcept nogil:
     return members.ids[row] if members.ids else row
 
 
+cdef inline void note_crowded(Batch* batch, const Rows* block) noexcept nogil:
+    cdef int64_t i, strip, least
+    for strip in range((block.count + STRIP - 1) // STRIP):
+        least = INT64_MAX
+        for i in range(strip * STRIP, min((strip + 1) * STRIP, block.count)):
+            least = min(least, id_at(&batch.members, position(block, i)))
+        batch.least_ids[strip] = least
+    batch.crowded = block.first
+
+
+cdef inline int64_t end_of_losers(
+    const Batch* batch, const Collector* best, int64_t first, int64_t end
+) noexcept nogil:
+    """From `first` to here, a crowded block's ids are above the limit's, so they lose every tie."""
+    while first < end and batch.least_ids[first // STRIP] > best.limit.id:
+        first += STRIP - first % STRIP
+    return min(first, end)
+
+
 cdef inline void offer_block(
     void* context, int64_t query, const Rows* block, const double* keys
 ) noexcept nogil:
     cdef Batch* batch = <Batch*>context
     cdef Collector* best = &batch.collectors[batch.scanning[query] if batch.scanning else query]
     cdef int32_t[MOST_BLOCK_ROWS] places
-    cdef int64_t i, row, count, first = 0
+    cdef int64_t i, row, count, passed, first = 0
+    cdef double largest
     while first < block.count:
-        # While there is no limit, a filter would pass everything: get one from a few rows first.
-        count = block.count - first
-        if best.limit.key == INFINITY:
+        count, largest = block.count - first, best.limit.key
+        if largest == INFINITY:  # A filter would pass everything: get a limit from a few rows.
             count = min(count, 48 + best.k)
-        for i in range(batch.scanner.distance.table.within(
-            keys + first, FLOAT64, count, 1, best.limit.key, places
-        )):
+        elif batch.crowded == block.first:
+            count = end_of_losers(batch, best, first, block.count) - first
+            if count:
+                largest = nextafter(largest, -INFINITY)
+            else:
+                count = min(block.count - first, STRIP - first % STRIP)
+        passed = batch.scanner.distance.table.within(
+            keys + first, FLOAT64, count, 1, largest, places
+        )
+        if 2 * passed > count and best.limit.id != INT64_MAX and batch.crowded != block.first:
+            note_crowded(batch, block)
+            continue
+        for i in range(passed):
             row = first + places[i]
             if keys[row] <= best.limit.key and is_live(&batch.members, position(block, row)):
                 offer(best, keys[row], id_at(&batch.members, position(block, row)))
@@ -81,6 +114,7 @@ cdef inline void scan_for(
         chosen = picked(&batch.queries, queries, n_queries)
     batch.scanning = queries
     batch.meeting = rows
+    batch.crowded = -1
     cdef Outlet outlet = Outlet(
         NULL, sizeof(Collector) // sizeof(double), &batch.collectors[first].limit.key, offer_one,
         batch, NULL, NULL,

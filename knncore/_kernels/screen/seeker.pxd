@@ -25,6 +25,7 @@ cdef struct Seeker:
     int64_t seen  # Rows.
     int32_t blocks_to_scan  # While the bound keeps too many rows, it is tried ever more rarely.
     int32_t next_pause
+    int64_t scan_from  # The first slot of this block that it has left to a scan.
 
     Entry* promising  # Survivors as (lower bound, position); see rescore.pyx.
     int64_t n_promising

@@ -108,7 +108,7 @@ cdef int64_t sweep_block(
     )
     cdef Seeker* seeker
     cdef int64_t i, slot = block.first, end = block.first + block.count
-    while slot < end:
+    while slot < end and n_seekers:
         sweep.count = end - slot
         for i in range(n_seekers):
             seeker = seekers[i]
@@ -122,8 +122,10 @@ cdef int64_t sweep_block(
                 ))
         sweep.codes = codes.panels + slot * map.shape.stored
         sweep.ranks = codes.ranks + slot
+        sweep.n_probes = n_seekers
         map.kernels.sweep(&sweep)
-        for i in range(n_seekers):
+        n_seekers = 0
+        for i in range(sweep.n_probes):
             seeker = seekers[i]
             if not keeps_too_many(codes, seeker, n_hits[i], sweep.count):
                 seeker.next_pause = 0
@@ -132,16 +134,22 @@ cdef int64_t sweep_block(
                         batch, codes, seeker, &bounds[i], slot, visitor.hits + i * sweep.count,
                         n_hits[i],
                     )
-            elif sweep.count == block.count:
-                seeker.blocks_to_scan = seeker.next_pause
+            elif sweep.count == block.count or (seeker.next_pause and n_hits[i] == sweep.count):
+                # Queries scan far faster together, so one that keeps failing waits for the others.
+                seeker.blocks_to_scan = seeker.next_pause if sweep.count == block.count else 0
                 seeker.next_pause = min(4 * seeker.next_pause + 3, <int>LONGEST_PAUSE)
+                seeker.scan_from = slot
+                seeker.seen += end - slot
                 visitor.scanning[n_scanning] = seeker.query
                 n_scanning += 1
+                continue
             else:
                 seeker.next_pause = max(seeker.next_pause, 3)
                 scan_slots(codes, batch, &seeker.query, 1, slot, sweep.count)
                 after_scan(codes, seeker)
             seeker.seen += sweep.count
+            seekers[n_seekers] = seeker
+            n_seekers += 1
         slot += sweep.count
     return n_scanning
 
@@ -152,6 +160,21 @@ cdef inline bint keeps_too_many(
     """Whether a scan would be quicker, and more rows seen are unlikely to change that."""
     cdef int64_t tenths = 9 if codes.fine else 4
     return 10 * n_hits > tenths * n_rows and seeker.seen > 8 * seeker.best.k
+
+
+cdef void scan_listed(
+    Visitor* visitor, Batch* batch, const Block* block, int64_t count
+) noexcept nogil:
+    """Neighbours in the list that have the same rows left share a scan."""
+    cdef const int64_t* queries = visitor.scanning
+    cdef int64_t i, slot, first = 0, end = block.first + block.count
+    for i in range(1, count + 1):
+        slot = visitor.seekers[queries[first]].scan_from
+        if i == count or visitor.seekers[queries[i]].scan_from != slot:
+            scan_slots(visitor.codes, batch, queries + first, i - first, slot, end - slot)
+            first = i
+    for i in range(count):
+        after_scan(visitor.codes, &visitor.seekers[queries[i]])
 
 
 cdef void visit_block(
@@ -171,6 +194,7 @@ cdef void visit_block(
             continue
         if seeker.blocks_to_scan:
             seeker.blocks_to_scan -= 1
+            seeker.scan_from = block.first
             visitor.scanning[n_scanning] = seeker.query
             n_scanning += 1
         else:
@@ -188,10 +212,7 @@ cdef void visit_block(
         if i % (8 * group) == 0 and stopped(batch.worker):
             return
 
-    if n_scanning:
-        scan_slots(codes, batch, visitor.scanning, n_scanning, block.first, block.count)
-    for i in range(n_scanning):
-        after_scan(codes, &visitor.seekers[visitor.scanning[i]])
+    scan_listed(visitor, batch, block, n_scanning)
 
 
 cdef void visit_region(
