@@ -278,6 +278,8 @@ def test_an_older_cpu_gives_the_same_bits(cpu, sets):
         print(*knncore._isa.available())
     """
     environment = os.environ | {"KNNCORE_ISA": ""}
-    command = [qemu, "-cpu", cpu, sys.executable, "-c", code]
-    emulated = subprocess.run(command, env=environment, capture_output=True, text=True)
+    command = [qemu, "-cpu", cpu, sys.executable, "-c"]
+    if subprocess.run([*command, "import numpy"], capture_output=True).returncode == -signal.SIGILL:
+        pytest.skip(f"NumPy alone cannot run on {cpu}, as when OPENBLAS_CORETYPE names a newer CPU")
+    emulated = subprocess.run([*command, code], env=environment, capture_output=True, text=True)
     assert emulated.stdout.splitlines() == [python(code).stdout.split()[0], sets], emulated.stderr
