@@ -6,6 +6,7 @@ from .collector cimport Collector, offer
 from .csrc cimport FLOAT64, Outlet, Rows, Worker
 from .rows cimport part, picked, position
 from .scan cimport MOST_BLOCK_ROWS, Scanner, measure_rows, meet, scan
+from .sizes cimport pieces
 
 cdef enum:
     MOST_RESCORED = 256
@@ -45,7 +46,7 @@ cdef inline int64_t id_at(const Members* members, int64_t row) noexcept nogil:
 
 cdef inline void note_crowded(Batch* batch, const Rows* block) noexcept nogil:
     cdef int64_t i, strip, least
-    for strip in range((block.count + STRIP - 1) // STRIP):
+    for strip in range(pieces(block.count, STRIP)):
         least = INT64_MAX
         for i in range(strip * STRIP, min((strip + 1) * STRIP, block.count)):
             least = min(least, id_at(&batch.members, position(block, i)))
