@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 import weakref
 
@@ -96,14 +98,85 @@ class Chunks:
         lambda data: histogramdd(data, 2),
     ],
 )
-@pytest.mark.parametrize("rechunked", [False, True])
-def test_nothing_is_read_early_and_few_chunks_are_held(call, rechunked):
+@pytest.mark.parametrize(("rechunked", "fused"), [(False, None), (True, None), (True, False)])
+def test_nothing_is_read_early_and_few_chunks_are_held(call, rechunked, fused):
     chunks = Chunks()
-    lazy = call(chunks.array.rechunk((300, 6)) if rechunked else chunks.array)
-    assert chunks.made == 0
-    dask.compute(*lazy, scheduler="sync")
+    with dask.config.set({"optimization.fuse.active": fused}):
+        lazy = call(chunks.array.rechunk((300, 6)) if rechunked else chunks.array)
+        assert chunks.made == 0
+        dask.compute(*lazy, scheduler="sync")
     assert chunks.made >= 60
     assert chunks.most <= 4
+
+
+def check_several_passes(data):
+    rows = data.compute()
+    for queries in rows[:9], data[:9], data[3]:
+        expected = knncore.search(rows, *dask.compute(queries), 3, metric="seuclidean")
+        assert_same_neighbors(computed(search(data, queries, 3, metric="seuclidean")), expected)
+    expected = np.histogramdd(rows[:, :2], 3, weights=rows[:, 2])[0]
+    for sample in data[:, :2], [data[:, 0], data[:, 1]]:
+        assert_allclose(histogramdd(sample, 3, weights=data[:, 2])[0].compute(), expected, 0, 1e-9)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: x - x.mean(0),
+        lambda x: da.concatenate([x[::-3], x.cumsum(0)]).rechunk((150, 2)),
+        lambda x: x.map_overlap(lambda c: np.roll(c, 1, 0), {0: 1}, boundary="reflect"),
+        lambda x: x.map_blocks(lambda c, by: c * by[0], by=[dask.delayed(abs)(-2)], dtype=float),
+    ],
+)
+@pytest.mark.parametrize("fused", [None, False])
+@pytest.mark.parametrize("annotations", [{}, {"retries": 1}])
+def test_several_passes_over_any_graph(make, fused, annotations):
+    with dask.config.set({"optimization.fuse.active": fused}), dask.annotate(**annotations):
+        check_several_passes(make(da.from_array(ROWS, (150, 6))))
+
+
+def test_query_planning():
+    program = """
+from test_dask import *
+data = da.from_array(ROWS, (40, 4))
+assert hasattr(data, "expr")
+check_several_passes(data - data.mean(0))
+test_strings("bat")
+test_histograms_are_numpys("float32", {"bins": [3, [-1, 0, 9]], "density": True})
+test_weights_that_are_no_dask_array(list)
+"""
+    settings = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    here = os.path.dirname(__file__)
+    subprocess.run([sys.executable, "-c", program], cwd=here, env=settings, check=True)
+
+
+def test_every_pass_keeps_annotations(tmp_path):
+    def fail_every_other_time(chunk, block_id):
+        with open(tmp_path / str(block_id), "ab") as attempts:
+            if attempts.write(b".") and attempts.tell() % 2:
+                raise OSError("Try again.")
+        return chunk
+
+    with dask.annotate(retries=1):
+        data = da.from_array(ROWS, (200, 6)).map_blocks(fail_every_other_time, meta=ROWS[:0])
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    with (
+        dask.config.set({"optimization.fuse.active": False}),  # Fusing drops annotations.
+        LocalCluster(n_workers=1, **options) as cluster,
+        Client(cluster),
+    ):
+        found = computed(search(data, ROWS[:9], 5, metric="seuclidean"))
+        counts = histogramdd(data, 2)[0].compute()
+    assert_same_neighbors(found, knncore.search(ROWS, ROWS[:9], 5, metric="seuclidean"))
+    assert_array_equal(counts, np.histogramdd(ROWS, 2)[0])
+
+
+def test_labels_are_not_taken_for_dasks_attributes():
+    queries = pd.DataFrame(ROWS[:3, :2], columns=["dask", "to_dask_array"])
+    found = search(da.from_array(ROWS[:, :2], (150, 2)), queries, 3)
+    assert_same_neighbors(computed(found), knncore.search(ROWS[:, :2], queries, 3))
+    counts, _ = histogramdd(da.arange(2), 2, weights=pd.Series([3, 4], ["dask", "other"]))
+    assert counts.compute().tolist() == [3, 4]
 
 
 def test_errors_name_the_chunk_and_the_remedy():
@@ -188,14 +261,23 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
 
     plain = da.from_array(ROWS, (20, 6))
     options = {"threads_per_worker": 1, "dashboard_address": None, "local_directory": tmp_path}
-    with LocalCluster(n_workers=2, host="127.0.0.1", **options) as cluster, Client(cluster):
+    with (
+        LocalCluster(n_workers=2, host="127.0.0.1", **options) as cluster,
+        Client(cluster) as client,
+    ):
         deadly = plain.map_blocks(kill_once, meta=ROWS[:0])
         found = computed(search(deadly, da.from_array(ROWS, (150, 6)), 5))
         assert (tmp_path / "killed").exists()
         assert_same_neighbors(found, knncore.search(ROWS, ROWS, 5))
         expected = knncore.search(ROWS, ROWS[:9], 5, metric="seuclidean")
         by_column = da.from_array(ROWS, (400, 1))
-        for data in plain.persist(), by_column, by_column.rechunk((100, 6), method="p2p"):
+        zero = client.scatter(0.0)
+        for data in (
+            plain.persist(),
+            plain.persist()[::-1][::-1].map_blocks(np.add, zero, dtype=float),
+            by_column,
+            by_column.rechunk((100, 6), method="p2p"),
+        ):
             assert_same_neighbors(
                 computed(search(data, data[:9], 5, metric="seuclidean")), expected
             )

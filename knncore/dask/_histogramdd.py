@@ -1,19 +1,21 @@
 """Each chunk is counted by itself, and a tree of sums joins the counts."""
 
 import copy
+import operator
 from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.delayed import delayed
+from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
 from .._arguments import checked_threads
 from .._histogramdd import Grid, as_density, columns_and_type, counted
 from .._numbers import as_numbers
 from .._types import Floats
-from ._chunks import anew, firsts_of, in_whole_rows, total_over, tree_sum
+from ._chunks import derived, in_whole_rows, is_lazy, total_over
+from ._passes import anew
 
 
 def histogramdd(
@@ -60,25 +62,25 @@ def histogramdd(
     columns, dtype = columns_and_type(np.empty((0, *sample.shape[1:]), sample.dtype))
     grid = copy.deepcopy(Grid.of(bins, range, len(columns)))
     stand_ins = grid.edges([np.full(len(grid.open_dimensions), 0.0)] * bool(len(sample)), dtype)
-    edges = delayed(partial(grid.edges, dtype=dtype), pure=True)(
-        total_over(sample, partial(_extremes, grid, threads)) if grid.open_dimensions else []
-    )
-    masses = None if weights is None else _weights(weights, sample)
+    arrays = [sample] if weights is None else [sample, _weights(weights, sample)]
     if grid.open_dimensions:
-        sample, masses = anew(sample, edges), None if masses is None else anew(masses, edges)
-    each = [None] * sample.numblocks[0] if masses is None else masses.to_delayed()
-    chunks = zip(sample.to_delayed().ravel(), each, firsts_of(sample), strict=True)
-    counts = tree_sum([delayed(_count, pure=True)(*chunk, edges, threads) for chunk in chunks])
-    counts = delayed(_density, pure=True)(counts, edges) if density else counts
-    return da.from_delayed(counts, grid.shape, np.float64), [
-        da.from_delayed(edges[j], some.shape, some.dtype) for j, some in enumerate(stand_ins)
+        extremes = total_over(sample, partial(_extremes, grid, threads))
+        edges = derived(partial(grid.edges, dtype=dtype), extremes)
+        arrays = [anew(array, edges) for array in arrays]
+    else:
+        edges = derived(partial(grid.edges, [], dtype))
+    counts = total_over(arrays[0], partial(_count, threads), edges, *arrays[1:])
+    finish = partial(_finished, bool(density))
+    return derived(finish, counts, edges, shape=grid.shape, dtype=np.float64), [
+        derived(operator.itemgetter(j), edges, shape=some.shape, dtype=some.dtype)
+        for j, some in enumerate(stand_ins)
     ]
 
 
 def _as_numbers(name: str, given: Any) -> Any:
     """Return the array, with each chunk checked under a name that says where it lies."""
     array = in_whole_rows(name, given)
-    return array.map_blocks(partial(_checked_chunk, name), meta=array._meta)
+    return array.map_blocks(partial(_checked_chunk, name), meta=meta_from_array(array))
 
 
 def _checked_chunk(name: str, chunk: Any, block_info: Any = None) -> Any:
@@ -88,9 +90,9 @@ def _checked_chunk(name: str, chunk: Any, block_info: Any = None) -> Any:
 
 
 def _weights(weights: Any, sample: Any) -> Any:
-    if not hasattr(weights, "dask"):
+    if not is_lazy(weights):
         # An array may be on disk, as Zarr's are, so it is not read here. A Series is in memory.
-        is_array = hasattr(weights, "dtype") and not hasattr(weights, "to_numpy")
+        is_array = hasattr(weights, "dtype") and not hasattr(type(weights), "to_numpy")
         weights = da.asanyarray(weights if is_array else as_numbers("weights", weights))
     masses = _as_numbers("weights", weights)
     if masses.shape != sample.shape[:1]:
@@ -103,10 +105,11 @@ def _extremes(grid: Grid, threads: int | None, chunk: Any, first: int) -> list[F
 
 
 def _count(
-    chunk: Any, weights: Any, first: int, edges: list[NDArray[Any]], threads: int | None
+    threads: int | None, chunk: Any, first: int, edges: list[NDArray[Any]], weights: Any = None
 ) -> Floats:
     return counted(columns_and_type(chunk)[0], edges, weights, threads, False, first)
 
 
-def _density(counts: Floats, edges: list[NDArray[Any]]) -> Floats:
-    return as_density(counts.copy(), edges)  # A task may be run again on the same input.
+def _finished(density: bool, counts: Floats, edges: list[NDArray[Any]]) -> Floats:
+    # A task may be run again on the same input.
+    return as_density(counts.copy(), edges) if density else counts

@@ -1,14 +1,11 @@
 """Each chunk of queries meets each chunk of rows, and a tree of merges joins what they find."""
 
-import uuid
 from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.delayed import delayed
-from dask.layers import ArraySliceDep
-from dask.task_spec import DataNode
+from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
 from .._arguments import checked_k, checked_threads
@@ -22,7 +19,17 @@ from .._plan import Planner
 from .._queries import require_room_for_nearest
 from .._storage import bytes_per_row
 from .._types import Neighbors
-from ._chunks import PARTS_PER_JOIN, anew, in_whole_rows, total_over
+from ._chunks import (
+    PARTS_PER_JOIN,
+    as_it_is,
+    boxed,
+    derived,
+    in_whole_rows,
+    is_lazy,
+    located,
+    total_over,
+)
+from ._passes import anew
 
 _FOUND = np.dtype([("distance", np.float64), ("id", np.int64)])
 _BYTES_PER_CHUNK = 1 << 25  # Of queries that come without chunks, with their results.
@@ -67,27 +74,24 @@ def search(
     data, threads, metric = in_whole_rows("data", data), checked_threads(threads), as_metric(metric)
     k = checked_k(k, len(data))
     kind = _kind_of(data, metric, algorithm)
-    if hasattr(queries, "dask"):
+    if are_lazy := is_lazy(queries):
         single = isinstance(queries, da.Array) and queries.ndim == data.ndim - 1
         queries = in_whole_rows("queries", queries[None] if single else queries)
+        sizes = queries.chunks[0]
     else:
-        queries, single = _in_chunks(queries, kind, metric, k)
-    require_room_for_nearest(queries.chunksize[0], k)
+        queries, sizes, single = _in_chunks(queries, kind, metric, k)
+    require_room_for_nearest(max(sizes), k)
     fitted = _fitted(metric, kind, data, threads)
     if fitted is not metric:
         data = anew(data, fitted)
-    data_axes, query_axes = (
-        (first, *(f"{first}{axis}" for axis in range(1, array.ndim)))
-        for first, array in (("rows", data), ("queries", queries))
-    )
     found = da.blockwise(
-        partial(_search_chunk, algorithm=algorithm, k=k, threads=threads),
+        partial(_search_chunk, is_boxed=not are_lazy, algorithm=algorithm, k=k, threads=threads),
         ("queries", "rows", "k"),
-        *(queries, query_axes, ArraySliceDep(queries.chunks[:1]), ("queries",)),
-        *(data, data_axes, ArraySliceDep(data.chunks[:1]), ("rows",)),
-        *(fitted, None),
+        *located("queries", queries, sizes),
+        *located("rows", data, data.chunks[0]),
+        *(fitted, None if fitted is metric else ()),
         new_axes={"k": k},
-        adjust_chunks={"queries": queries.chunks[0], "rows": 1},
+        adjust_chunks={"queries": sizes, "rows": 1},
         align_arrays=False,
         concatenate=True,
         meta=np.empty((0, 0, 0), _FOUND),
@@ -95,7 +99,7 @@ def search(
     )
     found = da.reduction(
         found,
-        _as_it_is,
+        as_it_is,
         partial(_merge_chunks, metric=metric, threads=threads),
         axis=1,
         keepdims=True,
@@ -104,14 +108,19 @@ def search(
         name="knncore-merge",
         meta=np.empty((0, 0, 0), _FOUND),
     )[0 if single else slice(None), 0]
-    return Neighbors(*(found[field].map_blocks(np.array) for field in ("distance", "id")))
+    return Neighbors(
+        *(
+            found.map_blocks(partial(_field, name), meta=np.empty((0,) * found.ndim, _FOUND[name]))
+            for name in ("distance", "id")
+        )
+    )
 
 
 def _kind_of(data: Any, metric: Metric, algorithm: str) -> Kind:
     """Check all that the shape and the type of the data can tell."""
     none = np.empty((0, *data.shape[1:]), data.dtype)
-    if is_sparse(data._meta):
-        none = type(data._meta)(none)
+    if is_sparse(meta := meta_from_array(data)):
+        none = type(meta)(none)
     if metric._definition.is_fitted:
         _, scheme, _ = scheme_for(metric, "data[:0]", none)
         Planner(metric, scheme, algorithm)
@@ -124,8 +133,10 @@ def _kind_of(data: Any, metric: Metric, algorithm: str) -> Kind:
     return metric._definition.start("data[:0]", none)[0]
 
 
-def _in_chunks(queries: Any, kind: Kind, metric: Metric, k: int) -> tuple[Any, bool]:
-    """Read queries as one process does. Each chunk holds some, in whatever form the kind has."""
+def _in_chunks(
+    queries: Any, kind: Kind, metric: Metric, k: int
+) -> tuple[Any, tuple[int, ...], bool]:
+    """Read queries as one process does. Each box holds some, in whatever form the kind has."""
     given = by_meaning(queries, metric._definition.entry.meanings)
     kind, rows, single = kind.admit("queries", given)
     step = max(_BYTES_PER_CHUNK // (16 * k + bytes_per_row(rows)), 1)
@@ -133,26 +144,22 @@ def _in_chunks(queries: Any, kind: Kind, metric: Metric, k: int) -> tuple[Any, b
         np.arange(first, min(first + step, len(rows))) for first in range(0, len(rows) or 1, step)
     ]
     is_plain = isinstance(given, np.ndarray) and len(parts[0]) and not single
-    name = f"queries-{uuid.uuid4().hex}"
-    chunks = {
-        (name, i): DataNode(
-            (name, i), given[some] if is_plain else kind.restore(rows.take(some, 0))
-        )
-        for i, some in enumerate(parts)
-    }
-    return da.Array(chunks, name, (tuple(map(len, parts)),), dtype=object), single
+    chunks = [given[some] if is_plain else kind.restore(rows.take(some, 0)) for some in parts]
+    return boxed(chunks), tuple(map(len, parts)), single
 
 
 def _fitted(metric: Metric, kind: Kind, data: Any, threads: int | None) -> Any:
-    """Return the measure, or the delayed one that it will be once it has learned."""
+    """Return the measure, or the value that it will be once it has learned."""
     if not (lesson := metric._definition.lesson("data", kind)):
         return metric
     totals = lesson.totals(
         lambda step, *earlier: total_over(
-            data, partial(_summarise, step, metric, threads), *earlier
+            anew(data, earlier[-1]) if earlier else data,
+            partial(_summarise, step, metric, threads),
+            *earlier,
         )
     )
-    return delayed(partial(taught, metric, "data", kind), pure=True)(*totals)
+    return derived(partial(taught, metric, "data", kind), *totals)
 
 
 def _summarise(
@@ -165,21 +172,22 @@ def _summarise(
 
 def _search_chunk(
     queries: Any,
-    query_span: tuple[slice],
+    query_span: Any,
     rows: Any,
-    row_span: tuple[slice],
+    row_span: Any,
     metric: Metric,
+    is_boxed: bool,
     algorithm: str,
     k: int,
     threads: int | None,
 ) -> NDArray[Any]:
-    (asked,), (held,) = query_span, row_span
+    (asked,), (held,), queries = query_span, row_span, queries[0] if is_boxed else queries
     n_queries, named = asked.stop - asked.start, (f"queries[{asked.start}:{asked.stop}]", queries)
     _require_length("data", held, rows.shape[0])
     if rows.shape[0] == 0 or n_queries == 0:
         _require_length("queries", asked, getattr(queries, "shape", [n_queries])[0])
         return _packed(Neighbors(np.zeros((n_queries, k)), np.full((n_queries, k), -1)))
-    found = Piece(rows, int(held.start)).nearest(metric, algorithm, named, k, threads)
+    found = Piece(rows, held.start).nearest(metric, algorithm, named, k, threads)
     _require_length("queries", asked, len(found.ids))
     return _packed(found)
 
@@ -194,12 +202,14 @@ def _require_length(name: str, span: slice, found: int) -> None:
 
 
 def _merge_chunks(found: NDArray[Any], metric: Metric, threads: int | None, **_: Any) -> Any:
+    if found.shape[1] == 0:  # Dask is learning the type of the result.
+        return found
     parts = [Neighbors(part["distance"].copy(), part["id"].copy()) for part in found.swapaxes(0, 1)]
     return _packed(joined(parts, metric.larger_is_nearer, threads))
 
 
-def _as_it_is(found: NDArray[Any], **_: Any) -> NDArray[Any]:
-    return found
+def _field(name: str, found: NDArray[Any]) -> NDArray[Any]:
+    return found[name].copy()
 
 
 def _packed(found: Neighbors) -> NDArray[Any]:
