@@ -217,6 +217,26 @@ def check_an_error_on_one_rank_raises_on_all():
     assert_array_equal(index.query(ROWS[:1], 1).ids, [[0]])
 
 
+def check_ranks_must_call_on_the_same_object():
+    y = np.arange(300) % 3
+    indexes = mpi.Index(ROWS), mpi.Index(ROWS[::-1])
+    models = mpi.KNNClassifier().fit(ROWS, y), mpi.KNNClassifier().fit(ROWS, y[::-1])
+    for pair, method, arguments in [
+        (indexes, "query", (ROWS, 1)),
+        (indexes, "query_self", (1,)),
+        (indexes, "count_radius", (ROWS, 1)),
+        (models, "predict", (ROWS,)),
+        (models, "predict_proba", (ROWS,)),
+        (models, "score", (ROWS, y)),
+        ((models[0], mpi.KNNRegressor().fit(ROWS, y)), "predict", (ROWS,)),
+        ((models[0], mpi.KNNClassifier()), "predict", (ROWS,)),
+        ((mpi.KNNRegressor(), mpi.KNNClassifier()), "fit", (ROWS, y)),
+    ] * (SIZE > 1):
+        with pytest.raises(ValueError, match=f"^On rank {SIZE - 1}: .* same on every rank"):
+            getattr(pair[IS_LAST], method)(*arguments)
+    assert indexes[0].query(ROWS[0], 1).ids == 0
+
+
 def check_the_examples_in_docstrings():
     names = {"knncore": knncore, "ensembles": knncore.ensembles, "np": np}
     for name in mpi.__all__ * (SIZE == 1):

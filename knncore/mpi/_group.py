@@ -6,6 +6,7 @@ that fails asks just that once more. So wherever it failed, it meets the others'
 
 import operator
 import pickle
+import secrets
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -30,6 +31,7 @@ class Group:
             raise TypeError(f"comm is {comm!r:.80}, but must be an intracommunicator of mpi4py.")
         self.rank: int = self.comm.Get_rank()
         self.size: int = self.comm.Get_size()
+        self._built: str | None = None  # Tells apart the objects that share a communicator.
         self._all_know = False  # Of the error that is on its way up.
 
     @contextmanager
@@ -37,7 +39,7 @@ class Group:
         """Enclose all of a collective call."""
         self._all_know = False
         try:
-            self.require_same(call=name)
+            self.require_same(call=name, **{"the index or fitted model": self._built})
             yield
         except BaseException as error:
             if self._all_know:
@@ -45,6 +47,10 @@ class Group:
             self._ask(error)
         else:
             self._ask()
+
+    def mark_as_built(self) -> None:
+        """Make later calls require that every rank calls on what it is building now."""
+        self._built = self.broadcast(f"#{secrets.token_hex(8)}")
 
     def require_same(self, **arguments: Any) -> None:
         """Refuse arguments that differ between ranks."""

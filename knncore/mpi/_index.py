@@ -166,6 +166,7 @@ class Index:
         copy: bool,
         threads: int | None,
     ) -> None:
+        group.mark_as_built()
         self._group, self._cpus = group, group.share_of_cpus()
         count = self._threads(threads)
         self._shard = read_shard(group, name, data, as_metric(metric), ids, copy, count)

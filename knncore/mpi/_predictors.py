@@ -56,7 +56,7 @@ class _Predictor(Settable):
     def fit(self: Self, x: RowsLike, y: ArrayLike | None) -> Self:
         """Keep a copy of this rank's rows and their targets. A rank with none may pass None."""
         group, index = Group(self.comm), Index.__new__(Index)
-        with group.call("fit"):
+        with group.call(f"{self._RULES.__name__}.fit"):
             metric = as_metric(self.metric)
             k, _ = self._agreed_vote(group, metric)
             group.require_same(normalize=np.array(self.normalize).tolist())
