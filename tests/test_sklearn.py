@@ -210,6 +210,50 @@ def test_precomputed_duplicates_take_the_earliest_others():
     assert model.kneighbors()[1].tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1]]
 
 
+@pytest.mark.filterwarnings("ignore:Precomputed sparse input was not sorted")
+def test_a_sparse_matrix_needs_only_k_others():
+    model = ours.NearestNeighbors(n_neighbors=1, metric="precomputed")
+    model.fit(scipy.sparse.csr_array([[50, 4, 9], [4, 50, 6], [9, 6, 50]]))
+    assert model.kneighbors()[1].tolist() == [[1], [0], [1]]
+    model.fit(scipy.sparse.csr_array([[0, 4, 0], [4, 0, 6], [0, 6, 50]]))
+    assert_array_equal(model.kneighbors(), [[[4], [4], [6]], [[1], [0], [1]]])
+    with pytest.raises(ValueError, match="some samples have only 1 neighbors"):
+        model.kneighbors(n_neighbors=2)
+
+
+@pytest.mark.filterwarnings("ignore:Precomputed sparse input was not sorted")
+@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("diagonal", [0, 2, 50, None])
+@pytest.mark.parametrize("form", ["csr", "coo"])
+def test_a_sparse_precomputed_matrix_gives_what_the_dense_one_does(name, diagonal, form):
+    dense = np.random.default_rng(1).integers(0, 4, (30, 30)).astype(float)
+    np.fill_diagonal(dense, 50 if diagonal is None else diagonal)
+    # Sorted as scikit-learn likes it, but with the later of equal entries first.
+    columns = 29 - np.argsort(dense[:, ::-1], kind="stable")[:, : 29 if diagonal is None else 30]
+    values = np.take_along_axis(dense, columns, 1)
+    offsets = np.arange(31) * columns.shape[1]
+    graph = scipy.sparse.csr_array((values.ravel(), columns.ravel(), offsets)).asformat(form)
+
+    def answers(matrix):
+        model = getattr(ours, name)(metric="precomputed").fit(matrix, np.arange(30) % 4)
+        for queries in None, matrix:
+            if hasattr(model, "kneighbors"):
+                yield from model.kneighbors(queries)
+                yield model.kneighbors_graph(queries).indices
+            if hasattr(model, "radius_neighbors"):
+                yield from model.radius_neighbors(queries, return_distance=False)
+                for sort in False, True:
+                    found = model.radius_neighbors_graph(queries, 2, "distance", sort)
+                    yield from (found.data, found.indices, found.indptr)
+            if name in PREDICTORS:
+                yield model.predict(queries)
+        if hasattr(model, "transform"):
+            yield model.transform(matrix).indices
+
+    for found, expected in zip(answers(graph), answers(dense), strict=True):
+        assert_array_equal(found, expected, strict=True)
+
+
 @pytest.mark.parametrize("name", PREDICTORS)
 @pytest.mark.parametrize("weights", ["uniform", lambda d: 1 / (1 + d)])
 def test_a_single_item_gets_one_prediction(name, weights):

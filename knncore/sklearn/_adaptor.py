@@ -112,6 +112,10 @@ class Adaptor:
         """Return whether scikit-learn would refuse sparse queries, because it uses a tree."""
         return self._fit_method != "brute" and is_sparse(X)
 
+    def _reads_a_graph(self, X: Any) -> bool:
+        """Return whether the queries' distances are given in a sparse matrix."""
+        return self.metric == "precomputed" and is_sparse(self._fit_X if X is None else X)
+
     def _checked(self, X: Any, metric: Metric) -> Any:
         """Return queries as the index takes them."""
         if self._reads_items:

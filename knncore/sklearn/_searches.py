@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array
 
 from .._top_k import top_k
 from .._types import Ids
@@ -38,7 +38,9 @@ class Nearest(Adaptor):
         """
         index, k = self._fitted_index(), self.n_neighbors if n_neighbors is None else n_neighbors
         is_possible = isinstance(k, Integral) and 0 < k <= self.n_samples_fit_ - (X is None)
-        if X is None and is_possible and self.metric == "precomputed" and not issparse(self._fit_X):
+        if self._reads_a_graph(X) and is_possible:
+            return self._nearest_stored(X, k, return_distance)
+        if X is None and is_possible and self.metric == "precomputed":
             return self._nearest_others(k, return_distance)
         if index is None or not (is_possible or self._reads_items) or self._refuses(X):
             # It reads a given matrix, or says what is wrong with the arguments.
@@ -57,6 +59,21 @@ class Nearest(Adaptor):
         is_other[is_other.all(axis=1), -1] = False
         distances, positions = (part[is_other].reshape(-1, k) for part in (distances, positions))
         return (distances, positions) if return_distance else positions
+
+    def _nearest_stored(self, X: Any, k: int, return_distance: bool) -> Any:
+        """Select from a sparse precomputed matrix, whose diagonal may be stored or not."""
+        if X is not None:
+            super().kneighbors(X, k, False)  # type: ignore[misc]  # For its checks.
+        graph = (self._fit_X if X is None else X.tocsr()).tocoo()
+        entries = np.lexsort((graph.col, graph.data, graph.row))
+        if X is None:
+            entries = entries[(graph.row != graph.col)[entries]]
+        offsets = np.searchsorted(graph.row[entries], np.arange(graph.shape[0] + 1))
+        if np.diff(offsets).min() < k:  # scikit-learn says what is wrong.
+            return super().kneighbors(X, k, return_distance)  # type: ignore[misc]
+        picks = entries[offsets[:-1, None] + np.arange(k)]
+        positions = graph.col[picks].astype(np.int64)
+        return (graph.data[picks], positions) if return_distance else positions
 
     def _kneighbors_reduce_func(
         self, dist: NDArray[Any], start: int, n_neighbors: int, return_distance: bool
@@ -98,7 +115,10 @@ class WithinRadius(Adaptor):
         index = self._fitted_index()
         if index is None or (sort_results and not return_distance) or self._refuses(X):
             arguments = X, radius, return_distance, sort_results
-            return super().radius_neighbors(*arguments)  # type: ignore[misc]
+            found = super().radius_neighbors(*arguments)  # type: ignore[misc]
+            if self._reads_a_graph(X):
+                _put_in_order(found if return_distance else (found,), sort_results)
+            return found
         queries = index.rows(index.ids) if X is None else self._checked(X, index.metric)
         radius = self.radius if radius is None else radius
         distances, positions, offsets = index.query_radius(queries, radius, threads=self._threads())
@@ -113,6 +133,14 @@ class WithinRadius(Adaptor):
         if return_distance:
             return _apart(distances, offsets), _apart(positions, offsets)
         return _apart(positions, offsets)
+
+
+def _put_in_order(found: tuple[NDArray[Any], ...], by_distance: bool) -> None:
+    """Order each query's neighbours by position, which is the last part, or by distance first."""
+    for i, positions in enumerate(found[-1]):
+        order = np.lexsort((positions, found[0][i]) if by_distance else (positions,))
+        for part in found:
+            part[i] = part[i][order]
 
 
 def _apart(flat: NDArray[Any], offsets: Ids) -> NDArray[Any]:
