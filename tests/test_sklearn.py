@@ -1,6 +1,8 @@
 """The drop-in does what scikit-learn does."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -197,6 +199,41 @@ def test_graphs_feed_other_estimators():
 def test_other_ways_to_name_a_measure(rows, options):
     mine, theirs = both("NearestNeighbors", rows, **options)
     assert_allclose(mine.kneighbors(QUERIES), theirs.kneighbors(QUERIES), rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", PREDICTORS)
+def test_in_place_of_scikit_learns_classes(name, monkeypatch):
+    y = np.arange(150.0) % 3
+    expected = getattr(neighbors, name)().fit(X, y).predict(QUERIES)
+    monkeypatch.setattr(neighbors, name, getattr(ours, name))
+    assert_allclose(getattr(neighbors, name)().fit(X, y).predict(QUERIES), expected)
+
+
+def test_after_another_library_has_patched_scikit_learn():
+    program = f"""
+from sklearn import neighbors
+originals = {{name: getattr(neighbors, name) for name in {ours.__all__}}}
+for name, original in originals.items():
+    patch = type(name, (original,), {{"fit": None, "__module__": original.__module__}})
+    setattr(neighbors, name, patch)
+from knncore import sklearn as ours
+for name, original in originals.items():
+    model = getattr(ours, name)().fit([[i] for i in range(9)], [7] * 9)
+    assert isinstance(model, original)
+    assert not hasattr(model, "predict") or model.predict([[1]]) == 7
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("column", ["_fit_X", "_fit_method", "query_radius"])
+def test_columns_are_not_taken_for_attributes(column):
+    for values, metric in [
+        ([0.0, 1.0], "euclidean"),
+        (["a", "b"], lambda a, b: float(any(a != b))),
+    ]:
+        frame = pd.DataFrame({column: values})
+        model = ours.NearestNeighbors(n_neighbors=2, metric=metric).fit(frame)
+        assert model.kneighbors(frame)[0].tolist() == [[0, 1], [0, 1]]
 
 
 def test_numbers_under_a_boolean_measure_warn():

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 from sklearn.neighbors import BallTree, KDTree
@@ -73,7 +74,7 @@ class Adaptor:
         if self.metric == "haversine" and self._fit_X.shape[1] != 2:
             return  # scikit-learn refuses this at the first query.
         # scikit-learn takes over a fitted estimator's tree, and with it that one's measure.
-        model = X if getattr(X, "_fit_method", None) in _TREES else self
+        model = X if isinstance(X, BaseEstimator) and X._fit_method in _TREES else self
         metric = our_metric(model.effective_metric_, model.p, model.effective_metric_params_)
         rows = self._fit_X if is_sparse(self._fit_X) else np.asarray(self._fit_X)
         snapshot = self._build(_for(metric, rows), metric)._store.latest

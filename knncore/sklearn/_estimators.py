@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import neighbors
 from sklearn.utils.validation import check_is_fitted
 
 from .._kernels.vote import vote, weighted_means
 from .._learning.voters import checked_falloff, require_votes, weigh
 from .._metric import as_metric
 from .._types import Floats, Ids
+from ._originals import neighbors
 from ._searches import Nearest, WithinRadius
 
 
@@ -155,8 +155,8 @@ class RadiusNeighborsClassifier(WithinRadius, neighbors.RadiusNeighborsClassifie
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote; for several targets, a list of such arrays."""
         # None means "uniform" too, but keeps scikit-learn from searching by itself.
-        twin = self._twin(weights=None) if self.weights == "uniform" else self
-        return neighbors.RadiusNeighborsClassifier.predict_proba(twin, self._as_batch(X))
+        twin: Any = self._twin(weights=None) if self.weights == "uniform" else self
+        return super(RadiusNeighborsClassifier, twin).predict_proba(self._as_batch(X))
 
 
 class RadiusNeighborsRegressor(WithinRadius, neighbors.RadiusNeighborsRegressor):
@@ -176,5 +176,5 @@ class RadiusNeighborsRegressor(WithinRadius, neighbors.RadiusNeighborsRegressor)
         """Return a prediction for each query; NaN, with a warning, if it has no neighbour."""
         check_is_fitted(self)
         # Integer targets would turn that NaN into a number.
-        twin = self if self._y.dtype.kind == "f" else self._twin(_y=self._y.astype(np.float64))
-        return np.asarray(neighbors.RadiusNeighborsRegressor.predict(twin, X))
+        twin: Any = self if self._y.dtype.kind == "f" else self._twin(_y=self._y.astype(np.float64))
+        return np.asarray(super(RadiusNeighborsRegressor, twin).predict(X))

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.metrics import DistanceMetric
 from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 
@@ -61,7 +62,7 @@ def is_only_theirs(metric: Any, params: Any, data: Any) -> bool:
 
 
 def _is_matrix_of_numbers(data: Any) -> bool:
-    if is_sparse(data) or hasattr(data, "_fit_X") or hasattr(data, "query_radius"):
+    if is_sparse(data) or isinstance(data, BaseEstimator | BallTree | KDTree):
         return True
     try:
         array = np.asarray(data)
