@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._arguments import choice
 from ._frames import columns_of
@@ -13,8 +14,8 @@ from ._metric import Metric
 from ._naming import public
 from ._numbers import place_of, stretches
 from ._pickling import require_readable, stamped
+from ._protocols import Estimator, as_output, feature_names
 from ._rows import Limits, as_queries, as_rows, require_within
-from ._settable import Settable
 from ._summaries import ExactSums, Extremes, Lesson, Sample, sum_offsets, sum_squares
 from ._types import Columns, Floats, Matrix, Normalize, RowsLike
 
@@ -55,7 +56,7 @@ class Scaling(NamedTuple):
 
 
 @public
-class RangeScaler(Settable):
+class RangeScaler(Estimator):
     """Maps each feature's range in the fitted rows to ``[low, high]``.
 
     A constant feature maps to `low`. Values outside the fitted range are not clipped.
@@ -93,11 +94,11 @@ class RangeScaler(Settable):
         self._columns = columns_of(x)
         return self
 
-    def transform(self, x: RowsLike) -> Floats:
-        """Return the scaled rows as float64; for a 1-D row, one row."""
-        return self._scaling().apply("x", x, False)
+    def transform(self, x: RowsLike) -> Any:
+        """Return the scaled rows as float64; for a 1-D row, one row. See also `set_output`."""
+        return as_output(self, self._scaling().apply("x", x, False), x)
 
-    def fit_transform(self, x: RowsLike, y: object = None) -> Floats:
+    def fit_transform(self, x: RowsLike, y: object = None) -> Any:
         """Learn the ranges of `x`, and return it scaled."""
         return self.fit(x).transform(x)
 
@@ -105,8 +106,48 @@ class RangeScaler(Settable):
         """Return scaled rows in their original units."""
         ahead = self._scaling()
         start = np.full(len(ahead.start), self.low)
-        back = Scaling(start, self.high - start, self.minimum_, self.maximum_, ahead.columns)
+        # Where the fitted columns' names are not all strings, `transform` makes names up.
+        is_renamed = not hasattr(self, "feature_names_in_") and columns_of(x) == tuple(
+            f"x{j}" for j in range(len(start))
+        )
+        columns = None if is_renamed else ahead.columns
+        back = Scaling(start, self.high - start, self.minimum_, self.maximum_, columns)
         return back.apply("x", x, False)
+
+    def set_output(self, *, transform: str | None = None) -> "RangeScaler":
+        """Choose what `transform` returns for a matrix, as in scikit-learn.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, optional
+            Until this is set, scikit-learn's `transform_output` decides. None changes nothing.
+
+        Examples
+        --------
+        >>> knncore.RangeScaler().set_output(transform="pandas").fit_transform([[10], [30]])
+            x0
+        0  0.0
+        1  1.0
+        """
+        if transform is not None:
+            self._output = choice("transform", transform, ("default", "pandas", "polars"))
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Return the names of the scaled columns: those that came in, or else x0, x1..."""
+        from sklearn.base import OneToOneFeatureMixin
+
+        return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that `fit` saw."""
+        return len(self._scaling(AttributeError).start)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of the columns that `fit` saw, if they are all strings."""
+        return feature_names(self._scaling(AttributeError).columns)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags, TransformerTags
@@ -116,17 +157,18 @@ class RangeScaler(Settable):
     def __getstate__(self) -> dict[str, Any]:
         fitted = hasattr(self, "minimum_")
         ranges = (self.minimum_, self.maximum_, self._columns) if fitted else None
-        return stamped(low=self.low, high=self.high, ranges=ranges)
+        return stamped(low=self.low, high=self.high, ranges=ranges, output=self._output)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_readable(state)
         self.low, self.high = state["low"], state["high"]
+        self._output = state.get("output")
         if state["ranges"] is not None:
             self.minimum_, self.maximum_, self._columns = state["ranges"]
 
-    def _scaling(self) -> Scaling:
+    def _scaling(self, error: type[Exception] = ValueError) -> Scaling:
         if not hasattr(self, "minimum_"):
-            raise ValueError("This RangeScaler is not fitted yet. Call fit first.")
+            raise error("This RangeScaler is not fitted yet. Call fit first.")
         span = self.maximum_ - self.minimum_
         return Scaling(self.minimum_, span, self.low, self.high, self._columns)
 

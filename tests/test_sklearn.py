@@ -1,4 +1,4 @@
-"""The drop-in does what scikit-learn does."""
+"""The drop-in does what scikit-learn does, and knncore's own estimators work in its tools."""
 
 import pickle
 import subprocess
@@ -6,15 +6,19 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import neighbors
+from sklearn import config_context, neighbors
+from sklearn.base import clone
 from sklearn.cluster import DBSCAN
+from sklearn.compose import make_column_transformer
 from sklearn.manifold import TSNE, Isomap
 from sklearn.metrics import DistanceMetric, pairwise_distances
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import knncore
@@ -296,3 +300,110 @@ def test_a_sparse_precomputed_matrix_gives_what_the_dense_one_does(name, diagona
 def test_a_single_item_gets_one_prediction(name, weights):
     model = getattr(ours, name)(1, metric="levenshtein", weights=weights)
     assert model.fit(["cat", "horse"], [1, 2]).predict("cot").tolist() == [1]
+
+
+WEIGHTS = RNG.random(150) ** 4
+FRAME = pd.DataFrame(X, np.arange(150) * 2, [*"abcd"])
+
+
+@pytest.fixture
+def routing():
+    with config_context(enable_metadata_routing=True):
+        yield
+
+
+@pytest.mark.usefixtures("routing")
+@pytest.mark.parametrize("kind", [knncore.KNNClassifier, knncore.KNNRegressor])
+def test_weights_are_routed_as_requested(kind):
+    y, folds = np.arange(150) % 3, KFold(3)
+    plain = make_pipeline(knncore.RangeScaler(), kind()).fit(X, y)
+    assert plain.score(X, y) == kind(normalize="range").fit(X, y).score(X, y)
+    with pytest.raises(ValueError, match=f"not explicitly set .* {kind.__name__}.score"):
+        plain.score(X, y, sample_weight=WEIGHTS)
+
+    model = kind().set_fit_request(sample_weight="votes").set_score_request(sample_weight=True)
+    stored = pickle.dumps(clone(model).set_params(k=4))
+    assert b"sklearn" not in stored
+    params = {"votes": WEIGHTS, "sample_weight": 1 - WEIGHTS}
+    expected = [
+        kind(4, normalize="range").fit(X[a], y[a], WEIGHTS[a]).score(X[b], y[b], 1 - WEIGHTS[b])
+        for a, b in folds.split(X)
+    ]
+    alone = pickle.loads(stored).set_params(normalize="range")
+    assert cross_val_score(alone, X, y, cv=folds, params=params).tolist() == expected
+    pipeline = make_pipeline(knncore.RangeScaler(), pickle.loads(stored))
+    search = GridSearchCV(pipeline, {"rangescaler__low": [0]}, cv=folds).fit(X, y, **params)
+    assert search.best_score_ == pytest.approx(np.mean(expected), rel=1e-12)
+
+
+def test_requests_are_checked_and_belong_to_one_model():
+    model = knncore.KNNClassifier()
+    with pytest.raises(RuntimeError, match="enable_metadata_routing=True"):
+        model.set_fit_request(sample_weight=True)
+    with config_context(enable_metadata_routing=True):
+        with pytest.raises(TypeError, match="score has no argument 'groups'"):
+            model.set_score_request(groups=True)
+        with pytest.raises(ValueError, match="valid identifier"):
+            model.set_score_request(sample_weight="two words")
+        twin = clone(model.set_partial_fit_request(classes=True))
+        twin.set_partial_fit_request(sample_weight=True)
+    names = {"classes", "sample_weight"}
+    assert model.get_metadata_routing().consumes("partial_fit", names) == {"classes"}
+    assert twin.get_metadata_routing().consumes("partial_fit", names) == names
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+@pytest.mark.parametrize("rows", [X, FRAME, FRAME.set_axis([5, 6, 7, 8], axis=1), pl.DataFrame(X)])
+def test_the_scaler_gives_frames_as_scikit_learns_does(output, rows):
+    expected = MinMaxScaler().set_output(transform=output).fit_transform(rows)
+    scaler = pickle.loads(pickle.dumps(clone(knncore.RangeScaler().set_output(transform=output))))
+    with config_context(transform_output=output):
+        configured = knncore.RangeScaler().fit_transform(rows)
+        assert type(knncore.RangeScaler().set_output(transform="default").fit_transform(X)) is type(
+            X
+        )
+    for found in scaler.set_output().fit_transform(rows), configured:
+        assert (type(found), list(found.columns)) == (type(expected), list(expected.columns))
+        assert_array_equal(getattr(found, "index", 0), getattr(expected, "index", 0))
+        assert_allclose(found, expected, atol=1e-15)
+        assert_allclose(scaler.inverse_transform(found), X)
+
+
+def test_the_scaler_passes_names_along_a_pipeline():
+    scale = make_column_transformer((knncore.RangeScaler(), ["c", "a"]))
+    pipeline, y = make_pipeline(scale, knncore.RangeScaler(), knncore.KNNRegressor()), X[:, 0]
+    expected = cross_val_score(pipeline, FRAME, y).mean()
+    search = GridSearchCV(pipeline.set_output(transform="pandas"), {"knnregressor__k": [5]})
+    assert search.fit(FRAME, y).best_score_ == pytest.approx(expected)
+    names = ["rangescaler__c", "rangescaler__a"]
+    assert search.best_estimator_[:-1].get_feature_names_out().tolist() == names
+    assert search.best_estimator_[-1].feature_names_in_.tolist() == names
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        knncore.RangeScaler(),
+        knncore.KNNClassifier(metric="gower"),
+        knncore.KNNRegressor(),
+        knncore.KNNRegressor(normalize="standard"),
+    ],
+)
+def test_the_features_that_fit_saw(model):
+    assert not hasattr(model, "feature_names_in_")
+    assert not hasattr(model, "n_features_in_")
+    loaded = pickle.loads(pickle.dumps(model.fit(FRAME, np.arange(150))))
+    assert_array_equal(loaded.feature_names_in_, np.array([*"abcd"], object), strict=True)
+    assert loaded.n_features_in_ == 4
+    for unnamed in X, pd.DataFrame(X):
+        assert not hasattr(model.fit(unnamed, np.arange(150)), "feature_names_in_")
+
+
+def test_knncores_own_estimators_do_not_import_scikit_learn():
+    program = """
+import sys
+from knncore import *
+KNNRegressor(1).fit(RangeScaler().fit_transform([[0], [1]]), [0, 1]).score([[0], [1]], [0, 1])
+assert "sklearn" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -12,8 +12,8 @@ from .._index import Index
 from .._metric import MetricLike, as_metric, defines_gaps
 from .._pickling import require_readable, stamped
 from .._progress import share_of, with_progress
+from .._protocols import Supervised, feature_names
 from .._scaling import learn_scaling
-from .._settable import Settable
 from .._snapshot import Snapshot
 from .._targets import as_weights
 from .._types import Floats, Ids, Normalize, Progress, Report, RowsLike
@@ -26,7 +26,7 @@ VALUES_PER_BATCH = 1 << 21
 Self = TypeVar("Self", bound="Predictor")
 
 
-class Predictor(Settable):
+class Predictor(Supervised):
     """A subclass says how voters decide, and how a decision is shown and scored."""
 
     _LEARNS_LABELS: ClassVar[bool]
@@ -166,6 +166,14 @@ class Predictor(Settable):
         if width is None:
             raise AttributeError("The items that this model was fitted to have no columns.")
         return width
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of the columns that `fit` saw, if they are all strings."""
+        training = self._trained(AttributeError)
+        kind = training.index._store.latest.scheme.kind
+        columns = getattr(training.scaling or kind, "columns", None)
+        return feature_names(columns if kind.n_features else None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._training is not None
