@@ -174,19 +174,34 @@ def test_a_failed_fit_changes_nothing():
     assert model.predict([[1]]) == 1
 
 
-def test_graphs_feed_other_estimators():
-    def through(module, k, estimator):
-        return make_pipeline(module.KNeighborsTransformer(n_neighbors=k), estimator)
+TSNE_SETTINGS = {"perplexity": 5, "init": "random", "max_iter": 250, "random_state": 0}
 
-    isomap, clusters = (
-        Isomap(n_neighbors=9, metric="precomputed"),
-        DBSCAN(0.3, metric="precomputed"),
-    )
-    found, expected = (through(m, 9, isomap).fit_transform(X) for m in (ours, neighbors))
+
+@pytest.mark.parametrize(
+    ("transformer", "estimator"),
+    [
+        (ours.RadiusNeighborsTransformer(radius=0.25), DBSCAN(0.25)),
+        (ours.KNeighborsTransformer(n_neighbors=3 * 5 + 1), TSNE(**TSNE_SETTINGS)),
+        (ours.KNeighborsTransformer(n_neighbors=9), Isomap(n_neighbors=9)),
+        (ours.RadiusNeighborsTransformer(radius=0.6), Isomap(n_neighbors=None, radius=0.6)),
+    ],
+)
+def test_the_transformers_that_the_manual_advises(transformer, estimator):
+    method = "fit_predict" if isinstance(estimator, DBSCAN) else "fit_transform"
+    pipeline = make_pipeline(transformer, clone(estimator).set_params(metric="precomputed"))
+    found, expected = (getattr(model, method)(X) for model in (pipeline, estimator))
     assert_allclose(np.abs(found), np.abs(expected), atol=1e-6)
-    assert_array_equal(through(ours, 60, clusters).fit_predict(X), DBSCAN(0.3).fit_predict(X))
-    tsne = TSNE(metric="precomputed", init="random", perplexity=5, max_iter=250, random_state=0)
-    assert np.isfinite(through(ours, 16, tsne).fit_transform(X)).all()
+
+
+def test_differences_that_the_manual_lists():
+    models = both("NearestNeighbors", np.zeros((9, 2)), n_neighbors=1, metric="p", p=1)
+    assert [model.kneighbors([[3, 4]])[0] for model in models] == [7, 5]
+    assert [b"_sklearn_version" in pickle.dumps(model) for model in models] == [False, True]
+    model = ours.NearestNeighbors(metric=lambda a, b: -a @ b, algorithm="ball_tree").fit(X)
+    assert_array_equal(model.kneighbors(QUERIES)[1], np.argsort(-QUERIES @ X.T)[:, :5])
+
+
+def test_a_fitted_estimator_can_stand_for_the_rows():
     theirs = neighbors.NearestNeighbors().fit(ours.NearestNeighbors().fit(X))
     assert_allclose(theirs.kneighbors(X), ours.NearestNeighbors().fit(theirs).kneighbors(X))
 
