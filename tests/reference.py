@@ -50,14 +50,20 @@ def one_distance(name, a, b):
     return np.where((uu == 0) | (vv == 0), uu != vv, distances)
 
 
+def ranked(distances, metric, ids=None):
+    """Each row of distances in the contract's order, with the ids. Those must ascend."""
+    ids = np.arange(distances.shape[1]) if ids is None else ids
+    order = np.argsort(-distances if metric.larger_is_nearer else distances, kind="stable")
+    return np.take_along_axis(distances, order, 1), ids[order]
+
+
 def sorted_pairwise(data, queries, k, metric="euclidean", ids=None):
     """The contract: the stable argsort of `pairwise`, with rows taken in the order of their ids."""
     metric = Metric(metric) if isinstance(metric, str) else metric
     ids = np.arange(len(data)) if ids is None else np.asarray(ids)
     by_id = np.argsort(ids)
     distances = knncore.pairwise(queries, np.asarray(data)[by_id], metric=metric)
-    order = np.argsort(-distances if metric.larger_is_nearer else distances, kind="stable")[:, :k]
-    return np.take_along_axis(distances, order, axis=1), ids[by_id][order]
+    return tuple(part[:, :k] for part in ranked(distances, metric, ids[by_id]))
 
 
 def filtered(data, queries, metric="euclidean", ids=None, limit=None, allow=None):

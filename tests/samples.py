@@ -1,5 +1,6 @@
 """A sample of items for every measure, so that one test can hold all of them to the contract."""
 
+import inspect
 from typing import NamedTuple
 
 import numpy as np
@@ -7,27 +8,29 @@ import pandas as pd
 import scipy.sparse
 
 from knncore import Metric
+from knncore._catalogue import CATALOGUE
 from knncore.ensembles import Categories, Circular, Regular, Space
 
 
-def numbers(rng, n):
-    return rng.integers(-2, 3, (n, 11)) * rng.choice([1, 0.1, 7], (n, 1))
+def numbers(rng, n, width=11):
+    return rng.integers(-2, 3, (n, width)) * rng.choice([1, 0.1, 7], (n, 1))
 
 
-def amounts(rng, n):
-    return np.abs(numbers(rng, n)) * (rng.random((n, 1)) < 0.95)
+def amounts(rng, n, width=11):
+    return np.abs(numbers(rng, n, width)) * (rng.random((n, 1)) < 0.95)
 
 
-def with_gaps(rng, n):
-    return np.where(rng.random((n, 4)) < 0.2, np.nan, numbers(rng, n)[:, :4])
+def with_gaps(rng, n, width=4):
+    return np.where(rng.random((n, width)) < 0.2, np.nan, numbers(rng, n, width))
 
 
-def sparse(rng, n):
-    return scipy.sparse.csr_array(rng.integers(1, 4, (n, 30)) * (rng.random((n, 30)) < 0.15) / 3)
+def sparse(rng, n, width=30):
+    values = rng.integers(1, 9, (n, width)) * (rng.random((n, width)) < 0.15)
+    return scipy.sparse.csr_array(values / 3)
 
 
-def booleans(rng, n):
-    return rng.random((n, 21)) < rng.random((n, 1))
+def booleans(rng, n, width=21):
+    return rng.random((n, width)) < rng.random((n, 1))
 
 
 def packed(rng, n):
@@ -50,8 +53,8 @@ def tracks(rng, n):
     return [rng.standard_normal((rng.integers(4, 9), 2)) for _ in range(n)]
 
 
-def images(rng, n):
-    return rng.integers(0, 256, (n, 2, 3, 3), np.uint8)
+def images(rng, n, width=3):
+    return rng.integers(0, 256, (n, 2, 3, width), np.uint8)
 
 
 def colours(rng, n):
@@ -120,8 +123,12 @@ class Case(NamedTuple):
     def __str__(self):
         return f"{self.metric.name}-{self.make.__name__}"
 
-    def items(self, n, seed=0):
-        return self.make(np.random.default_rng(seed), n)
+    @property
+    def has_any_width(self):
+        return "width" in inspect.signature(self.make).parameters
+
+    def items(self, n, seed=0, **shape):
+        return self.make(np.random.default_rng(seed), n, **shape)
 
 
 def cases(make, names, **params):
@@ -138,6 +145,7 @@ CASES = [
     *cases(numbers, "seuclidean mahalanobis correlation normalized_sqeuclidean"),
     *cases(numbers, "canberra binary hamming"),
     *cases(numbers, "minkowski", p=1.5),
+    *cases(numbers, "euclidean sqeuclidean chebyshev", period=9),
     *cases(amounts, "braycurtis chi2 hellinger jensenshannon"),
     *cases(with_gaps, "nan_euclidean"),
     *cases(sparse, "euclidean manhattan cosine inner_product jensenshannon jaccard"),
@@ -149,6 +157,7 @@ CASES = [
     *cases(tracks, "dtw", window=1, cost="euclidean"),
     *cases(tracks, "ctw"),
     *cases(images, "image", base="manhattan", mask=[[1, 0, 1], [1, 1, 1]]),
+    *cases(images, "image", base="correlation"),
     *cases(colours, "cie76 cie94 ciede2000 cmc"),
     *cases(places, "geodesic"),
     *cases(places, "haversine", degrees=True),
@@ -158,7 +167,15 @@ CASES = [
     *cases(table, "gower"),
     Case(SPACE.metric(0.5), counts),
     Case(SPACE.metric(), occupied),
+    Case(SPACE.metric(larger_is_nearer=True), occupied),
     Case(Metric(differing), sets),
+]
+# A measure that has no case above gets the usual items of its kind.
+USUAL_ITEMS = {"numbers": amounts, "bits": booleans, "strings": words, "series": series}
+CASES += [
+    Case(Metric(name), USUAL_ITEMS[entry.kinds[0].label])
+    for name, entry in CATALOGUE.items()
+    if name not in {case.metric.name for case in CASES}
 ]
 
 

@@ -1,33 +1,17 @@
 """Every measure, on its own kind of items, under the one contract."""
 
 import pickle
-from itertools import product
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-import knncore
 from knncore import Index, KNNClassifier, KNNRegressor, check_axioms, paired, pairwise, search
 from knncore._kernels import isa as instruction_sets
-from reference import assert_same_bits, assert_same_flat, assert_same_neighbors, padded
+from reference import assert_same_bits, assert_same_flat, assert_same_neighbors, padded, ranked
 from samples import CASES, taken
 
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
-
-
-def ranked(distances, metric, ids=None):
-    ids = np.arange(distances.shape[1]) if ids is None else ids
-    order = np.argsort(-distances if metric.larger_is_nearer else distances, kind="stable")
-    return np.take_along_axis(distances, order, 1), ids[order]
-
-
-def test_no_measure_lacks_a_sample():
-    assert {case.metric.name for case in CASES} == {
-        *knncore.list_metrics(),
-        "callable",
-        "histogram",
-    }
 
 
 @every_case
@@ -41,21 +25,6 @@ def test_every_route_gives_the_same_bits(isa, case):
     assert metric(index.rows(5), index.rows(9)) == pairwise(rows, metric=metric)[5, 9]
     instruction_sets.select("generic")
     assert_same_bits(pairwise(queries, rows, metric=metric, threads=1), found)
-
-
-@every_case
-def test_search_is_the_stable_sort_of_pairwise(isa, case):
-    rows, queries = case.items(700), case.items(24, seed=1)
-    distances, ids = ranked(pairwise(queries, rows, metric=case.metric), case.metric)
-    for algorithm, k, count in product(["auto", "screen", "kdtree"], [1, 5, 60], [1, 24]):
-        some = taken(queries, range(count))
-        try:
-            found = search(rows, some, k, metric=case.metric, algorithm=algorithm, threads=2)
-        except ValueError as error:
-            if "cannot serve" not in str(error):
-                raise
-        else:
-            assert_same_neighbors(found, (distances[:count, :k], ids[:count, :k]))
 
 
 @every_case
