@@ -10,9 +10,17 @@ namespace {
 struct Haversine {
   static constexpr const char* name = "haversine";
 
+  // For places of one latitude. The remainders are exact, where the sine of a rounded pi is not 0.
+  static bool coincide(double latitude, double a, double b, double half_turn) {
+    a = __builtin_remainder(a, 2 * half_turn), b = __builtin_remainder(b, 2 * half_turn);
+    return a == b || (a == -b && __builtin_fabs(a) == half_turn) ||
+           __builtin_fabs(latitude) == half_turn / 2;
+  }
+
   template <class T>
   static double of(const double* u, const T* v, int64_t, const Params& params) {
     const double radius = params.constants[0], to_radians = params.constants[1];
+    if (u[0] == v[0] && coincide(u[0], u[1], v[1], to_radians == 1 ? kPi : 180)) return 0;
     const auto angle_of = [](double haversine) {
       return 2 * __builtin_asin(__builtin_sqrt(min(max(haversine, 0.0), 1.0)));
     };
@@ -20,6 +28,13 @@ struct Haversine {
     const double cosines = __builtin_cos(u[0] * to_radians) * __builtin_cos(v[0] * to_radians);
     const double near = square(__builtin_sin((u[0] - v[0]) * half)) +
                         cosines * square(__builtin_sin(half_longitude));
+    if (near < 0x1p-1022) {
+      // The squares have underflowed. On so small a scale the sphere is flat.
+      const double north = (u[0] - v[0]) * 0x1p600, east = (u[1] - v[1]) * 0x1p600;
+      if (const double squares = square(north) + square(east); squares < 0x1p400)
+        return radius * to_radians * __builtin_sqrt(square(north) + cosines * square(east)) /
+               0x1p600;
+    }
     if (near <= 0.5) return radius * angle_of(near);
     // The arcsine loses half its digits near 1, so far points are measured from the antipode.
     const double far = square(__builtin_sin((u[0] + v[0]) * half)) +

@@ -116,7 +116,10 @@ struct Minkowski : Sum {
            power(MaskedChebyshev<Periodic>::term(u, v, column, params), params.constants[0]);
   }
   static Vec finish(Totals t, const Params& params) {
-    return nan_unless_safe(t.sum, root(t.sum, params.constants[0]));
+    // A root for tiny p would magnify the sum's rounding, and `power_of` has no subnormal results.
+    const double p = params.constants[0];
+    const Vec distance = p < 1e-3 ? Vec{} : root(t.sum, p);
+    return nan_unless_safe(t.sum, distance > 0 ? distance : splat(kNaN));
   }
 
   // Dividing by the peak itself makes the largest power exactly 1, however large p is.

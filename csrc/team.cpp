@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
@@ -16,8 +17,17 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kPollInterval{50};
 constexpr size_t kStackBytes = 4 << 20;  // Some systems' default is too small for the kernels.
 
-static pthread_key_t own_team;
-static const bool has_key = pthread_key_create(&own_team, nullptr) == 0;
+static pthread_key_t worker_key;
+static const bool has_key = pthread_key_create(&worker_key, nullptr) == 0;
+
+// As Python shuts down, it ends any other thread that asks for the GIL. The rest of the team would
+// go on reading that thread's stack, so it sleeps until the process is gone.
+template <class Steps>
+static void without_ending(Steps steps) {
+  pthread_cleanup_push(sleep_forever, nullptr);
+  steps();
+  pthread_cleanup_pop(0);
+}
 
 struct Team {
   Task task;
@@ -32,13 +42,15 @@ struct Team {
 
   void work(int index) {
     Worker worker{this, index};
-    void* const outer = pthread_getspecific(own_team);  // A user's function may call the library.
-    if (pthread_setspecific(own_team, this) != 0) outcome = NO_MEMORY;
-    for (int64_t mine = next++; mine < n_tasks && !should_stop(&worker); mine = next++) {
-      task(job, mine, &worker);
-      ++done;
-    }
-    pthread_setspecific(own_team, outer);
+    Worker* const outer = own_worker();  // A user's function may call the library.
+    if (pthread_setspecific(worker_key, &worker) != 0) outcome = NO_MEMORY;
+    without_ending([&] {
+      for (int64_t mine = next++; mine < n_tasks && !should_stop(&worker); mine = next++) {
+        task(job, mine, &worker);
+        ++done;
+      }
+    });
+    pthread_setspecific(worker_key, outer);
   }
 };
 
@@ -81,7 +93,15 @@ struct Helper {
 
 }  // namespace
 
-bool should_stop(Worker* worker) noexcept {
+void sleep_forever(void*) {
+  for (;;) pause();
+}
+
+Worker* own_worker() noexcept {
+  return has_key ? static_cast<Worker*>(pthread_getspecific(worker_key)) : nullptr;
+}
+
+bool should_stop(Worker* worker) {
   Team& team = *worker->team;
   if (team.outcome != FINISHED) return true;
   if (worker->index == 0 && team.poll && Clock::now() >= team.next_poll) {
@@ -92,13 +112,12 @@ bool should_stop(Worker* worker) noexcept {
 }
 
 void* stop_own_team(Outcome why) noexcept {
-  Team* team = static_cast<Team*>(pthread_getspecific(own_team));
+  Team* team = own_worker()->team;
   team->outcome = why;
   return team->host;
 }
 
-Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll,
-                  void* host) noexcept {
+Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll, void* host) {
   if (!has_key) return NO_MEMORY;
   Team team{task, job, n_tasks, poll, host};
   if (threads <= 1) {
@@ -118,7 +137,9 @@ Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll,
     }
   }
   team.work(0);
-  for (Worker caller{&team, 0}; !finished.wait_a_while_for(started);) should_stop(&caller);
+  without_ending([&] {
+    for (Worker caller{&team, 0}; !finished.wait_a_while_for(started);) should_stop(&caller);
+  });
   for (int i = 0; i < started; ++i) pthread_join(helpers[i].thread, nullptr);
   free(helpers);
   return team.outcome;

@@ -19,11 +19,17 @@ using Poll = bool (*)(void* host, int64_t tasks_done);
 enum Outcome { FINISHED, STOPPED, NO_MEMORY, NO_THREAD };
 
 // `poll` may be null. Every thread has ended when it returns.
-Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll,
-                  void* host) noexcept;
+// Nothing on the way to a task or a poll is noexcept, since ending a thread unwinds its stack.
+Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll, void* host);
 
 // Long tasks ask this every few milliseconds, and return early if it says so.
-bool should_stop(Worker* worker) noexcept;
+bool should_stop(Worker* worker);
+
+// The calling thread's worker, or null outside a task.
+Worker* own_worker() noexcept;
+
+// Never returns. For a thread that has nowhere to go, because its host is shutting down.
+void sleep_forever(void* unused = nullptr);
 
 // Stops the team that the calling thread is working for, and returns its host.
 void* stop_own_team(Outcome why) noexcept;

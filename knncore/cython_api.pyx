@@ -1,8 +1,12 @@
-"""What other compiled code calls. This checks the arguments for `_kernels/embedded/`."""
+"""What other compiled code calls. This checks the arguments for `_kernels/embedded/`.
+
+Each function that compares or computes numbers enters a `DefaultFloatState`, which lasts until it
+returns.
+"""
 
 from libc.math cimport INFINITY, isnan
 
-from ._kernels.csrc cimport Rows
+from ._kernels.csrc cimport DefaultFloatState, Rows
 from ._kernels.embedded cimport calls
 from ._kernels.embedded.forms cimport Form, is_usable, plain_form, read_rows
 from ._kernels.embedded.handles cimport (
@@ -58,6 +62,8 @@ cdef const char* status_message(int status) noexcept nogil:
 
 
 cdef int metric_new(const char* name, int64_t width, Metric** metric) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     if name == NULL or width < 1 or metric == NULL:
         return BAD_ARGUMENT
     with gil:
@@ -69,6 +75,8 @@ cdef int metric_new(const char* name, int64_t width, Metric** metric) noexcept n
 
 
 cdef int metric_from_python(void* python_metric, int64_t width, Metric** metric) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     if python_metric == NULL or width < 1 or metric == NULL:
         return BAD_ARGUMENT
     with gil:
@@ -87,6 +95,8 @@ cdef int measure(
     const Handle* metric, const void* a, int a_type, int64_t n_a, const void* b, int b_type,
     int64_t n_b, bint all_pairs, double* distances,
 ) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     cdef Rows left, right
     if metric == NULL or (distances == NULL and n_a and n_b):
         return BAD_ARGUMENT
@@ -113,6 +123,8 @@ cdef int top_k(
     const void* values, int value_type, int64_t n_rows, int64_t width, int64_t k, int largest,
     double* selected, int64_t* positions,
 ) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     cdef Form form = plain_form(width, INFINITY)
     cdef Rows rows
     cdef int64_t i, first_nan
@@ -132,6 +144,8 @@ cdef int top_k(
 cdef int bins_new(
     int64_t n_axes, const int64_t* n_bins, const double* edges, Bins** bins
 ) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     if n_bins == NULL or edges == NULL or bins == NULL:
         return BAD_ARGUMENT
     with gil:
@@ -149,6 +163,8 @@ cdef void bins_free(Bins* bins) noexcept nogil:
 cdef int bins_locate(
     const Bins* bins, const void* points, int point_type, int64_t count, int64_t* cells
 ) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     cdef Rows rows
     if bins == NULL or (cells == NULL and count):
         return BAD_ARGUMENT
@@ -162,6 +178,8 @@ cdef int bins_count(
     const Bins* bins, const void* points, int point_type, int64_t count, const double* weights,
     double* counts,
 ) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     cdef Form of_weights = plain_form(1, INFINITY)
     cdef Rows rows, masses
     if bins == NULL or counts == NULL:
@@ -178,6 +196,8 @@ cdef int index_new(
     const Metric* metric, const void* rows, int row_type, int64_t count, const int64_t* ids,
     int threads, Index** index,
 ) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     cdef Rows given
     if metric == NULL or threads < 0 or index == NULL:
         return BAD_ARGUMENT
@@ -193,6 +213,8 @@ cdef int index_new(
 
 
 cdef int index_from_python(void* python_index, Index** index) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     if python_index == NULL or index == NULL:
         return BAD_ARGUMENT
     with gil:
@@ -223,6 +245,8 @@ cdef int index_query(
     const Index* index, const void* queries, int query_type, int64_t count, int64_t k,
     double* distances, int64_t* ids,
 ) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     cdef const Handle* handle = <Handle*>index
     cdef Rows rows
     if not 1 <= k <= index_size(index) or (count and (distances == NULL or ids == NULL)):
@@ -243,6 +267,8 @@ cdef int index_count_radius(
     const Index* index, const void* queries, int query_type, int64_t count, double radius,
     int64_t* counts,
 ) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     cdef Rows rows
     if counts == NULL and count:
         return BAD_ARGUMENT
@@ -254,6 +280,8 @@ cdef int index_query_radius(
     const Index* index, const void* queries, int query_type, int64_t count, double radius,
     int64_t room, double* distances, int64_t* ids, int64_t* offsets,
 ) noexcept nogil:
+    cdef DefaultFloatState state
+    state.enter()
     cdef Rows rows
     if room < 0 or offsets == NULL or (room and (distances == NULL or ids == NULL)):
         return BAD_ARGUMENT

@@ -23,7 +23,6 @@ template <bool Squared, int kVecs>
 class Warping {
   static constexpr int kGroup = kVecs * kLanes;
   static constexpr int64_t kBlock = 1024;
-  static constexpr double kMagnification = 0x1p500;
 
  public:
   explicit Warping(Meeting& meeting)
@@ -196,11 +195,12 @@ class Warping {
     (this->*run)(query, group, size, min(reach(q), 0x1p1023), totals);
     for (int lane = 0; lane < size && !m_.stops_after(0); ++lane) {
       double total = totals[lane], scale = 1;
-      // Squares may have underflowed on the way to so small a total.
-      if (total < (Squared ? 0x1p-900 : 0x1p-450) && (Squared || channels_ > 1)) {
+      // Squares may have underflowed on the way to so small a total. Times 2^1000, none does.
+      while (total < (Squared ? 0x1p-900 : 0x1p-450) && (Squared || channels_ > 1) &&
+             scale < 0x1p1000) {
+        magnification_ = scale *= 0x1p500;
         fill_lanes(query, group + lane, 1);
         warp<false, false, true>(query, group + lane, 1, 0x1p200, &total);
-        scale = kMagnification;
       }
       m_.put(q, group[lane].row, (Squared ? __builtin_sqrt(total) : total) / scale);
     }
@@ -208,11 +208,11 @@ class Warping {
 
   template <bool OneChannel, bool Magnified>
   KNNCORE_INLINE Vec cost(const double* u, const Vec* x, Vec first_channel) const {
-    constexpr double kScale = Magnified ? kMagnification : 1;
-    const Vec gap = (u[0] - first_channel) * kScale;
+    const double scale = Magnified ? magnification_ : 1;
+    const Vec gap = (u[0] - first_channel) * scale;
     if constexpr (OneChannel) return Squared ? gap * gap : abs(gap);
     Vec sum = gap * gap;
-    for (int64_t c = 1; c < channels_; ++c) sum += square((u[c] - x[c * kVecs]) * kScale);
+    for (int64_t c = 1; c < channels_; ++c) sum += square((u[c] - x[c * kVecs]) * scale);
     return Squared ? sum : sqrt(sum);
   }
 
@@ -281,7 +281,7 @@ class Warping {
   const Envelope box_, tube_;
   double* const spare_;
   bool has_tube_ = false;
-  double margin_ = 0, shrink_ = 1;
+  double margin_ = 0, shrink_ = 1, magnification_ = 1;
 };
 
 // Lanes take memory for each point, so a few long rows get few.

@@ -63,7 +63,7 @@ cdef void group_task(void* context, int64_t task, Worker* worker) noexcept nogil
 cdef void sort_task(void* context, int64_t cell, Worker* worker) noexcept nogil:
     cdef Arranging* job = <Arranging*>context
     cdef int64_t start = job.ends[cell - 1] if cell else 0
-    sort_entries(job.entries + start, job.ends[cell] - start, worker)
+    sort_entries(job.entries + start, job.ends[cell] - start)
 
 
 cdef void open_workspaces(Arranging* job, int team, Arena* arena) noexcept nogil:

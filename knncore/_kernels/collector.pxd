@@ -6,8 +6,10 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport realloc
 
-from .csrc cimport Worker
 from .ordering cimport Entry, before, insert_sorted, select_first, sort_entries
+
+cdef extern from * nogil:
+    int64_t __sync_sub_and_fetch(int64_t*, int64_t)
 
 cdef enum:
     LARGEST_SORTED_K = 24
@@ -31,6 +33,7 @@ cdef struct Collector:
     Kind kind
     int64_t first_skipped  # Ids in this range are left out.
     int64_t last_skipped
+    int64_t* budget  # For ALL_WITHIN: how many more entries the whole search may hold.
 
 
 cdef inline int64_t capacity_for(int64_t k) noexcept nogil:
@@ -39,7 +42,7 @@ cdef inline int64_t capacity_for(int64_t k) noexcept nogil:
 
 cdef inline Collector nearest_collector(Entry* entries, int64_t k) noexcept nogil:
     cdef Kind kind = FEW_NEAREST if k <= LARGEST_SORTED_K else MANY_NEAREST
-    return Collector(Entry(INFINITY, INT64_MAX), entries, 0, capacity_for(k), k, kind, 0, -1)
+    return Collector(Entry(INFINITY, INT64_MAX), entries, 0, capacity_for(k), k, kind, 0, -1, NULL)
 
 
 cdef inline void restart(Collector* best, double limit) noexcept nogil:
@@ -56,9 +59,16 @@ cdef inline void tighten(Collector* best) noexcept nogil:
         best.limit = best.entries[best.k - 1]
 
 
+cdef inline bint spend(const Collector* best, int64_t n_entries) noexcept nogil:
+    """False if the budget is overdrawn. malloc would go on until the process was killed."""
+    return best.budget == NULL or __sync_sub_and_fetch(best.budget, n_entries) >= 0
+
+
 cdef inline bint grow(Collector* best) noexcept nogil:
     cdef int64_t capacity = best.capacity + best.capacity // 2 + 32
-    cdef Entry* entries = <Entry*>realloc(best.entries, capacity * sizeof(Entry))
+    cdef Entry* entries = NULL
+    if spend(best, capacity - best.capacity):
+        entries = <Entry*>realloc(best.entries, capacity * sizeof(Entry))
     if entries == NULL:
         best.kind = OUT_OF_MEMORY
         return False
@@ -88,8 +98,8 @@ cdef inline void offer(Collector* best, double key, int64_t id) noexcept nogil:
         best.count += 1
 
 
-cdef inline void finish(Collector* best, Worker* worker) noexcept nogil:
+cdef inline void finish(Collector* best) noexcept nogil:
     """Leave the entries sorted, and no more than k."""
     tighten(best)
     if best.kind == MANY_NEAREST or best.kind == ALL_WITHIN:
-        sort_entries(best.entries, best.count, worker)
+        sort_entries(best.entries, best.count)

@@ -1,4 +1,4 @@
-"""How many threads a call uses when the caller does not say."""
+"""What this process may use: how many threads when the caller does not say, and how much memory."""
 
 import math
 import os
@@ -28,7 +28,9 @@ def asked_threads() -> int | None:
         return _limit
     if asked := os.environ.get("KNNCORE_NUM_THREADS", "").strip():
         if not asked.isdecimal() or int(asked) < 1:
-            raise ValueError(f"KNNCORE_NUM_THREADS is {asked!r}, but must be a positive integer.")
+            raise ValueError(
+                f"KNNCORE_NUM_THREADS is {asked!r:.80}, but must be a positive integer."
+            )
         return int(asked)
     # OpenMP takes a list, one count for each level. A value that we cannot read is its business.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -46,7 +48,7 @@ def allowed_cpus() -> set[int]:
 def cgroup_quotas(root: Path = Path("/")) -> tuple[int, ...]:
     """Return the CPU quotas, rounded up, of this process's control groups and their parents."""
     quotas = []
-    for folder in _cgroup_folders(root):
+    for folder in _cgroup_folders(root, "cpu"):
         version_1 = _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
         match _words(folder / "cpu.max") or version_1:
             case [quota, period] if quota.isdecimal():  # No limit reads "max" or "-1".
@@ -54,13 +56,26 @@ def cgroup_quotas(root: Path = Path("/")) -> tuple[int, ...]:
     return tuple(quotas)
 
 
-def _cgroup_folders(root: Path) -> Iterator[Path]:
+@cache
+def memory_limit(root: Path = Path("/")) -> int:
+    """Return the machine's memory in bytes, or the least limit of a control group."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for folder in _cgroup_folders(root, "memory"):
+        words = _words(folder / "memory.max") + _words(folder / "memory.limit_in_bytes")
+        limits += [int(word) for word in words if word.isdecimal()]
+    return min(limits)
+
+
+def _cgroup_folders(root: Path, controller: str) -> Iterator[Path]:
+    top = root / "sys/fs/cgroup"
+    # Version 1 mounts controllers together, under their names in any order.
+    mounts = {m.resolve() for m in top.glob(f"*{controller}*") if controller in m.name.split(",")}
     for line in _words(root / "proc/self/cgroup"):
         match line.split(":", 2):
-            case [_, controllers, path] if not controllers or "cpu" in controllers.split(","):
+            case [_, controllers, path] if not controllers or controller in controllers.split(","):
                 group = Path(path.lstrip("/"))
-                for level in (group, *group.parents):
-                    yield root / "sys/fs/cgroup" / controllers / level
+                for mount in mounts if controllers else [top]:
+                    yield from (mount / level for level in (group, *group.parents))
 
 
 def _words(file: Path) -> list[str]:

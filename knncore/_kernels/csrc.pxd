@@ -1,4 +1,4 @@
-# Declarations of csrc/kernels.h and csrc/team.h, which explain them.
+# Declarations of the headers in csrc/, which explain them.
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libcpp cimport bool as cbool
 
@@ -199,7 +199,14 @@ cdef extern from "team.h" namespace "knncore" nogil:
 
     Outcome run_tasks(Task, void*, int64_t, int, Poll, void*)
     cbool should_stop(Worker*)
+    Worker* own_worker()
+    void sleep_forever()
     void* stop_own_team(Outcome)
+
+
+cdef extern from "float_state.h" namespace "knncore" nogil:
+    cppclass DefaultFloatState:
+        void enter()
 
 
 cdef extern from * nogil:

@@ -7,10 +7,5 @@ from .measure import Measure
 class OfSomeRows(Measure):
     def __init__(self, function: Callable[[list[float], Floats], Floats], cost: float) -> None: ...
 
-class OfAllRows(Measure):
-    def __init__(
-        self, function: Callable[[Floats, Floats, float], Floats], cost: float
-    ) -> None: ...
-
 class OfObjects(Measure):
     def __init__(self, function: Callable[[Any, Any], Any], cost: float) -> None: ...

@@ -4,12 +4,12 @@ from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int64_t
 
-from .csrc cimport MeasureKernels, Outlet, Params, Rows
+from .csrc cimport DefaultFloatState, MeasureKernels, Outlet, Params, Rows
 from .isa cimport current_table
 from .measure cimport Distance, Measure
-from .outlet cimport limit_of, put
-from .rows cimport address, new_doubles, part, position
-from .team cimport fail
+from .outlet cimport put
+from .rows cimport address, new_doubles, position
+from .team cimport fail, require_python
 
 import numpy as np
 
@@ -30,16 +30,6 @@ cdef class OfSomeRows(Hosted):
         return Distance(current_table(), &ROW_KERNELS, NULL, self.params)
 
 
-cdef class OfAllRows(Hosted):
-    """`function(query, rows, limit)` costs no more for many rows than for one."""
-
-    def __cinit__(self):
-        self.serial = True
-
-    cdef Distance values(self) except *:
-        return Distance(current_table(), NULL, meet_all_rows, self.params)
-
-
 cdef class OfObjects(Hosted):
     """`function(a, b)` is the user's, and need not be safe on other threads."""
 
@@ -58,6 +48,13 @@ cdef object as_array(const Rows* rows):
 
 cdef void line_of_rows(
     const Params* params, const double* query, const Rows* rows, double* out
+) noexcept nogil:
+    require_python()
+    call_on_rows(params, query, rows, out)
+
+
+cdef void call_on_rows(
+    const Params* params, const double* query, const Rows* rows, double* out
 ) noexcept with gil:
     cdef int64_t i
     cdef const double[:] found
@@ -75,33 +72,16 @@ cdef void line_of_rows(
 cdef MeasureKernels ROW_KERNELS = MeasureKernels(b"", NULL, NULL, NULL, line_of_rows)
 
 
-cdef int64_t meet_all_rows(
-    const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet
-) noexcept with gil:
-    cdef int64_t query, i
-    cdef const double[:] found
-    cdef Rows one
-    try:
-        stored = as_array(rows)
-        for query in range(queries.count):
-            if outlet.stopped(outlet.worker):
-                break
-            one = part(queries, query, 1)
-            found = (<object>params.host)(as_array(&one)[0], stored, limit_of(outlet, query))
-            for i in range(rows.count):
-                put(outlet, query, i, found[i])
-    except BaseException as error:
-        fail(error)
-    return rows.count
-
-
 cdef inline object object_at(const Rows* rows, int64_t i):
     """The rows of an array are kept read-only, and a function may do what it likes with a copy."""
     item = <object>(<PyObject**>rows.values)[position(rows, i)]
     return item.copy() if type(item) is np.ndarray and not item.flags.writeable else item
 
 
-cdef double as_distance(value, a, b) except? -1:
+cdef double distance_by(function, a, b) except? -1:
+    cdef DefaultFloatState state  # The function may change it.
+    state.enter()
+    value = function(a, b)
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
     if isinstance(value, (str, bytes, np.complexfloating)) or not hasattr(value, "__float__"):
@@ -119,6 +99,13 @@ cdef double as_distance(value, a, b) except? -1:
 
 cdef int64_t meet_objects(
     const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet
+) noexcept nogil:
+    require_python()
+    return call_on_objects(params, queries, rows, outlet)
+
+
+cdef int64_t call_on_objects(
+    const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet
 ) noexcept with gil:
     cdef int64_t query, i
     function = <object>params.host
@@ -128,7 +115,7 @@ cdef int64_t meet_objects(
                 if outlet.stopped(outlet.worker):
                     return rows.count
                 a, b = object_at(queries, query), object_at(rows, i)
-                put(outlet, query, i, as_distance(function(a, b), a, b))
+                put(outlet, query, i, distance_by(function, a, b))
     except BaseException as error:
         fail(error)
     return rows.count

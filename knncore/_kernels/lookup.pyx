@@ -26,7 +26,7 @@ cdef void sort_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef int64_t i
     for i in range(job.count):
         job.entries[i].id = i
-    sort_by_id(job.entries, job.count, job.ids, worker)
+    sort_by_id(job.entries, job.count, job.ids)
 
 
 def order_by_id(ids):

@@ -63,23 +63,21 @@ cdef int64_t without_repeats(Entry* entries, int64_t count) noexcept nogil:
     return kept
 
 
-cdef bint merge_query(
-    const Merging* job, int64_t query, Entry* entries, Worker* worker
-) noexcept nogil:
+cdef bint merge_query(const Merging* job, int64_t query, Entry* entries) noexcept nogil:
     cdef int64_t i, distinct, count = gather(job, query, True, entries)
     if count < 0:
         return False
-    sort_entries(entries, count, worker)
+    sort_entries(entries, count)
     count = min(count, job.results.k)
     distinct = without_repeats(entries, count)
     if distinct < count:  # Shards overlap, so trimming may have lost some.
         count = gather(job, query, False, entries)
-        sort_entries(entries, count, worker)
+        sort_entries(entries, count)
         count = min(without_repeats(entries, count), job.results.k)
     write(&job.results, query, Found(entries, count))
     for i in range(count):
         entries[i].key = entries[i].id
-    sort_entries(entries, count, worker)
+    sort_entries(entries, count)
     return without_repeats(entries, count) == count
 
 
@@ -87,7 +85,7 @@ cdef void merge_task(void* context, int64_t task, Worker* worker) noexcept nogil
     cdef const Merging* job = <Merging*>context
     cdef int64_t query, first = task * job.queries_per_task
     for query in range(first, min(first + job.queries_per_task, job.n_queries)):
-        if not merge_query(job, query, job.entries + worker.index * job.room, worker):
+        if not merge_query(job, query, job.entries + worker.index * job.room):
             job.faults[worker.index] = min(job.faults[worker.index], query)
             return
 

@@ -1,7 +1,5 @@
 from libc.stdint cimport int64_t
 
-from .csrc cimport Worker
-
 cdef extern from * nogil:
     bint unlikely(bint)  # Cython defines it in every module.
 
@@ -24,8 +22,7 @@ cdef inline void insert_sorted(Entry* entries, int64_t count, Entry entry) noexc
     entries[count] = entry
 
 
+# If the caller's team is stopped, these leave the entries in any order.
 cdef void select_first(Entry* entries, int64_t count, int64_t k) noexcept nogil
-cdef void sort_entries(Entry* entries, int64_t count, Worker* worker) noexcept nogil
-cdef void sort_by_id(
-    Entry* entries, int64_t count, const int64_t* ids, Worker* worker
-) noexcept nogil
+cdef void sort_entries(Entry* entries, int64_t count) noexcept nogil
+cdef void sort_by_id(Entry* entries, int64_t count, const int64_t* ids) noexcept nogil

@@ -5,12 +5,12 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove
 
 from .sizes cimport scattered
-from .team cimport stopped
+from .team cimport own_team_stopped
 
 cdef enum:
     FEW = 12
     MANY = 200
-    LONG_ENOUGH_TO_INTERRUPT = 1 << 16
+    ENTRIES_PER_CHECK = 1 << 16  # For a signal.
 
 
 cdef inline void insertion_sort(Entry* entries, int64_t count) noexcept nogil:
@@ -44,11 +44,14 @@ cdef int64_t near_kth(Entry* entries, int64_t count, int64_t k) noexcept nogil:
 
 
 cdef int64_t partition(Entry* entries, int64_t count, int64_t middle) noexcept nogil:
-    """Put the entry at `middle` in its sorted place, with those that come before it in front."""
+    """Put the entry at `middle` in its sorted place, with those that come before it in front.
+
+    Returns that place, or -1 if it was stopped.
+    """
     cdef Entry entry, pivot = entries[middle]
     cdef int64_t i, end, first = 0, front = 0
     cdef uint64_t goes_in_front
-    entries[middle] = entries[count - 1]
+    entries[middle], entries[count - 1] = entries[count - 1], pivot
     # Comparing a stretch first, then always swapping, leaves no branch to mispredict and no store
     # whose address waits for a comparison.
     while first < count - 1:
@@ -63,6 +66,8 @@ cdef int64_t partition(Entry* entries, int64_t count, int64_t middle) noexcept n
             front += goes_in_front & 1
             goes_in_front >>= 1
         first = end
+        if first % ENTRIES_PER_CHECK == 0 and own_team_stopped():
+            return -1
     entries[count - 1] = entries[front]
     entries[front] = pivot
     return front
@@ -74,7 +79,7 @@ cdef void select_first(Entry* entries, int64_t count, int64_t k) noexcept nogil:
     while count > FEW:
         pivot = near_kth(entries, count, k) if count > MANY else median_of_three(entries, count)
         pivot = partition(entries, count, pivot)
-        if pivot == k - 1:
+        if pivot == k - 1 or pivot < 0:
             return
         if pivot >= k:
             count = pivot
@@ -85,32 +90,30 @@ cdef void select_first(Entry* entries, int64_t count, int64_t k) noexcept nogil:
     insertion_sort(entries, count)
 
 
-cdef void sort_entries(Entry* entries, int64_t count, Worker* worker) noexcept nogil:
+cdef void sort_entries(Entry* entries, int64_t count) noexcept nogil:
     cdef int64_t pivot
     while count > FEW:
-        if count > LONG_ENOUGH_TO_INTERRUPT and stopped(worker):
-            return
         pivot = partition(entries, count, median_of_three(entries, count))
+        if pivot < 0:
+            return
         # Recursing into the shorter side keeps the stack shallow.
         if pivot < count // 2:
-            sort_entries(entries, pivot, worker)
+            sort_entries(entries, pivot)
             entries += pivot + 1
             count -= pivot + 1
         else:
-            sort_entries(entries + pivot + 1, count - pivot - 1, worker)
+            sort_entries(entries + pivot + 1, count - pivot - 1)
             count = pivot
     insertion_sort(entries, count)
 
 
-cdef void sort_by_id(
-    Entry* entries, int64_t count, const int64_t* ids, Worker* worker
-) noexcept nogil:
+cdef void sort_by_id(Entry* entries, int64_t count, const int64_t* ids) noexcept nogil:
     """Sorts entries whose `id` is a position, by ids[position]; by position if `ids` is NULL."""
     cdef int64_t i, id
     # A key holds 52 bits of an id exactly. The other 11 go above the position, which is below 2^51.
     for i in range(count):
         id = ids[entries[i].id] if ids else entries[i].id
         entries[i] = Entry(id >> 11, (id & 2047) << 51 | entries[i].id)
-    sort_entries(entries, count, worker)
+    sort_entries(entries, count)
     for i in range(count):
         entries[i].id &= (<int64_t>1 << 51) - 1

@@ -56,7 +56,9 @@ cdef inline double reach(
         # The gap is the chord 2 sin(a / 2) of the angle a, and its square is 4 times the haversine.
         # The computed haversine has terms of size at most 1, each within 12 u, and turning it into
         # an angle and back adds 8 u: in all, the square is within 128 u < 4 gamma.
-        # Latitudes end at the poles, so the terms cannot cancel and magnify the angles' rounding.
+        # Those errors are absolute, and the formula holds for any latitudes. So it does not matter
+        # that the terms can cancel for one that lies 1e-7 beyond a pole. Places that the measure
+        # takes to coincide differ only by the rounding of pi, which the drift covers.
         gap = key * map.stretch
         gap = 2 * sin(max(gap, 0) / 2) if gap < 3.1415 else 2
         gap = sqrt(gap * gap + 4 * map.gamma)
@@ -64,6 +66,7 @@ cdef inline double reach(
         return INFINITY
     else:
         # The computed measure is at least (1 - gamma) times the exact one, less what underflows.
+        # Minkowski's for general p is less accurate, and its `stretch` makes up the difference.
         gap = (sqrt(max(key, 0)) if map.squared else max(key, 0)) * map.stretch
     return (gap + query_drift) * (1 + MARGIN) + TINY
 

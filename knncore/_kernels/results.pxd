@@ -2,7 +2,6 @@ from libc.stdint cimport int64_t
 
 from .arena cimport Arena
 from .collector cimport Collector
-from .csrc cimport Worker
 from .ordering cimport Entry
 
 
@@ -31,6 +30,5 @@ cdef struct Results:
 cdef Found shelve(Shelf* shelf, const Collector* best) noexcept nogil
 cdef void write(const Results* results, int64_t query, Found found) noexcept nogil
 cdef void write_merged(
-    const Results* results, int64_t query, const Found* shares, int64_t n_shares, Collector* best,
-    Worker* worker,
+    const Results* results, int64_t query, const Found* shares, int64_t n_shares, Collector* best
 ) noexcept nogil

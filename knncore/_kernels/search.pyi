@@ -14,4 +14,5 @@ def find(
     own_ids: Ids | None = None,
     above_own: bool = False,
     counts_only: bool = False,
+    memory: int = ...,
 ) -> tuple[Floats, Ids, Ids]: ...

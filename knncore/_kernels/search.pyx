@@ -5,6 +5,7 @@ from libc.stdint cimport INT64_MAX, int64_t
 from .arena cimport Arena, new_arena, release, take
 from .arrange cimport Division, arrange
 from .measure cimport Measure, weight_of
+from .ordering cimport Entry
 from .rows cimport address, new_doubles, new_integers, rows_of
 from .searching cimport (
     FEW_QUERIES, Search, close_search, count_found, divisible_rows, new_search, open_search,
@@ -63,12 +64,13 @@ cdef tuple run_search(Search* job, int team, report):
 
 def find(
     Measure measure, sources, queries, picks, int64_t k, limit, threads, report, own_ids=None,
-    bint above_own=False, bint counts_only=False,
+    bint above_own=False, bint counts_only=False, int64_t memory=INT64_MAX,
 ):
     """Searches for `queries`, or those at `picks`, and returns (distances, ids, offsets).
 
     With k above 0, the first two are matrices. With k = 0 they are flat, and hold everything within
-    `limit`, which is None, a float, or an array with one for each query.
+    `limit`, which is None, a float, or an array with one for each query. They may then take up
+    to `memory` bytes.
     """
     cdef Search job = new_search(measure.keys(), NULL, len(sources), rows_of(queries, picks), k)
     if isinstance(limit, float):
@@ -78,6 +80,7 @@ def find(
     job.own_ids = <const int64_t*>address(own_ids)
     job.above_own = above_own
     job.counts_only = counts_only
+    job.budget = memory // sizeof(Entry)
     cdef int i, team = 1
     cdef Division division
     cdef Arena arena = new_arena()

@@ -32,6 +32,7 @@ cdef struct Search:
     const int64_t* own_ids  # For each query, an id to leave out; or NULL.
     bint above_own  # Whether to leave out all lower ids too.
     bint counts_only
+    int64_t budget  # How many more entries a search within a limit may hold.
     int64_t batch_size
     int64_t n_shares
     Found* found  # For each query and share; NULL if results are written at once.

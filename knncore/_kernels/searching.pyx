@@ -1,6 +1,7 @@
 """Splits a search into batches of queries and shares of the rows. Nothing here needs the GIL."""
 
 from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport free
 
 from .arena cimport new_arena, release, take, take_doubles, take_integers
@@ -28,9 +29,9 @@ cdef Search new_search(
     cdef double sign = distance.params.sign
     return Search(
         distance=distance, ways=ways, n_ways=n_ways, queries=queries, order=NULL, limits=NULL,
-        limit=INFINITY * sign, own_ids=NULL, above_own=False, counts_only=False, batch_size=1,
-        n_shares=1, found=NULL, results=Results(sign, k, NULL, NULL, NULL), workspaces=NULL,
-        n_workspaces=0,
+        limit=INFINITY * sign, own_ids=NULL, above_own=False, counts_only=False, budget=INT64_MAX,
+        batch_size=1, n_shares=1, found=NULL, results=Results(sign, k, NULL, NULL, NULL),
+        workspaces=NULL, n_workspaces=0,
     )
 
 
@@ -57,12 +58,14 @@ cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogi
     cdef int64_t share = task % job.n_shares, first = task // job.n_shares * job.batch_size
     cdef int64_t i, ahead, count = min(job.batch_size, job.queries.count - first)
     cdef Collector* best
+    if job.budget < 0:
+        return
     start_batch(job, space, first, count)
     space.batch.worker = worker
     feed(&space.batch, space.numbers, job.ways, space.scratch, job.n_ways, share, job.n_shares)
     for i in range(count):
         best = &space.batch.collectors[i]
-        finish(best, worker)
+        finish(best)
         if job.found:
             job.found[space.numbers[i] * job.n_shares + share] = shelve(&space.shelf, best)
             continue
@@ -82,9 +85,7 @@ cdef void write_task(void* context, int64_t task, Worker* worker) noexcept nogil
     for query in range(first, min(first + job.batch_size, job.queries.count)):
         ahead = min(query + 8, job.queries.count - 1)
         prefetch(job.found[ahead * job.n_shares].entries, 0)
-        write_merged(
-            &job.results, query, job.found + query * job.n_shares, job.n_shares, best, worker
-        )
+        write_merged(&job.results, query, job.found + query * job.n_shares, job.n_shares, best)
 
 
 cdef int64_t divisible_rows(const Search* job) noexcept nogil:
@@ -115,7 +116,7 @@ cdef int split_work(Search* job, int team, int64_t most_queries) noexcept nogil:
     return min(team, pieces(n_queries, job.batch_size) * job.n_shares)
 
 
-cdef void open_workspace(const Search* job, Workspace* space) noexcept nogil:
+cdef void open_workspace(Search* job, Workspace* space) noexcept nogil:
     """Whether it worked or not, the workspace can be closed."""
     cdef Arena* arena = &space.arena
     cdef int64_t i, size = job.batch_size, k = job.results.k, width = job.queries.width
@@ -135,6 +136,7 @@ cdef void open_workspace(const Search* job, Workspace* space) noexcept nogil:
         collectors[i] = nearest_collector(entries + i * capacity_for(k), k)
         if k == 0:
             collectors[i].entries = NULL
+            collectors[i].budget = &job.budget
             collectors[i].kind = COUNT_WITHIN if job.counts_only else ALL_WITHIN
 
 
@@ -170,7 +172,7 @@ cdef bint ran_out_of_memory(const Search* job) noexcept nogil:
         for j in range(job.batch_size if job.results.k == 0 else 0):
             if job.workspaces[i].batch.collectors[j].kind == OUT_OF_MEMORY:
                 return True
-    return False
+    return job.budget < 0
 
 
 cdef void count_found(const Search* job, int64_t* offsets) noexcept nogil:

@@ -74,3 +74,8 @@ cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* point
 cdef void place_roughly(
     Placer* placer, const Rows* rows, bint as_queries, double* points
 ) noexcept nogil
+
+
+cdef inline bint are_points(const Map* map) noexcept nogil:
+    """Whether `place` changes no row, but to clamp it."""
+    return map.lift == AS_GIVEN and map.preparing.kernels == NULL and map.n_axes == 0

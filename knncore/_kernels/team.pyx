@@ -4,10 +4,15 @@ from cpython.exc cimport PyErr_CheckSignals
 from libcpp cimport bool as cbool
 
 from .csrc cimport (
-    FINISHED, NO_MEMORY, NO_THREAD, STOPPED, Outcome, run_tasks, should_stop, stop_own_team,
+    FINISHED, NO_MEMORY, NO_THREAD, STOPPED, DefaultFloatState, Outcome, own_worker, run_tasks,
+    should_stop, sleep_forever, stop_own_team,
 )
 
 from .cpus import default_threads
+
+cdef extern from "Python.h" nogil:
+    bint Py_IsInitialized()
+    void* PyGILState_GetThisThreadState()
 
 # Work is counted in terms of the one distance. This many take about as long as starting a thread.
 cdef double WORK_PER_THREAD = 1e6
@@ -15,7 +20,7 @@ cdef double WORK_PER_THREAD = 1e6
 
 cdef int team_size(object threads, double work, int64_t n_tasks) except -1:
     cdef double useful = min(work / WORK_PER_THREAD, n_tasks, 1024)
-    if useful < 2:
+    if useful < 2 or not Py_IsInitialized():  # During shutdown, no helper could take the GIL.
         return 1
     return min(default_threads() if threads is None else threads, <int>useful)
 
@@ -26,7 +31,20 @@ cdef class Watch:
     cdef object error
 
 
-cdef cbool poll(void* host, int64_t tasks_done) noexcept with gil:
+cdef void require_python() noexcept nogil:
+    """Comes before a task takes the GIL, which would crash once Python has shut down."""
+    if not Py_IsInitialized() and PyGILState_GetThisThreadState() == NULL:
+        sleep_forever()
+
+
+cdef cbool poll(void* host, int64_t tasks_done) noexcept nogil:
+    require_python()
+    return poll_python(host, tasks_done)
+
+
+cdef bint poll_python(void* host, int64_t tasks_done) noexcept with gil:
+    cdef DefaultFloatState state  # A callback may change it.
+    state.enter()
     cdef Watch watch = <Watch>host
     try:
         PyErr_CheckSignals()
@@ -79,3 +97,8 @@ cdef void fail_for_memory() noexcept nogil:
 
 cdef bint stopped(Worker* worker) noexcept nogil:
     return worker != NULL and should_stop(worker)
+
+
+cdef bint own_team_stopped() noexcept nogil:
+    """For code that is handed no worker. It takes a little longer."""
+    return stopped(own_worker())

@@ -63,9 +63,11 @@ cdef void select_task(void* context, int64_t task, Worker* worker) noexcept nogi
             nan += i * job.rows.width
             job.first_nan[worker.index] = min(job.first_nan[worker.index], nan)
             return
-        finish(&best, worker)
+        finish(&best)
         for j in range(best.count):
             job.positions[i * job.k + j] = best.entries[j].id
+            if j % VALUES_PER_TASK == VALUES_PER_TASK - 1 and stopped(worker):
+                return
 
 
 cdef Selection new_selection(Rows rows, int64_t k, bint largest, int64_t* positions) noexcept nogil:

@@ -18,7 +18,10 @@ def _bounded_by(norm: float, p: float, weights: Floats, width: int) -> Geometry:
         return Geometry(norm=norm)
     if lightest == 0:
         return Geometry(norm=norm, stretch=math.inf, faithful=False, tight=False)
-    # The 1e-9 is for rounding, which the root multiplies by 1 / p.
+    # The measure's rounding exceeds the gamma of reach.pxd. With u = 2^-53, a power of a rounded
+    # difference is within (8 + 3 p) u, and their sum adds 2^16 u. The root divides that by p. It
+    # adds (8 + 3 / p) u itself, and u times the result's logarithm, at most 745, since 1 / p is
+    # rounded. That is under 1e-11 / min(p, 1) in all, and 1e-9 covers the rounding here too.
     log_stretch = max(1 / norm - 1 / p, 0) * math.log(width) + 1e-9 / min(p, 1)
     log_stretch -= math.log(lightest) / p
     stretch = math.exp(log_stretch) if abs(log_stretch) < 200 else math.inf
@@ -31,6 +34,8 @@ def minkowski(
     width: int, p: float, w: tuple[float, ...] | None = None, period: Period = None
 ) -> Recipe:
     """Serve the whole family."""
+    if p < math.inf:  # Beyond these ends p changes no result, and the kernel's steps overflow.
+        p = min(max(p, 1e-300), 1e300)
     # Sparse rows may have more columns than memory could hold weights for.
     given = None if w is None else for_each_column("w", w, width)
     weights = np.ones(1) if given is None else given

@@ -1,12 +1,12 @@
 """Distances over the globe, along roads, and between dates."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from .._kernels.hosted import OfAllRows, OfSomeRows
+from .._kernels.hosted import OfSomeRows
 from .._kernels.measure import Measure
+from .._kernels.routes import Routes
 from .._parameters import Graph
 from .._rows import Limits
 from .._times import NANOSECONDS
@@ -55,27 +55,11 @@ def geodesic(width: int) -> Recipe:
 
 
 def travel(width: int, graph: Graph | None, directed: bool) -> Recipe:
-    """Ask SciPy for the shortest paths from each query."""
+    """Find the shortest paths from each query."""
     if graph is None:
         raise TypeError("A route needs a graph, as in Metric('travel_time', graph=(edges, times)).")
-    try:
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import dijkstra
-    except ImportError as error:
-        raise ImportError("travel_distance and travel_time need SciPy. Install it.") from error
-    edges, weights = graph
-    if not directed:
-        edges, weights = np.concatenate([edges, edges[:, ::-1]]), np.tile(weights, 2)
-    # Built from its parts, since SciPy would add parallel edges up.
-    n_nodes, order = int(edges.max()) + 1, np.argsort(edges[:, 0], kind="stable")
-    starts = np.searchsorted(edges[order, 0], np.arange(n_nodes + 1))
-    parts = weights[order], edges[order, 1].astype(np.int32), starts.astype(np.int32)
-    roads = csr_array(parts, shape=(n_nodes, n_nodes))
-
-    def from_query(query: Floats, rows: Floats, limit: float) -> Any:
-        return dijkstra(roads, indices=int(query[0]), limit=limit)[rows[:, 0].astype(np.int64)]
-
-    return Recipe(OfAllRows(from_query, 100), Limits("the graph", largest=n_nodes - 1))
+    n_nodes = int(graph[0].max()) + 1
+    return Recipe(Routes(n_nodes, *graph, directed), Limits("the graph", largest=n_nodes - 1))
 
 
 def travel_axioms(graph: Graph | None, directed: bool) -> str:

@@ -1,6 +1,7 @@
 """Builds a k-d tree by median splits. Ties are split by position, so its depth is always log n."""
 
-from libc.math cimport fabs
+from libc.float cimport FLT_MAX
+from libc.math cimport fabs, nextafterf
 from libc.string cimport memcmp, memset
 
 from ..arena cimport Arena, new_arena, release, take, take_doubles
@@ -9,7 +10,7 @@ from ..ordering cimport Entry, select_first, sort_by_id
 from ..reach cimport MARGIN
 from ..rows cimport address, item_size, part, row_start, rows_of
 from ..sizes cimport pieces, round_up, scattered
-from ..space cimport AS_GIVEN, Placer, new_placer, piece_rows, place, placing_work
+from ..space cimport Placer, are_points, new_placer, piece_rows, place, placing_work
 from ..team cimport run, stopped, team_size
 
 import numpy as np
@@ -56,6 +57,7 @@ cdef struct Building:
 
 
 cdef void store_piece(Workspace* space, int64_t count, Real* out) noexcept nogil:
+    """Stored points are finite and within their periods. The drift covers what that moves them."""
     cdef const Map* map = space.placer.map
     cdef const double* point = space.piece
     cdef int64_t i, j
@@ -63,7 +65,12 @@ cdef void store_piece(Workspace* space, int64_t count, Real* out) noexcept nogil
     for i in range(count):
         moved = space.placer.drifts[i]
         for j in range(map.lifted):
-            out[j] = <Real>point[j]
+            if Real is float:
+                out[j] = <float>min(max(point[j], -FLT_MAX), FLT_MAX)
+                if map.periods and out[j] > map.periods[j]:
+                    out[j] = nextafterf(out[j], 0)
+            else:
+                out[j] = point[j]
             moved += fabs(out[j] - point[j])
         space.drift = max(space.drift, moved * (1 + MARGIN))
         point += map.lifted_padded
@@ -149,20 +156,18 @@ cdef void fill_leaf(Building* job, Subtree tree, const Real* placed) noexcept no
         high[j] = greatest
 
 
-cdef void fill_positions(Building* job, Subtree tree, bint is_run, Worker* worker) noexcept nogil:
+cdef void fill_positions(Building* job, Subtree tree, bint is_run) noexcept nogil:
     cdef Entry* entries = job.entries + tree.first
     cdef int64_t i
     for i in range(tree.count):
         entries[i].id = position_of(tree, entries[i])
     if is_run:
-        sort_by_id(entries, tree.count, job.ids, worker)
+        sort_by_id(entries, tree.count, job.ids)
     for i in range(tree.count):
         job.points.positions[tree.first + i] = entries[i].id
 
 
-cdef bint split(
-    Building* job, Subtree tree, const Real* placed, Subtree* halves, Worker* worker
-) noexcept nogil:
+cdef bint split(Building* job, Subtree tree, const Real* placed, Subtree* halves) noexcept nogil:
     """Sets the subtree's root. Returns False if that is all of it, and its halves if not."""
     cdef Entry* entries = job.entries + tree.first
     cdef Node* node = &job.points.nodes[tree.node]
@@ -174,7 +179,7 @@ cdef bint split(
             node.axis = RUN if are_identical(&job.rows, entries, tree) else tree.node % width
     if node.axis < 0:
         fill_leaf(job, tree, placed)
-        fill_positions(job, tree, node.axis == RUN, worker)
+        fill_positions(job, tree, node.axis == RUN)
         return False
 
     cdef int64_t leaves_below = pieces(tree.count, kLeafRows) // 2, below = leaves_below * kLeafRows
@@ -208,11 +213,11 @@ cdef void join_boxes(Points* points, int64_t node, Real* box) noexcept nogil:
         box[half + j] = max(below[half + j], above[half + j])
 
 
-cdef bint split_any(Building* job, Subtree tree, Subtree* halves, Worker* worker) noexcept nogil:
+cdef bint split_any(Building* job, Subtree tree, Subtree* halves) noexcept nogil:
     cdef const void* placed = <const void*>tree.cached if tree.cached else job.placed.values
     if job.placed.dtype == FLOAT64:
-        return split(job, tree, <const double*>placed, halves, worker)
-    return split(job, tree, <const float*>placed, halves, worker)
+        return split(job, tree, <const double*>placed, halves)
+    return split(job, tree, <const float*>placed, halves)
 
 
 cdef void close(Points* points, int64_t node) noexcept nogil:
@@ -233,7 +238,7 @@ cdef bint build(Building* job, Subtree tree, Worker* worker) noexcept nogil:
             cache_points(job, tree, <const double*>job.placed.values)
         else:
             cache_points(job, tree, <const float*>job.placed.values)
-    if split_any(job, tree, halves, worker):
+    if split_any(job, tree, halves):
         if not (build(job, halves[0], worker) and build(job, halves[1], worker)):
             return False
         close(job.points, tree.node)
@@ -244,7 +249,7 @@ cdef void split_task(void* context, int64_t task, Worker* worker) noexcept nogil
     cdef Building* job = <Building*>context
     cdef int64_t i = job.level_start + task
     if job.subtrees[i].count:
-        split_any(job, job.subtrees[i], &job.subtrees[2 * i + 1], worker)
+        split_any(job, job.subtrees[i], &job.subtrees[2 * i + 1])
 
 
 cdef void build_task(void* context, int64_t task, Worker* worker) noexcept nogil:
@@ -321,8 +326,8 @@ cdef class KdTree:
         points.n_rows = n_rows
         points.faithful = map.faithful
 
-        # Float32 rows that need no lifting are their own points.
-        cdef bint as_they_are = map.lift == AS_GIVEN and job.rows.dtype == FLOAT32
+        # Float32 rows that the map leaves alone are their own points.
+        cdef bint as_they_are = are_points(map) and job.rows.dtype == FLOAT32
         placed = matrix if as_they_are else np.empty((n_rows, map.lifted), dtype)
         entries = np.empty((n_rows, sizeof(Entry)), np.uint8)
         job.placed = rows_of(placed)

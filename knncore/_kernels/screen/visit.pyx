@@ -236,7 +236,7 @@ cdef int64_t plan_route(Visitor* visitor, const Seeker* typical) noexcept nogil:
         if codes.block_ends[region] > (codes.block_ends[region - 1] if region else 0):
             visitor.route[count] = Entry(distance_to(codes.tree, typical.point, region), region)
             count += 1
-    sort_entries(visitor.route, count, NULL)
+    sort_entries(visitor.route, count)
     return count
 
 
