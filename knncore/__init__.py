@@ -69,12 +69,17 @@ if _typing.TYPE_CHECKING:
 else:
     __all__ = list(_MODULES)
 
+    def _imported(module: str) -> object:
+        from ._kernels.process import call_in_default_float_state  # Modules compute constants.
+
+        return call_in_default_float_state(_importlib.import_module, (f"{__name__}.{module}",), {})
+
     def __getattr__(name: str) -> object:
         if name in _SUBPACKAGES:
-            return _importlib.import_module(f"{__name__}.{name}")
+            return _imported(name)
         if name not in _MODULES:
-            raise AttributeError(f"module 'knncore' has no attribute {name!r}")
-        globals()[name] = getattr(_importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+            raise AttributeError(f"module 'knncore' has no attribute {name!r:.80}")
+        globals()[name] = getattr(_imported(_MODULES[name]), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -10,11 +10,11 @@ from ._arguments import checked_threads, positive_integer
 from ._catalogue import AXIOMS
 from ._kernels.matrix import fill_pairwise
 from ._metric import MetricLike, scheme_for
-from ._naming import public
-from ._numbers import is_sparse
 from ._progress import with_progress
+from ._public import public
 from ._ragged import Ragged
 from ._types import Floats, Progress, RowsLike, Stored
+from ._values import is_sparse
 
 
 @public

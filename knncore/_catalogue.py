@@ -7,17 +7,18 @@ from functools import partial
 from typing import Any
 
 from . import _parameters as check
-from ._frames import Meanings
 from ._kinds.bits import Bits
 from ._kinds.dates import Dates
 from ._kinds.histograms import DenseCounts, OccupiedCells
 from ._kinds.images import Images
 from ._kinds.kind import Kind
 from ._kinds.nodes import Nodes
-from ._kinds.numbers import Numbers
+from ._kinds.numbers import Numbers, NumbersWithMissing
 from ._kinds.series import MixedSeries, Series
 from ._kinds.strings import EqualStrings, Strings
 from ._kinds.tables import Tables
+from ._kinds.words import Words
+from ._meanings import Meanings
 from ._recipes import booleans, gower, histograms, minkowski, places, sequences, vectors, whitening
 from ._recipes.recipe import Recipe
 from ._summaries import Lesson
@@ -47,7 +48,15 @@ class Entry:
 
 
 def _boolean(name: str, value: str, axioms: str, *aliases: str) -> Entry:
-    return Entry(value, booleans.boolean(name), axioms, aliases, _PACKING, (Bits,))
+    return Entry(
+        value,
+        booleans.boolean(name),
+        axioms,
+        aliases,
+        _PACKING,
+        (Bits, Words),
+        booleans.kind_of_bits,
+    )
 
 
 def _edits(name: str, value: str, axioms: str, *aliases: str) -> Entry:
@@ -92,10 +101,10 @@ def _image_base(name: str, value: Any) -> str:
 
 
 _PERIOD = {"period": (None, check.period)}
-_PACKING = {"packed": (False, check.flag), "n_bits": (None, check.count(1))}
+_PACKING = {"packed": (False, check.packing), "n_bits": (None, check.count(1))}
 _COLUMNS = {"columns": (None, check.labels)}
-_LAB = ("l", "l*"), ("a", "a*"), ("b", "b*")
-_PLACE = ("lat", "latitude"), ("lon", "lng", "long", "longitude")
+_LAB = ("L", "l", "lightness", "lstar"), ("a", "astar"), ("b", "bstar")
+_PLACE = ("latitude", "lat", "lats"), ("longitude", "lon", "lng", "long", "lons", "lngs")
 _SPACE = {"axes": (None, histograms.checked_axes), "power": (1, check.length)}
 _WINDOW = {"window": (None, check.count(0))}
 
@@ -141,6 +150,7 @@ CATALOGUE: dict[str, Entry] = {
         "infinity; but 0 if both rows are all NaN",
         vectors.nan_euclidean,
         "NS",
+        kinds=(NumbersWithMissing,),
     ),
     "cosine": Entry(
         "1 − u·v / √(u·u × v·v), in [0, 2]. A zero row is at 1 from all but another",
@@ -191,7 +201,7 @@ CATALOGUE: dict[str, Entry] = {
         booleans.hamming,
         "NIST",
         parameters={"normalize": (True, check.flag), **_PACKING},
-        kinds=(Numbers, Bits, EqualStrings),
+        kinds=(Numbers, Bits, Words, EqualStrings),
         choose_kind=booleans.hamming_kind,
     ),
     "jaccard": _boolean("jaccard", "R / (a + R)", "NIST", "tanimoto"),
@@ -304,3 +314,22 @@ CATALOGUE: dict[str, Entry] = {
 }
 
 NAMES = {alias: name for name, entry in CATALOGUE.items() for alias in (name, *entry.aliases)}
+# What other libraries call a measure. These are no aliases, since many give other values.
+OTHER_NAMES = {
+    **dict.fromkeys(
+        ["dot", "dot_product", "dotproduct", "ip", "inner", "mips", "linear"], "inner_product"
+    ),
+    **dict.fromkeys(
+        ["cos", "cos_sim", "cosine_similarity", "cosine_distance", "cosinesimil"], "cosine"
+    ),
+    **dict.fromkeys(["l2sq", "l2_squared", "squared_euclidean"], "sqeuclidean"),
+    **dict.fromkeys(["linf", "l_inf", "max", "maximum"], "chebyshev"),
+    **dict.fromkeys(["great_circle", "greatcircle"], "haversine"),
+    **dict.fromkeys(["sorensen", "sorensen_dice"], "dice"),
+    "euclid": "euclidean",
+    "lp": "minkowski",
+    "pearson": "correlation",
+    "sokalmichener": "rogerstanimoto",
+    "taxicab": "manhattan",
+    "wminkowski": "minkowski",
+}

@@ -1,186 +1,298 @@
-"""Reads a table of mixed columns, in any of the forms that one comes in, a column at a time."""
+"""The one way to read a column, and the only code that knows pandas, Polars and Arrow.
 
-import datetime
+Each library is asked through its own calls, and none is imported unless the user has done so.
+"""
+
+import sys
 from collections.abc import Hashable, Mapping
-from decimal import Decimal
-from numbers import Real
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._frames import by_field, is_frame, names_of, order_of, row_labels, series_of
-from ._numbers import as_numbers, is_missing, is_sparse
-from ._times import as_times
-from ._types import Columns, Floats
+from ._values import (
+    all_unwrapped,
+    from_tensor,
+    is_masked,
+    is_scalar,
+    is_tensor,
+    objects,
+    offers,
+    typed,
+)
 
-Role: TypeAlias = Literal["number", "date", "duration", "time", "category"]  # A time is either.
-
-_ROLES: dict[str, Role] = {
-    "f": "number",
-    "i": "number",
-    "u": "number",
-    "M": "date",
-    "m": "duration",
-}
-_READ_IN_PLACE = tuple(map(np.dtype, ["float64", "float32", "int64", "int32", "uint8"]))
+Codes = NDArray[np.int32]
 
 
-class Table(NamedTuple):
-    """Columns of one length, each a series or a 1-D array."""
+class Column:
+    """A column that NumPy holds. A subclass reads another library's."""
 
-    names: Columns
-    columns: list[Any]
-    single: bool = False  # Whether it was given as one row.
-    of_records: bool = False  # Whether it was a list of dicts, which may leave features out.
+    is_categorical = False  # Whether its type says that the values are no quantities.
+    has_zone = False
 
-    def label(self, name: str, place: int) -> str:
-        """Name a column in a message."""
-        return f"column {place if self.names is None else self.names[place]!r} of {name}"
+    def __init__(self, source: Any) -> None:
+        self.source = source
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Only an array's can be other than flat."""
+        return tuple(self.source.shape) if type(self) is Column else (len(self),)
 
-def as_table(name: str, data: Any, wanted: Columns = None, width: int | None = None) -> Table:
-    """Return the `wanted` columns by name or, where either side has no names, all by position."""
-    table = split(name, by_field(data, wanted))
-    if table.of_records and wanted:
-        table = _with_absent(table, wanted)
-    if not table.columns and width is not None and not table.single:
-        return Table(wanted, [np.empty(0, object)] * width)
-    if table.names is not None and (order := order_of(name, table.names, wanted)) is not None:
-        table = table._replace(columns=[table.columns[place] for place in order])
-    if not table.columns or width not in (None, len(table.columns)):
-        raise ValueError(
-            f"{name} has {len(table.columns)} columns, but needs {width or 'at least one'}."
-        )
-    table = table._replace(names=wanted or table.names)
-    for place, column in enumerate(table.columns):
-        if column.shape != table.columns[0].shape[:1] or not column.shape:
-            raise ValueError(
-                f"{table.label(name, place)} has shape {column.shape}, but every column must be "
-                "flat and as long as the first."
-            )
-    return table
+    def __len__(self) -> int:
+        return len(self.source)
 
+    def __getitem__(self, some: slice) -> "Column":
+        return type(self)(self.source[some])
 
-def role_of(column: Any, label: str = "values") -> Role:
-    """Return what a column holds, by its type or else by its values."""
-    if str(column.dtype).casefold().startswith(("categor", "enum", "bool", "str")):
-        return "category"
-    array = np.asarray(column)
-    if array.dtype != object:
-        return _ROLES.get(array.dtype.kind, "category")
-    roles = {_role_of_type(kind) for kind in {type(x) for x in array if not is_missing(x)}}
-    if "number" in roles and any(isinstance(x, str) for x in array):
-        text = next(x for x in array if isinstance(x, str))
-        raise TypeError(
-            f"{label} has numbers beside the text {text!r:.80}. Make that a gap, or declare the "
-            "column categorical."
-        )
-    return roles.pop() if len(roles) == 1 else "category"
+    def native(self) -> NDArray[Any] | None:
+        """Return the values in NumPy's type for them, if it has one, and with times in UTC.
 
+        A missing value is NaN or NaT or, where the type has neither, masked.
+        """
+        array: NDArray[Any] = self.source
+        if array.dtype.kind in "Mm" and is_masked(array):
+            return _with_missing(np.asarray(array), np.ma.getmaskarray(array))
+        return None if array.dtype.kind in "OT" else array
 
-def numbers_of(label: str, column: Any) -> Floats:
-    """Return float64 values, with NaN for gaps."""
-    array = column if isinstance(column, np.ndarray) else np.asarray(column)
-    if array.dtype == object or np.ma.is_masked(array):
-        array = _objects([np.nan if is_missing(value) else value for value in array])
-    return as_numbers(label, array).astype(np.float64, copy=False)
+    def to_list(self) -> list[Any]:
+        """Return Python's values, in which `is_missing` finds the missing ones."""
+        if self.source.dtype.kind in "Mm":  # tolist would turn nanoseconds into integers.
+            return list(self.values())
+        return all_unwrapped(self.source.tolist())  # type: ignore[no-any-return]
 
+    def values(self) -> NDArray[Any]:
+        """Return the native values, or else objects."""
+        if (
+            type(self) is Column
+            and self.source.dtype == object
+            and self.source.ndim == 1
+            and not is_masked(self.source)
+        ):
+            plain = all_unwrapped(self.source)
+            return self.source if plain is self.source else objects(plain)
+        native = self.native()
+        return objects(self.to_list()) if native is None else native
 
-def microseconds_of(label: str, column: Any, role: Role) -> Floats:
-    """Return dates as microseconds since 1970, or durations as microseconds, with NaN for gaps."""
-    times = as_times(label, column, to_utc=True)
-    gaps = np.isnat(times)
-    if role not in (_ROLES[times.dtype.kind], "time") and not gaps.all():
-        raise TypeError(f"{label} has dtype {times.dtype}, but must hold a {role} in each row.")
-    return np.where(gaps, np.nan, times.astype(f"{times.dtype.kind}8[us]").astype(np.int64))
+    def labels(self) -> NDArray[Any]:
+        """Like `values`, but times keep their zone."""
+        return objects(self.to_list()) if self.has_zone else self.values()
+
+    def keys(self) -> NDArray[Any] | None:
+        """Return the native values, if telling them apart by their bytes loses nothing."""
+        native = None if self.is_categorical or self.has_zone else self.native()
+        return None if is_masked(native) else native
+
+    def factorized(self) -> tuple[list[Any], Any]:
+        """Return the distinct values, and each row's place among them."""
+        values = self.to_list()
+        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+        return list(places), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
 
 
-def readable(label: str, column: Any) -> NDArray[Any]:
-    """Return numbers that the binning kernels can read: where they lie, if possible."""
-    array = column if isinstance(column, np.ndarray) else np.asarray(column)
-    if array.dtype in _READ_IN_PLACE and array.flags.aligned and not np.ma.is_masked(array):
-        return as_numbers(label, array)
-    return np.require(numbers_of(label, array), requirements="A")
+class _ArrowColumn(Column):
+    def __init__(self, source: Any) -> None:
+        self._types = types = sys.modules["pyarrow"].types
+        self._type = source.type.value_type if types.is_dictionary(source.type) else source.type
+        self.source = source
+        self.is_categorical = types.is_dictionary(source.type) or "string" in str(self._type)
+        self.has_zone = types.is_timestamp(self._type) and self._type.tz is not None
+
+    def native(self) -> NDArray[Any] | None:
+        types, kind = self._types, self._type
+        is_whole = types.is_integer(kind) or types.is_boolean(kind)
+        is_time = types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind)
+        if not (is_whole or is_time or types.is_floating(kind)):
+            return None
+        plain = self._decoded()
+        if is_whole and plain.null_count:
+            filled = plain.fill_null(False if types.is_boolean(kind) else 0)
+            return np.ma.array(_to_numpy(filled), mask=_to_numpy(plain.is_null()))
+        return _to_numpy(plain)
+
+    def to_list(self) -> list[Any]:
+        # Vectors of floats stay arrays. NumPy would round those of integers that have a null.
+        inner = getattr(self._type, "value_type", self._type)
+        if self._types.is_floating(inner) and inner is not self._type:
+            return list(_to_numpy(self.source))
+        return list(self._decoded().to_pylist())
+
+    def factorized(self) -> tuple[list[Any], Any]:
+        if not self.is_categorical:
+            return super().factorized()
+        encoded = sys.modules["pyarrow"].chunked_array(self._decoded()).combine_chunks()
+        encoded = encoded.dictionary_encode(null_encoding="encode")
+        return encoded.dictionary.to_pylist(), _to_numpy(encoded.indices)
+
+    def _decoded(self) -> Any:
+        return self.source.cast(self._type)
 
 
-def _role_of_type(kind: type) -> Role:
-    if issubclass(kind, datetime.date | np.datetime64):
-        return "date"
-    if issubclass(kind, datetime.timedelta | np.timedelta64):
-        return "duration"
-    return (
-        "number" if issubclass(kind, Real | Decimal) and not issubclass(kind, bool) else "category"
+class _PandasColumn(Column):
+    """One of pandas's own arrays."""
+
+    def __init__(self, source: Any) -> None:
+        pandas, dtype = sys.modules["pandas"], source.dtype
+        self.source, self._categories, self._arrow = source, None, None
+        self.is_categorical = isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype)
+        self.has_zone = isinstance(dtype, pandas.DatetimeTZDtype)
+        if isinstance(dtype, pandas.CategoricalDtype):
+            self._categories = as_column(dtype.categories)
+            self.has_zone = self._categories.has_zone
+        elif isinstance(dtype, pandas.ArrowDtype):
+            self._arrow = arrow = _ArrowColumn(sys.modules["pyarrow"].array(source))
+            self.is_categorical, self.has_zone = arrow.is_categorical, arrow.has_zone
+
+    def native(self) -> NDArray[Any] | None:
+        source = self.source
+        if self._arrow is not None:
+            return self._arrow.native()
+        if self._categories is not None:
+            known = self._categories.native()
+            if known is None or not len(known):
+                return None
+            return _with_missing(known[source.codes], source.codes < 0)
+        if self.has_zone:
+            return np.asarray(source.tz_convert(None).to_numpy())
+        if source.dtype.kind not in "biufcMm":
+            return None
+        if not hasattr(source.dtype, "numpy_dtype"):  # Sparse, with NumPy's missing values.
+            return np.asarray(source.to_numpy())
+        filled = source.to_numpy(source.dtype.numpy_dtype, na_value=False)
+        return _with_missing(filled, source.isna())
+
+    def to_list(self) -> list[Any]:
+        if self._arrow is not None:
+            return self._arrow.to_list()
+        return self.source.astype(object).tolist()  # type: ignore[no-any-return]
+
+    def keys(self) -> None:
+        return None
+
+    def factorized(self) -> tuple[list[Any], Any]:
+        if self._arrow is not None and self.is_categorical:
+            return self._arrow.factorized()
+        places, distinct = self.source.factorize(use_na_sentinel=False)
+        return _PandasColumn(distinct).to_list(), places
+
+
+class _PolarsColumn(Column):
+    def __init__(self, source: Any) -> None:
+        self._polars = polars = sys.modules["polars"]
+        self.source = source
+        self.is_categorical = source.dtype in (polars.Categorical, polars.Enum, polars.String)
+        self.has_zone = source.dtype == polars.Datetime and source.dtype.time_zone is not None
+
+    def native(self) -> NDArray[Any] | None:
+        polars, source, dtype = self._polars, self.source, self.source.dtype
+        if dtype.is_float() or dtype in (polars.Date, polars.Datetime, polars.Duration):
+            return np.asarray(source.to_numpy())
+        if not (dtype.is_integer() or dtype == polars.Boolean) or "128" in str(dtype):
+            return None
+        if not source.null_count():
+            return np.asarray(source.to_numpy())
+        filled = source.fill_null(strategy="zero").to_numpy()
+        return np.ma.array(filled, mask=source.is_null().to_numpy())
+
+    def to_list(self) -> list[Any]:
+        dtype = self.source.dtype
+        if dtype in (self._polars.List, self._polars.Array) and dtype.inner.is_float():
+            return list(self.source.to_numpy())  # As for Arrow's.
+        return all_unwrapped(self.source.to_list())  # type: ignore[no-any-return]
+
+    def labels(self) -> NDArray[Any]:
+        is_text = self.source.dtype == self._polars.String
+        return typed(self.to_list()) if is_text else super().labels()
+
+    def keys(self) -> NDArray[Any] | None:
+        return super().keys() if self.source.dtype.is_numeric() else None
+
+
+def as_column(values: Any) -> Column:
+    """Return any library's column, an array, a tensor or a sequence as a column, unchecked."""
+    if (column := library_column(values)) is not None:
+        return column
+    if isinstance(values, np.ndarray) or is_tensor(values):
+        return Column(from_tensor(values))
+    return Column(
+        np.asarray(values) if is_scalar(values) or offers(values, "__array__") else objects(values)
     )
 
 
-def _objects(values: Any) -> NDArray[Any]:
-    """Keep each value's type: NumPy would turn a gap beside text into 'nan'."""
-    return np.fromiter(values, object, len(values))
-
-
-def _is_scalar(value: Any) -> bool:
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__") or value is np.ma.masked
-
-
-def split(name: str, data: Any) -> Table:
-    """Return all columns, unchecked."""
-    if isinstance(data, Table):
-        return data
-    if is_frame(data):
-        return Table(names_of(data), series_of(data))
-    if isinstance(data, Mapping):
-        single = bool(data) and all(map(_is_scalar, data.values()))
-        columns = [as_column([c] if single else c) for c in data.values()]
-        return Table(tuple(data), columns, single)
-    if fields := getattr(getattr(data, "dtype", None), "names", None):
-        return Table(fields, [np.atleast_1d(data[field]) for field in fields], data.ndim == 0)
-    if isinstance(data, np.ndarray) and data.ndim == 2:
-        return Table(None, list(data.T))
-    if _is_scalar(data) or is_sparse(data) or not hasattr(data, "__getitem__"):
-        raise TypeError(
-            f"{name} is {data!r:.80}, but must be a DataFrame, a dict of columns or a list of rows."
-        )
-    if len(getattr(data, "shape", ())) == 1 and not row_labels(data) and len(data) > 1000:
-        return Table(None, [data], True)  # Too long to be a row, and to be walked through.
-    rows = list(data)
-    if rows and all(map(_is_scalar, rows)):
-        return Table(row_labels(data), [_objects([value]) for value in rows], True)
-    rows = [dict(row.items()) if row_labels(row) else row for row in rows]
-    if rows and all(isinstance(row, Mapping) for row in rows):
-        return _from_records(rows)
-    if any(_is_scalar(r) or isinstance(r, Mapping) or len(r) != len(rows[0]) for r in rows):
-        raise ValueError(f"{name} is ragged: all of its rows must be of one form and length.")
-    return Table(None, [_objects(column) for column in zip(*rows, strict=True)])
-
-
-def _from_records(records: list[Any]) -> Table:
-    """Names that differ only in their case are one feature, unless some record has both."""
-    names = tuple({key: None for record in records for key in record})
-    spellings = {str(key).casefold(): key for key in reversed(names)}
-    if len(spellings) < len(names):
-        respelt = [{spellings[str(key).casefold()]: r[key] for key in r} for r in records]
-        if list(map(len, respelt)) == list(map(len, records)):
-            return _from_records(respelt)
-    columns = [_objects([record.get(key) for record in records]) for key in names]
-    return Table(names, columns, of_records=True)
-
-
-def _with_absent(table: Table, wanted: tuple[Hashable, ...]) -> Table:
-    found = {str(name).casefold() for name in table.names or ()}
-    absent = [name for name in wanted if str(name).casefold() not in found]
-    if len(absent) == len(wanted):
-        return table
-    gaps = np.full(len(table.columns[0]), None)
-    return Table((*(table.names or ()), *absent), table.columns + [gaps] * len(absent))
-
-
-def as_column(values: Any) -> Any:
-    """Return a series or an array."""
-    if _is_scalar(values):
-        return np.asarray(values)
-    if hasattr(values, "codes") and not hasattr(values, "name"):  # A bare pandas Categorical.
-        return np.asarray(values)
-    if hasattr(values, "to_list") or isinstance(values, np.ndarray):
+def library_column(values: Any) -> Column | None:
+    """Return None unless `values` is a column of pandas, Polars or Arrow, or has been read."""
+    if isinstance(values, Column):
         return values
-    return np.asarray(values) if hasattr(values, "to_pylist") else _objects(values)
+    if isinstance(values, (np.ndarray, list, tuple)):
+        return None
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(
+        values, arrow.Array | arrow.ChunkedArray
+    ):
+        return _ArrowColumn(values)
+    if (polars := sys.modules.get("polars")) and isinstance(values, polars.Series):
+        return _PolarsColumn(values)
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(values, pandas.MultiIndex):
+            return Column(values.to_numpy())
+        array = values.array if isinstance(values, pandas.Series | pandas.Index) else values
+        if isinstance(array, pandas.api.extensions.ExtensionArray):
+            is_numpy = (
+                isinstance(values.dtype, np.dtype)
+                or type(array) is pandas.arrays.NumpyExtensionArray
+            )
+            return Column(array.to_numpy()) if is_numpy else _PandasColumn(array)
+    return None
+
+
+def is_frame(data: Any) -> bool:
+    """Return whether `data` is a table with named columns: a library's, or a dict of them."""
+    if isinstance(data, (np.ndarray, list, tuple, str)):
+        return False
+    if isinstance(data, Mapping):
+        return bool(data) and not any(map(is_scalar, data.values()))
+    if offers(data, "collect"):
+        raise TypeError(f"A {type(data).__name__} has no values yet. Call .collect() on it.")
+    return offers(data, "columns") and (offers(data, "dtypes") or offers(data, "column_names"))
+
+
+def names_of(frame: Any) -> tuple[Hashable, ...]:
+    """Return the names of a frame's columns."""
+    if isinstance(frame, Mapping):
+        return tuple(frame)
+    return tuple(frame.column_names if offers(frame, "column_names") else frame.columns)
+
+
+def series_of(frame: Any) -> list[Any]:
+    """Return a frame's columns, as its library holds them."""
+    if offers(frame, "items"):
+        return [column for _, column in frame.items()]
+    return list(frame.columns if offers(frame, "column_names") else frame)
+
+
+def picked(frame: Any, order: list[int]) -> Any:
+    """Return the frame's columns at these positions."""
+    if isinstance(frame, Mapping):
+        return dict(map(list(frame.items()).__getitem__, order))
+    if offers(frame, "column_names"):
+        return frame.select(order)
+    return frame.iloc[:, order] if offers(frame, "iloc") else frame[:, order]
+
+
+def shape_of(data: Any) -> tuple[int, ...]:
+    """Return the shape of a frame or of what has one, and () for anything else."""
+    if isinstance(data, Mapping):
+        return (len(as_column(next(iter(data.values())))), len(data)) if is_frame(data) else ()
+    return tuple(getattr(data, "shape", ()))
+
+
+def _to_numpy(arrow: Any) -> NDArray[Any]:
+    return np.asarray(arrow.to_numpy(zero_copy_only=False))
+
+
+def _with_missing(values: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
+    if not missing.any():
+        return values
+    if values.dtype.kind in "fMm":
+        return np.where(
+            missing, np.array("NaN" if values.dtype.kind == "f" else "NaT", values.dtype), values
+        )
+    return np.ma.array(values, mask=missing)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._kernels import isa
 from ._kernels.cpus import default_threads
-from ._naming import public
+from ._public import public
 from ._version import __version__
 
 

@@ -1,17 +1,21 @@
 """Distances that are wanted whole."""
 
+from functools import partial
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
 
 from ._arguments import checked_threads, require_memory
+from ._catalogue import NAMES
 from ._frames import columns_of
 from ._kernels.matrix import fill_paired, fill_pairwise
-from ._metric import MetricLike, scheme_for
-from ._naming import public
+from ._metric import Metric, MetricLike, as_metric, scheme_for
 from ._progress import with_progress
+from ._public import public
 from ._recipes.recipe import Recipe
 from ._types import Floats, Progress, RowsLike, Stored
+from ._views import by_pieces, is_large_view
 
 
 @public
@@ -50,6 +54,11 @@ def pairwise(
            [ 5.,  5.]])
     """
     threads = checked_threads(threads)
+    call = partial(pairwise, metric=metric, threads=threads)
+    if out is None and b is not None and is_large_view(a):
+        return by_pieces("a", a, progress, lambda some: [call(some, b)])[0]
+    if out is None and is_large_view(b) and as_metric(metric)._definition.is_fitted:
+        return by_pieces("b", np.asanyarray(b), progress, lambda some: [call(a, some)], -1)[0]
     queries, rows, recipe, single = _read_both(a, b, metric, threads)
     shape = (len(rows),) if single else (len(queries), len(rows))
     if out is not None and _can_write_in_place(out, shape, queries, rows):
@@ -124,6 +133,8 @@ def _read_both(
     if b is None:
         _, scheme, rows = scheme_for(metric, "a", a, threads=threads)
         return rows, rows, scheme.recipe, False
+    if isinstance(b, Metric) or isfunction(b) or (isinstance(b, str) and b.lower() in NAMES):
+        raise TypeError(f"b is {b!r:.80}, but must be rows. Pass a measure as metric={b!r:.80}.")
     _, scheme, rows = scheme_for(metric, "b", b, threads=threads, queries=a)
     if (named := columns_of(a)) and len(named) > len(columns_of(b) or named):
         raise ValueError(

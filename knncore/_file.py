@@ -3,8 +3,6 @@
 import json
 import mmap
 import os
-import secrets
-import shutil
 import struct
 import zlib
 from collections.abc import Iterator
@@ -21,6 +19,7 @@ from ._numbers import stretches
 from ._plain import from_plain, to_plain
 from ._plan import Planner
 from ._ragged import Ragged
+from ._replacing import replace_file
 from ._scheme import Scheme
 from ._segment import IdTable, Segment
 from ._snapshot import Snapshot
@@ -47,8 +46,8 @@ _MISUNDERSTANDINGS = (
 
 
 def save(path: Path, store: Store) -> None:
-    """Write a new file beside `path`, then put it in its place."""
-    snapshot, metric = store.read(), store.planner.metric
+    """Write the file, in the place of any that is there."""
+    snapshot, metric = store.read_verified(), store.planner.metric
     if metric.name == "callable":
         raise TypeError("A file holds no code, so it cannot hold a callable metric. Use pickle.")
     lengths = _lengths(snapshot)
@@ -62,33 +61,23 @@ def save(path: Path, store: Store) -> None:
             "params": {key: to_plain(value) for key, value in metric.params.items()},
             "algorithm": store.planner.asked,
             "items": {key: to_plain(value) for key, value in snapshot.scheme.kind.state().items()},
+            **({"reordered": True} if snapshot.scheme.was_reordered else {}),
         },
         allow_nan=False,
     ).encode()
     if len(header) > _LARGEST_HEADER - _ALIGNMENT:
         raise ValueError("The measure's parameters take more than a file's 1 GiB. Use pickle.")
     header += b" " * (-(_PREFIX.size + len(header)) % _ALIGNMENT)
-    path = path.resolve()  # A link stays a link.
-    if path.exists() and not path.is_file():
-        raise FileExistsError(f"{path} exists and is not a file, so it cannot be replaced.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"{path} cannot be written, since its folder does not exist.")
-    temporary = path.with_name(f".knncore-{secrets.token_hex(8)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, temporary)
-            file.write(_PREFIX.pack(_MAGIC, VERSION, zlib.crc32(header), len(header)) + header)
-            checksum = 0
-            for part in _body(snapshot, lengths):
-                checksum = zlib.crc32(part, checksum)
-                file.write(part)
-            file.write(_CRC.pack(checksum))
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+
+    def parts() -> Iterator[bytes]:
+        yield _PREFIX.pack(_MAGIC, VERSION, zlib.crc32(header), len(header)) + header
+        checksum = 0
+        for part in _body(snapshot, lengths):
+            checksum = zlib.crc32(part, checksum)
+            yield part
+        yield _CRC.pack(checksum)
+
+    replace_file(path, parts())
 
 
 def load(path: Path, mapped: bool, verify: bool) -> Store:
@@ -103,7 +92,7 @@ def load(path: Path, mapped: bool, verify: bool) -> Store:
             ragged = isinstance(empty, Ragged)
             n_values = _count(header["values"]) if ragged else n_rows * empty.shape[1]
         except _MISUNDERSTANDINGS as error:
-            raise _damaged(path, f"its header cannot be understood ({error!r})") from error
+            raise _damaged(path, f"its header cannot be understood ({error!r:.200})") from error
         ids_size = _aligned(8 * n_rows)
         values_start = ids_size + ragged * _aligned(8 * (n_rows + 1))
         size = values_start + n_values * dtype.itemsize + _CRC.size
@@ -111,12 +100,16 @@ def load(path: Path, mapped: bool, verify: bool) -> Store:
         if found != expected:
             raise _damaged(path, f"it has {found:,} bytes, but its header describes {expected:,}")
         body = _map(file) if mapped else _read(path, file, size)
-    if verify:
+
+    def verify_checksum() -> None:
         checksum = 0
         for first in range(0, size - _CRC.size, _BYTES_AT_ONCE):
             checksum = zlib.crc32(body[: -_CRC.size][first : first + _BYTES_AT_ONCE].data, checksum)
         if (checksum,) != _CRC.unpack(body[-_CRC.size :].tobytes()):
             raise _damaged(path, "the checksum of its ids and rows is wrong")
+
+    if verify:
+        verify_checksum()
     ids = _native(body[: 8 * n_rows], "<i8")
     values = _native(body[values_start : -_CRC.size], dtype)
     rows: Stored = (
@@ -124,6 +117,8 @@ def load(path: Path, mapped: bool, verify: bool) -> Store:
         if ragged
         else values.reshape(n_rows, empty.shape[1])
     )
+
+    scheme, rows = scheme.put_right(rows)
 
     def check() -> None:
         if n_rows and (ids[0] < 0 or int(ids[-1]) >= next_id or (ids[1:] <= ids[:-1]).any()):
@@ -136,7 +131,7 @@ def load(path: Path, mapped: bool, verify: bool) -> Store:
             raise _damaged(path, "its rows have values that save cannot have written") from error
 
     segment = Segment(rows, IdTable(ids, n_rows), borrowed=mapped)
-    return Store(planner, scheme, segment, next_id, check)
+    return Store(planner, scheme, segment, next_id, check, None if verify else verify_checksum)
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
@@ -158,7 +153,7 @@ def _understood(header: dict[str, Any], file_size: int) -> tuple[Planner, Scheme
         raise ValueError(f"the rows cannot have {width} columns")
     if header["dtype"] not in kind.dtypes or not kind.suits(metric.params):
         raise ValueError(f"these are no {kind.label}")
-    scheme = scheme_from(metric, kind)
+    scheme = scheme_from(metric, kind, "reordered" in header)
     return Planner(metric, scheme, header["algorithm"]), scheme
 
 
@@ -206,7 +201,7 @@ def _body(snapshot: Snapshot, lengths: Ids | None) -> Iterator[bytes]:
 
 def _count(value: Any) -> int:
     if type(value) is not int or not 0 <= value <= 2**63:
-        raise ValueError(f"{value!r} is not a count")
+        raise ValueError(f"{value!r:.80} is not a count")
     return value
 
 

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._arguments import as_ids, require_memory
+from ._columns import library_column
 from ._kernels.source import Source
+from ._messages import warn
 from ._plan import Planner, algorithm_of
 from ._segment import Segment, gathered
 from ._snapshot import Snapshot
 from ._types import Ids
+from ._values import is_scalar, unwrapped
 
 _BYTES_PER_ID = 56  # Of temporaries, for a filter for each query.
 _MOST_BYTES_TO_COPY = 32 << 20
@@ -24,10 +27,11 @@ class Filter(NamedTuple):
     owners: Ids | None  # The query that each id is for; None if all are for all.
 
 
-def as_filter(allow: Any, n_queries: int) -> Filter:
+def as_filter(allow: Any, n_queries: int, n_rows: int) -> Filter:
     """Read one collection of ids, or one for each query."""
     if isinstance(allow, Iterator):
         allow = list(allow)
+    allow = unwrapped(allow) if (column := library_column(allow)) is None else column.values()
     if isinstance(allow, Collection) and not isinstance(allow, Set | list | tuple):
         allow = np.asanyarray(allow)
     if isinstance(allow, np.ndarray) and allow.ndim == 2:
@@ -36,14 +40,22 @@ def as_filter(allow: Any, n_queries: int) -> Filter:
         lists = [_ids(f"allow[{query}]", some) for query, some in enumerate(allow)]
         ids, lengths = np.concatenate(lists), [len(some) for some in lists]
     else:
-        return Filter(_ids("allow", allow), None)
+        return Filter(wanted_ids("allow", allow, n_rows, -1), None)
     if len(lengths) != n_queries:
         raise ValueError(
             f"allow has {len(lengths)} collections of ids, but there are {n_queries} queries. "
             "Pass one for each, or one flat collection for all."
         )
+    _warn_if_mask("allow", ids, min(lengths, default=0), n_rows)
     require_memory("Applying allow", _BYTES_PER_ID * len(ids), "Pass the queries in batches.")
     return Filter(ids, np.repeat(np.arange(n_queries), lengths))
+
+
+def wanted_ids(name: str, given: Any, n_rows: int, lowest: int = 0) -> Ids:
+    """Read ids that choose among `n_rows` rows, and may repeat."""
+    ids = as_ids(name, given, lowest)
+    _warn_if_mask(name, ids, len(ids), n_rows)
+    return ids
 
 
 def filtered_sources(
@@ -58,7 +70,9 @@ def filtered_sources(
     sources = []
     for segment, places, positions in snapshot.find(allowed.ids):
         if allowed.owners is None:
-            sources.append(_for_all(segment, _distinct(positions), planner, n_queries, k, threads))
+            sources.append(
+                source_of_some(segment, _distinct(positions), planner, n_queries, k, threads)
+            )
         else:
             n_rows = len(segment.rows)
             pairs = _distinct(allowed.owners[places] * n_rows + positions)
@@ -74,9 +88,17 @@ def _ids(name: str, given: Any) -> Ids:
     return as_ids(name, given, lowest=-1)
 
 
+def _warn_if_mask(name: str, ids: Ids, length: int, n_rows: int) -> None:
+    if length >= max(n_rows, 3) and ids.max() <= 1 and ids.min() >= 0:
+        warn(
+            f"{name} has only 0 and 1, and is read as those two ids. If it is a mask, pass "
+            "index.ids[mask == 1]."
+        )
+
+
 def _is_nested(allow: Any) -> bool:
     ordered = isinstance(allow, list | tuple) or (isinstance(allow, np.ndarray) and allow.ndim == 1)
-    return ordered and len(allow) > 0 and isinstance(allow[0], Collection)
+    return ordered and len(allow) > 0 and not is_scalar(allow[0])
 
 
 def _distinct(values: Ids) -> Ids:
@@ -86,7 +108,7 @@ def _distinct(values: Ids) -> Ids:
     return values.compress(np.append(True, values[1:] != values[:-1]))
 
 
-def _for_all(
+def source_of_some(
     segment: Segment, positions: Ids, planner: Planner, n_queries: int, k: int, threads: int | None
 ) -> Source:
     """Scan the allowed rows, hide the others from the finder, or build a finder for them."""

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Collection
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,14 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import checked_threads, require_memory
-from ._columns import as_table, readable
-from ._frames import is_frame
+from ._columns import Column, as_column, is_frame, library_column
 from ._kernels.histograms.count import FAULT, LEFT_OUT, count_into, extremes_of
 from ._kernels.histograms.locate import Binned
-from ._naming import public
-from ._numbers import as_numbers, stretches
+from ._numbers import as_array, as_numbers, holds_vectors, stretches
 from ._progress import with_progress
+from ._public import public
+from ._tables import as_table, readable, role_of
+from ._times import as_times
 from ._types import Floats, Progress
+from ._values import is_masked, is_scalar
 
 MOST_DIMENSIONS = 32
 
@@ -34,13 +37,14 @@ def histogramdd(
 ) -> tuple[Floats, list[NDArray[Any]]]:
     """Count points in a grid of bins, with the arguments and the result of `numpy.histogramdd`.
 
-    Counts and edges are NumPy's exactly, for values on the edges too. Weighted sums agree with
-    NumPy's to rounding, and do not depend on the number of threads. NaN is an error.
+    Counts and edges are NumPy 2's exactly, for values on the edges too. Weighted sums agree with
+    NumPy's to rounding, and do not depend on the number of threads. A point with a missing
+    value is left out, unless that dimension's range has to come from the sample.
 
     Parameters
     ----------
     sample : array or DataFrame of shape (n_points, n_dimensions), or a sequence of columns
-        As in NumPy, a list is a list of columns and not of points.
+        As in NumPy, a list is a list of columns and not of points. Dates and durations need edges.
     bins : int, or for each dimension an int or the edges, default 10
         A bin includes its lower edge, and the last its upper edge too.
     range : sequence of (low, high) or None, optional
@@ -67,7 +71,7 @@ def histogramdd(
     columns, dtype = columns_and_type(sample)
     grid = Grid.of(bins, range, len(columns))
     edges = grid.edges(grid.extremes(columns, threads), dtype)
-    counts = counted(columns, edges, weights, threads, progress)
+    counts = counted(grid, columns, edges, weights, threads, progress)
     return as_density(counts, edges) if density else counts, edges
 
 
@@ -103,6 +107,8 @@ class Grid(NamedTuple):
         """
         if not (self.open_dimensions and len(columns[0])):
             return []
+        for j in self.open_dimensions:
+            _require_alike(j, columns[j], np.empty(0))
         least, greatest = extremes_of([columns[j] for j in self.open_dimensions], threads)
         if (gaps := least > greatest).any():
             raise _has_nan(first_row, self.open_dimensions[gaps.argmax()])
@@ -119,20 +125,31 @@ class Grid(NamedTuple):
 def columns_and_type(sample: Any) -> tuple[list[NDArray[Any]], np.dtype[Any]]:
     """Return the columns as the kernels read them, and the type that NumPy would give them all."""
     given = _columns(sample)
-    columns = [readable(f"column {j} of sample", column) for j, column in enumerate(given)]
-    return columns, np.result_type(*given)
+    columns = [
+        c if _are_times(c) else readable(f"column {j} of sample", Column(c))
+        for j, c in enumerate(given)
+    ]
+    dtypes = [column.dtype for column in given if not _are_times(column)]
+    return columns, np.result_type(*dtypes or [np.dtype(float)])
 
 
-def binned(columns: list[Any], edges: list[NDArray[Any]]) -> list[Binned]:
+def binned(
+    columns: list[Any], edges: list[NDArray[Any]], refusing_nan: Collection[int] = ()
+) -> list[Binned]:
     """Return the axes, which number their cells in C order."""
     shape = [len(some) - 1 for some in edges]
     return [
-        Binned(column, _offsets(shape[j], math.prod(shape[j + 1 :])), _as_doubles(edges[j]))
+        Binned(
+            column,
+            _offsets(shape[j], math.prod(shape[j + 1 :]), j in refusing_nan),
+            _as_doubles(edges[j]),
+        )
         for j, column in enumerate(columns)
     ]
 
 
 def counted(
+    grid: Grid,
     columns: list[NDArray[Any]],
     edges: list[NDArray[Any]],
     weights: ArrayLike | None,
@@ -145,15 +162,21 @@ def counted(
     masses = None if weights is None else _weights(weights, n_points, first_row)
     counts = np.zeros([len(some) - 1 for some in edges])
     if counts.size:
-        count = partial(count_into, counts, binned(columns, edges), masses, n_points, threads)
+        ranked = [_ranked(j, *pair) for j, pair in enumerate(zip(columns, edges, strict=True))]
+        axes = binned(
+            [column for column, _ in ranked], [some for _, some in ranked], grid.open_dimensions
+        )
+        count = partial(count_into, counts, axes, masses, n_points, threads)
         if (row := with_progress(progress, n_points, "point", count)) >= 0:
-            column = next(j for j, x in enumerate(columns) if np.isnan(x[row]))
-            raise _has_nan(first_row + row, column)
+            j = next(j for j in grid.open_dimensions if np.isnan(columns[j][row]))
+            raise _has_nan(first_row + row, j)
     return counts
 
 
 def as_density(counts: Floats, edges: list[NDArray[Any]]) -> Floats:
     """Divide, in place, by the total and by each bin's volume."""
+    if any(map(_are_times, edges)):
+        raise TypeError("density needs each bin's volume, which dates and durations do not give.")
     total = counts.sum()
     for j, some in enumerate(edges):
         counts /= np.diff(some).reshape(-1, *[1] * (len(edges) - j - 1))
@@ -161,27 +184,69 @@ def as_density(counts: Floats, edges: list[NDArray[Any]]) -> Floats:
     return counts
 
 
-def _has_nan(row: int, column: int) -> ValueError:
+def _has_nan(row: int, j: int) -> ValueError:
     return ValueError(
-        f"sample has NaN in row {row}, column {column}, which no bin holds. Drop such rows, or use "
-        "ensembles.Space, which has policies for gaps."
+        f"sample has NaN in row {row}, column {j}, so its range is unknown. Pass range or edges "
+        "to leave such rows out, or use ensembles.Space, which has policies for gaps."
     )
 
 
+def _are_times(values: NDArray[Any]) -> bool:
+    return values.dtype.kind in "Mm"
+
+
+def _require_alike(j: int, column: NDArray[Any], edges: NDArray[Any]) -> None:
+    if (
+        (_are_times(column) or _are_times(edges))
+        and column.dtype.kind != edges.dtype.kind
+        and len(column)
+    ):
+        raise TypeError(
+            f"column {j} of sample has dtype {column.dtype}, so bins[{j}] must be such edges."
+        )
+
+
+def _ranked(j: int, column: NDArray[Any], edges: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Replace times by their bins' numbers, since float64 would round their nanoseconds."""
+    _require_alike(j, column, edges)
+    if not _are_times(edges):
+        return column, edges
+    ranks = np.empty(len(column), np.int32)
+    for some in stretches(column, 1 << 20):
+        ranks[some] = np.searchsorted(edges, column[some], "right") - (column[some] == edges[-1])
+    return ranks, np.arange(len(edges)) + 0.5
+
+
+def _numbers_or_times(name: str, values: Any) -> NDArray[Any]:
+    column = as_column(values)
+    native = column.native()
+    if role_of(column if native is None else Column(native), name) in ("date", "duration"):
+        return as_times(name, column, to_utc=True)
+    # NumPy would count the values under a mask, so a masked array is in doubt.
+    return as_numbers(name, values if native is None else native, not is_masked(column.source))
+
+
 def _columns(sample: Any) -> list[NDArray[Any]]:
-    if is_frame(sample):
+    columns: list[Any]
+    if is_frame(sample) and not holds_vectors(sample):
         columns = as_table("sample", sample).columns
-    elif isinstance(sample, list | tuple) and sample and all(map(np.ndim, sample)):
+    elif library_column(sample) is not None and not holds_vectors({0: sample}):
+        columns = [sample]
+    elif isinstance(sample, list | tuple) and sample and not any(map(is_scalar, sample)):
         columns = list(sample)
     else:
-        array = as_numbers("sample", sample)
+        array = (
+            as_numbers("sample", sample, True) if is_frame(sample) else as_array("sample", sample)
+        )
         columns = list(array.T) if array.ndim > 1 else [np.atleast_1d(array)]
     if not 0 < len(columns) <= MOST_DIMENSIONS:
         raise ValueError(
             f"sample has {len(columns)} dimensions, but must have 1 to {MOST_DIMENSIONS}. As in "
             "NumPy, a list holds columns: pass points as an array, with a row for each."
         )
-    columns = [as_numbers(f"column {j} of sample", column) for j, column in enumerate(columns)]
+    columns = [
+        _numbers_or_times(f"column {j} of sample", column) for j, column in enumerate(columns)
+    ]
     if len(shapes := {column.shape for column in columns}) > 1 or columns[0].ndim != 1:
         raise ValueError(f"sample's columns must be flat and equally long, but have {shapes}.")
     return columns
@@ -198,11 +263,11 @@ def _for_each(name: str, given: Any, count: int) -> list[Any]:
 def _number_of_bins(j: int, bins: Any) -> int:
     if np.ndim(bins) == 0:
         if not hasattr(bins, "__index__"):
-            raise TypeError(f"bins[{j}] is {bins!r}, but must be an integer or the edges.")
+            raise TypeError(f"bins[{j}] is {bins!r:.80}, but must be an integer or the edges.")
         if bins < 1:
             raise ValueError(f"bins[{j}] is {bins}, but must be positive.")
         return operator.index(bins)
-    edges = as_numbers(f"bins[{j}]", bins)
+    edges = _numbers_or_times(f"bins[{j}]", bins)
     if edges.ndim != 1 or not edges.size or not (edges[:-1] <= edges[1:]).all():
         raise ValueError(f"bins[{j}] must be a flat array of monotonically increasing edges.")
     return len(edges) - 1
@@ -210,9 +275,9 @@ def _number_of_bins(j: int, bins: Any) -> int:
 
 def _edges(j: int, bins: Any, ends: Any) -> NDArray[Any]:
     if np.ndim(bins):
-        return np.asarray(bins)
+        return _numbers_or_times(f"bins[{j}]", bins)
     if ends is not None and np.shape(ends) != (2,):
-        raise ValueError(f"range[{j}] is {ends!r}, but must be a pair (low, high) or None.")
+        raise ValueError(f"range[{j}] is {ends!r:.80}, but must be a pair (low, high) or None.")
     low, high = (0, 1) if ends is None else ends
     if not (low <= high and math.isfinite(float(high) - float(low))):
         raise ValueError(f"The range of dimension {j}, {low} to {high}, must rise and be finite.")
@@ -229,7 +294,7 @@ def _as_doubles(edges: NDArray[Any]) -> Floats:
 
 
 def _weights(weights: ArrayLike, n_points: int, first_row: int) -> NDArray[Any]:
-    masses = readable("weights", as_numbers("weights", weights))
+    masses = readable("weights", Column(as_numbers("weights", weights)))
     if masses.shape != (n_points,):
         raise ValueError(f"weights has shape {masses.shape}, but there are {n_points} points.")
     for some in stretches(masses):
@@ -240,5 +305,7 @@ def _weights(weights: ArrayLike, n_points: int, first_row: int) -> NDArray[Any]:
     return masses
 
 
-def _offsets(n_bins: int, stride: int) -> NDArray[np.int64]:
-    return np.concatenate([[LEFT_OUT], stride * np.arange(n_bins), [LEFT_OUT, FAULT]])
+def _offsets(n_bins: int, stride: int, refuses_nan: bool) -> NDArray[np.int64]:
+    return np.concatenate(
+        [[LEFT_OUT], stride * np.arange(n_bins), [LEFT_OUT, FAULT if refuses_nan else LEFT_OUT]]
+    )

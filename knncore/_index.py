@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 
 from . import _pickled_index, _queries
 from ._arguments import as_ids, checked_k, checked_threads
-from ._filters import as_filter, filtered_sources
+from ._filters import as_filter, filtered_sources, wanted_ids
 from ._kernels.measure import Measure
 from ._kernels.search import find
 from ._kernels.source import Source
 from ._metric import Metric, MetricLike, checked_reach, scheme_for
-from ._naming import public
 from ._plan import USUAL_K, Planner, algorithm_of
 from ._progress import with_progress
+from ._public import public
 from ._segment import IdTable, Segment, checked_ids
 from ._snapshot import Snapshot
 from ._store import Store
@@ -33,6 +33,8 @@ from ._types import (
     RowsLike,
     Stored,
 )
+from ._values import is_scalar, unwrapped
+from ._views import by_pieces, is_large_view
 
 Found = TypeVar("Found")
 
@@ -144,8 +146,8 @@ class Index:
         >>> knncore.Index([[1.0, 2.0], [3.0, 4.0]], ids=[7, 5]).rows([5])
         array([[3., 4.]])
         """
-        snapshot = self._store.read()
-        rows = snapshot.scheme.kind.restore(snapshot.rows(as_ids("ids", ids)))
+        snapshot, ids = self._store.read(), unwrapped(ids)
+        rows = snapshot.scheme.kind.restore(snapshot.rows(wanted_ids("ids", ids, snapshot.size)))
         return snapshot.scheme.kind.only(rows) if isinstance(ids, int | np.integer) else rows
 
     def query(
@@ -189,6 +191,11 @@ class Index:
         Neighbors(distances=array([ 6., inf]), ids=array([ 1, -1]))
         """
         threads = checked_threads(threads)
+        if is_large_view(queries) and allow is None and is_scalar(max_distance):
+            fixed = Index.__new__(Index)
+            fixed._store = self._store.frozen(len(queries), threads)
+            call = partial(fixed.query, k=k, max_distance=max_distance, threads=threads)
+            return Neighbors(*by_pieces("queries", queries, progress, call))
         snapshot, rows, single = self._store.ask("queries", queries, threads)
         count, kernel = len(rows), self._store.planner.recipe.kernel
         limit = None if max_distance is None else self._limits("max_distance", max_distance, count)
@@ -231,7 +238,8 @@ class Index:
         array([1, 0, 0, 0])
         """
         threads = checked_threads(threads)
-        asked = None if of is None else as_ids("of", of)
+        of = unwrapped(of)
+        asked = None if of is None else wanted_ids("of", of, len(self))
         snapshot = self._store.read_for(len(self) if asked is None else len(asked), threads)
         if include_self:
             k = checked_k(k, snapshot.size)
@@ -413,6 +421,7 @@ class Index:
             mapped, replace it only through `save` or by renaming: never write into it.
         verify : bool, default True unless `mmap`
             Whether to compute the checksum of the ids and rows. The header's is always checked.
+            Rows that were not verified here are verified before they are saved or pickled.
         threads : int, optional
             For building.
         """
@@ -426,7 +435,7 @@ class Index:
         return index
 
     def __getstate__(self) -> dict[str, Any]:
-        return _pickled_index.state_of(self._store)
+        return _pickled_index.state_of(self._store.read_verified(), self._store.planner)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._store = _pickled_index.store_from(state)
@@ -450,7 +459,7 @@ class Index:
         return with_progress(progress, len(rows), "query", work), single
 
     def _limits(self, name: str, given: Any, n_queries: int) -> float | Floats:
-        return checked_reach(self.metric, name, given, n_queries)
+        return checked_reach(self._store.planner.metric, name, given, n_queries)
 
     def _sources(
         self, snapshot: Snapshot, allow: Any, n_queries: int, k: int, threads: int | None
@@ -459,5 +468,5 @@ class Index:
         if allow is None:
             return _queries.sources_for(k, snapshot, planner)
         return filtered_sources(
-            as_filter(allow, n_queries), snapshot, planner, n_queries, k, threads
+            as_filter(allow, n_queries, snapshot.size), snapshot, planner, n_queries, k, threads
         )

@@ -1,4 +1,4 @@
-"""Searches a mapped file a piece at a time, so that memory follows the piece and not the file."""
+"""Searches a mapped file or a large view a piece at a time, so that memory follows the piece."""
 
 import mmap
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import checked_k, choice
-from ._frames import by_meaning
 from ._kinds.kind import Kind
+from ._meanings import by_meaning
 from ._merge import joined
 from ._metric import Metric, taught
 from ._numbers import storage_type
@@ -22,13 +22,14 @@ from ._progress import share_of, with_progress
 from ._queries import only_row, require_room_for_nearest
 from ._segment import checked_ids
 from ._types import Neighbors, Progress, Report, RowsLike
+from ._views import is_large_view
 
 _BYTES_PER_PIECE = 1 << 26
 _BYTES_BESIDE_A_ROW = 32  # While a screen or a tree is built.
 
 
 class MappedRows:
-    """A memory-mapped array that is too large to be read at once."""
+    """An array that is too large to be read at once."""
 
     def __init__(self, array: NDArray[Any], pages: mmap.mmap | None, step: int) -> None:
         self._array = array
@@ -42,11 +43,16 @@ class MappedRows:
         while isinstance(owner, np.ndarray | memoryview):
             is_shared |= getattr(owner, "mode", None) in ("r", "r+", "w+")
             owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-        if not (isinstance(owner, mmap.mmap) and isinstance(data, np.ndarray) and data.ndim):
+        is_mapped = isinstance(owner, mmap.mmap) and isinstance(data, np.ndarray) and data.ndim
+        if not (is_mapped or is_large_view(data)):
             return None
         item = max(data.itemsize, np.dtype(storage_type(data.dtype)).itemsize)
         step = max(_BYTES_PER_PIECE // (data[:1].size * item + _BYTES_BESIDE_A_ROW), 1)
-        return cls(data, owner if is_shared else None, step) if len(data) > step else None
+        return (
+            cls(data, owner if is_mapped and is_shared else None, step)
+            if len(data) > step
+            else None
+        )
 
     def search(
         self,

@@ -7,11 +7,12 @@ import numpy as np
 
 from ._arguments import as_ids, checked_threads, positive_integer
 from ._kernels.merge import merge_parts
-from ._naming import public
-from ._numbers import as_numbers
+from ._numbers import as_array, as_numbers
 from ._progress import with_progress
+from ._public import public
 from ._queries import require_room_for_nearest
 from ._types import Floats, Ids, Neighbors, Progress
+from ._values import is_masked
 
 
 @public
@@ -82,13 +83,13 @@ def joined(parts: list[Neighbors], largest: bool, threads: int | None) -> Neighb
 def _checked(name: str, part: Any) -> tuple[Floats, Ids]:
     if not isinstance(part, Sequence | np.ndarray) or len(part) != 2:
         raise TypeError(f"{name} must be a pair (distances, ids), as query and search return.")
-    distances, ids = as_numbers(f"{name}.distances", part[0]), np.asanyarray(part[1])
+    distances, ids = as_numbers(f"{name}.distances", part[0]), as_array(f"{name}.ids", part[1])
     if distances.shape != ids.shape or ids.ndim not in (1, 2):
         raise ValueError(
             f"{name} has distances of shape {distances.shape} and ids of shape {ids.shape}, but "
             "both must be (n_queries, width)."
         )
-    if ids.dtype != np.int64 or np.ma.is_masked(ids) or ids.min(initial=0) < -1:
+    if ids.dtype != np.int64 or is_masked(ids) or ids.min(initial=0) < -1:
         ids = as_ids(f"{name}.ids", ids.ravel(), -1).reshape(ids.shape)
     return np.require(distances, np.float64, ["C", "A", "E"]), np.require(
         ids, np.int64, ["C", "A", "E"]

@@ -1,24 +1,25 @@
 """A measure with its parameters."""
 
 from collections.abc import Callable, Hashable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ._arguments import checked_limits, choice
-from ._catalogue import AXIOMS, CATALOGUE, NAMES, Entry
+from ._catalogue import AXIOMS, CATALOGUE, NAMES, OTHER_NAMES, Entry
 from ._kernels.hosted import OfObjects
 from ._kernels.matrix import fill_paired
 from ._kinds.kind import Kind
 from ._kinds.objects import Objects
-from ._naming import public
 from ._pickling import require_readable, stamped
+from ._public import public
 from ._recipes.recipe import Recipe
 from ._scheme import Definition, Scheme
 from ._summaries import Sample
 from ._types import Floats, RowsLike
+from ._values import unwrapped
 
 
 @public
@@ -55,7 +56,7 @@ class Metric:
             )
             self._definition = Definition("callable", entry, params, None)
         else:
-            self._definition = _defined(NAMES[choice("metric", name, NAMES)], params)
+            self._definition = _defined(_main_name(name), params)
 
     @property
     def name(self) -> str:
@@ -153,7 +154,7 @@ def as_metric(metric: MetricLike) -> Metric:
 def defines_gaps(metric: Any) -> bool:
     """Return whether an argument, which may be no measure at all, names one that takes NaN."""
     name = str(getattr(metric, "name", metric)).strip().lower()
-    return NAMES.get(name) in ("nan_euclidean", "gower")
+    return name in NAMES and CATALOGUE[NAMES[name]].kinds[0].with_missing
 
 
 def checked_reach(metric: Metric, name: str, given: Any, n_queries: int) -> float | Floats:
@@ -174,7 +175,7 @@ def scheme_for(
     if lesson := metric._definition.lesson(name, kind):
         totals = lesson.totals(Sample(name, kind, rows, threads).summary)
         metric = taught(metric, name, kind, *totals)
-    scheme = Scheme.of(metric._definition, kind)
+    scheme = Scheme.of(metric._definition, kind).after(data)
     scheme.require_usable(name, rows, threads)
     return metric, scheme, rows
 
@@ -192,10 +193,17 @@ def kind_from(metric: Metric, items: Mapping[str, Any]) -> Kind:
     return metric._definition.kind_from(items)
 
 
-def scheme_from(metric: Metric, kind: Kind) -> Scheme:
+def scheme_from(metric: Metric, kind: Kind, was_reordered: bool = False) -> Scheme:
     """Return the scheme of a stored index."""
     metric._definition.require_fitted()
-    return Scheme.of(metric._definition, kind)
+    return Scheme.of(metric._definition, kind)._replace(was_reordered=was_reordered)
+
+
+def _main_name(given: Any) -> str:
+    if isinstance(given, str) and (ours := OTHER_NAMES.get(given.strip().lower())):
+        raise ValueError(f"metric is {given!r:.80}. knncore's measure for that is {ours!r:.80}.")
+    advice = "It must be a Metric, a function, or one of knncore.list_metrics()."
+    return NAMES[choice("metric", given, NAMES, advice)]
 
 
 def _defined(name: str, given: Mapping[str, Any]) -> Definition:
@@ -204,19 +212,27 @@ def _defined(name: str, given: Mapping[str, Any]) -> Definition:
     for key in given:
         if key.lower() not in spellings:
             raise TypeError(
-                f"{name} has no parameter {key!r}. "
+                f"{name} has no parameter {key!r:.80}. "
                 f"It takes {', '.join(entry.parameters) or 'none'}."
             )
     spelt = {spellings[key.lower()]: value for key, value in given.items()}
     if len(spelt) < len(given):
         raise TypeError(f"{name} got one parameter twice, among {', '.join(given)}.")
     params = {
-        key: check(key, spelt.get(key, default))
+        key: check(key, unwrapped(spelt.get(key, default)))
         for key, (default, check) in entry.parameters.items()
     }
     if entry.require:
         entry.require(**params)
-    return Definition(name, entry, params, (name, *map(_key, params.values())))
+    identity = (name, *map(_key, params.values()))
+    is_small = all(isinstance(value, str | int | float | None) for value in params.values())
+    return Definition(name, entry, params, identity, _shared_recipes(identity) if is_small else {})
+
+
+@lru_cache(maxsize=32)
+def _shared_recipes(key: Hashable) -> dict[Any, Recipe]:
+    """Spare a measure that is made anew for each call. Large parameters must not be kept here."""
+    return {}
 
 
 def _key(value: Any) -> Hashable:

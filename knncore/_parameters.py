@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import choice
-from ._frames import as_list, is_frame, row_labels
-from ._numbers import as_numbers, is_sparse
+from ._columns import is_frame
+from ._frames import as_list, row_labels
+from ._messages import warn
+from ._numbers import as_numbers
 from ._times import NANOSECONDS
 from ._types import Columns, Floats, Ids
+from ._values import all_unwrapped, is_sparse, offers
 
 Period: TypeAlias = float | tuple[float | None, ...] | None
 Range: TypeAlias = float | datetime.timedelta | None
@@ -43,7 +46,7 @@ class ByName(Mapping[Hashable, Any]):
 
 def _number(name: str, value: Any) -> float:
     if not isinstance(value, Real) or isinstance(value, bool):
-        raise TypeError(f"{name} is {value!r}, but must be a number.")
+        raise TypeError(f"{name} is {value!r:.80}, but must be a number.")
     return float(value)
 
 
@@ -52,7 +55,7 @@ def _frozen(array: NDArray[Any], dtype: type) -> NDArray[Any]:
 
 
 def _by_position(name: str, values: Any) -> None:
-    if hasattr(values, "iloc") and list(values.index) != list(range(len(values))):
+    if offers(values, "iloc") and list(values.index) != list(range(len(values))):
         raise TypeError(
             f"{name} has labels, but is applied by position. Put it in the order of the data's "
             "columns, and pass its .to_numpy()."
@@ -105,7 +108,16 @@ def score(name: str, value: Any) -> float:
 def flag(name: str, value: Any) -> bool:
     """Check a choice between two."""
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} is {value!r}, but must be True or False.")
+        raise TypeError(f"{name} is {value!r:.80}, but must be True or False.")
+    return bool(value)
+
+
+def packing(name: str, value: Any) -> bool | str:
+    """Check how bits come: one in each value, a byte in each, or all those of each integer."""
+    if isinstance(value, str) and value.strip().lower() == "words":
+        return "words"
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} is {value!r:.80}, but must be True or False, or 'words'.")
     return bool(value)
 
 
@@ -137,7 +149,9 @@ def time_unit(name: str, value: Any) -> str:
     units = dict(zip(_UNIT_WORDS.split(), NANOSECONDS, strict=True))
     spellings = units | {word[:-1]: unit for word, unit in units.items()}
     spellings |= {unit.lower(): unit for unit in NANOSECONDS if unit not in "mM"}
-    return spellings[choice(name, value, spellings)]
+    return spellings[
+        choice(name, value, spellings, f"It must be one of {', '.join(NANOSECONDS)}, or its word.")
+    ]
 
 
 def period(name: str, value: Any) -> Period:
@@ -190,9 +204,11 @@ def labels(name: str, given: Any) -> Columns:
     """Check the names of columns."""
     if given is None:
         return None
-    listed = as_list(name, [given] if isinstance(given, str | int) else list(given))
+    listed = all_unwrapped([given] if isinstance(given, str | int) else list(given))
     if any(isinstance(label, bool | np.bool_) for label in listed):
         raise TypeError(f"{name} is a mask, but must list columns. Use np.flatnonzero on it.")
+    if len(listed) > 2 and set(listed) <= {0, 1} and name == "categorical":
+        warn(f"{name} is read as the columns 0 and 1. If it is a mask, use np.flatnonzero on it.")
     return tuple(label.item() if isinstance(label, np.generic) else label for label in listed)
 
 
@@ -229,7 +245,7 @@ def graph(name: str, given: Any) -> Graph | None:
     """Check a matrix of weights, or a pair of edges and their weights."""
     if given is None:
         return None
-    if hasattr(given, "adj"):
+    if offers(given, "adj"):
         raise TypeError(
             f"{name} must be a SciPy sparse matrix of the edges' weights, or a pair (edges, "
             "weights). NetworkX gives the first with to_scipy_sparse_array."
@@ -245,7 +261,11 @@ def graph(name: str, given: Any) -> Graph | None:
         )
     # Each node takes memory for every query, whether it has an edge or not.
     most = min(100 * len(costs) + 10**7, 2**30)
-    if not (numbered := (edges >= 0) & (edges < most) & (edges % 1 == 0)).all():
+    if not (
+        numbered := (edges >= 0)
+        & (edges < most)
+        & (edges == np.floor(edges) if edges.dtype.kind == "f" else True)
+    ).all():
         raise ValueError(
             f"{name} has the node {edges[~numbered][0]}, but nodes are whole numbers from 0 to "
             f"below {most:,}. Number them with np.unique(edges, return_inverse=True)."
@@ -260,7 +280,10 @@ def graph(name: str, given: Any) -> Graph | None:
 
 
 def _edges_of(name: str, matrix: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Read a matrix as SciPy does: a zero is an edge only where a sparse one stores it."""
+    """Take each stored entry of a sparse matrix for an edge, and each nonzero of a dense one.
+
+    Repeated entries are parallel edges, of which the lightest counts.
+    """
     matrix = matrix.tocoo() if is_sparse(matrix) else as_numbers(name, matrix)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(

@@ -9,13 +9,13 @@ from ._plan import Planner
 from ._ragged import Ragged
 from ._rows import as_rows
 from ._segment import IdTable, Segment, merged
+from ._snapshot import Snapshot
 from ._storage import is_numeric_matrix
 from ._store import Store
 
 
-def state_of(store: Store) -> dict[str, Any]:
+def state_of(snapshot: Snapshot, planner: Planner) -> dict[str, Any]:
     """Return the live rows and all that gives them their meaning."""
-    snapshot = store.read()
     rows, ids = snapshot.scheme.kind.empty(), None
     if snapshot.segments:
         whole = merged(snapshot.segments)
@@ -24,9 +24,10 @@ def state_of(store: Store) -> dict[str, Any]:
         rows=(rows.values, rows.offsets) if isinstance(rows, Ragged) else rows,
         ids=ids,
         next_id=snapshot.next_id,
-        metric=store.planner.metric,
-        algorithm=store.planner.asked,
+        metric=planner.metric,
+        algorithm=planner.asked,
         items=snapshot.scheme.kind.state(),
+        **({"reordered": True} if snapshot.scheme.was_reordered else {}),
     )
 
 
@@ -43,7 +44,8 @@ def store_from(state: dict[str, Any]) -> Store:
     elif is_numeric_matrix(rows):
         rows = as_rows("data", rows)
     ids = None if state["ids"] is None else as_ids("ids", state["ids"])
-    scheme = scheme_from(state["metric"], kind_from(state["metric"], state["items"]))
+    kind = kind_from(state["metric"], state["items"])
+    scheme, rows = scheme_from(state["metric"], kind, "reordered" in state).put_right(rows)
     planner = Planner(state["metric"], scheme, state["algorithm"])
     store = Store(planner, scheme, Segment(rows, IdTable(ids, len(rows))), state["next_id"])
     store.build(None)

@@ -49,12 +49,12 @@ class Planner:
         if self.asked in served and served[self.asked] is None:
             others = [name for name in ALGORITHMS if served.get(name, True)]
             raise ValueError(
-                f"algorithm={self.asked!r} cannot serve {metric.name}"
+                f"algorithm={self.asked!r:.80} cannot serve {metric.name}"
                 f"{'' if dense else ' on sparse rows'}. Use {' or '.join(map(repr, others))}."
             )
         if self.asked in ("screen", "kdtree") and width > _WIDEST:
             raise ValueError(
-                f"data has {width:,} columns, but algorithm={self.asked!r} takes at most "
+                f"data has {width:,} columns, but algorithm={self.asked!r:.80} takes at most "
                 f"{_WIDEST:,}. Use algorithm='scan'."
             )
         usable: dict[Algorithm, bool] = {

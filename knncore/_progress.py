@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from ._public import in_default_float_state
 from ._types import Progress, Report
 
 Result = TypeVar("Result")
@@ -15,12 +16,13 @@ def with_progress(
     if progress is False:
         return work(None)
     if callable(progress):
+        progress = in_default_float_state(progress)  # It may change the state.
         progress(0, total)
         result = work(lambda share: progress(int(share * total), total))
         progress(total, total)
         return result
     if progress not in (True, False, None):
-        raise TypeError(f"progress is {progress!r}, but must be True, False or a callable.")
+        raise TypeError(f"progress is {progress!r:.80}, but must be True, False or a callable.")
     if not progress:
         return work(None)
     try:

@@ -98,7 +98,9 @@ def as_output(transformer: Any, rows: Floats, given: Any) -> Any:
 
         return polars.DataFrame(rows, names.tolist(), orient="row")
     if output != "pandas":
-        raise ValueError(f"The output is {output!r}, but must be 'default', 'pandas' or 'polars'.")
+        raise ValueError(
+            f"The output is {output!r:.80}, but must be 'default', 'pandas' or 'polars'."
+        )
     import pandas  # type: ignore[import-untyped]
 
     index = given.index if isinstance(given, pandas.DataFrame) else None
@@ -117,7 +119,7 @@ def _requested(estimator: Self, method: str, requests: dict[str, Any]) -> Self:
     routing = getattr(estimator.get_metadata_routing(), method)
     for name, alias in requests.items():
         if name not in (known := estimator._metadata(method)):
-            raise TypeError(f"{method} has no argument {name!r}. It takes {', '.join(known)}.")
+            raise TypeError(f"{method} has no argument {name!r:.80}. It takes {', '.join(known)}.")
         if alias != UNCHANGED:
             routing.add_request(param=name, alias=alias)
     # A new dict, since clones share the old one.

@@ -1,8 +1,11 @@
 """Runs each kind of query on a snapshot. The arguments have been checked."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ._arguments import require_memory
+from ._kernels.cpus import memory_limit
 from ._kernels.matrix import fill_paired
 from ._kernels.measure import Measure
 from ._kernels.screen.regions import sample_positions
@@ -14,7 +17,10 @@ from ._snapshot import Snapshot
 from ._types import Floats, Ids, Neighbors, Pairs, RadiusNeighbors, Report, Stored
 
 _BYTES_PER_NEIGHBOUR = 16
+_BYTES_PER_HIT = 32  # Those within a radius are gathered first, and then copied to the result.
 _SAMPLED_QUERIES = 256
+_TRUSTED_SAMPLE = 64
+_QUERIES_PER_COUNT = 1024
 _FEW = 24  # Neighbours, for which no finder loses enough to be worth the check.
 
 
@@ -89,33 +95,54 @@ def within(
     """Return all rows within the radius; with `own_ids`, only those whose ids are higher."""
     n_queries = len(queries if picks is None else picks)
     # Each query's own list is in memory already, and its result is no longer.
-    n_rows = sum(len(source) for source in sources if source.is_for_any_query)
-    if _BYTES_PER_NEIGHBOUR * n_queries * n_rows > 1 << 30:
-        sample = sample_positions(n_queries, min(n_queries // 64 + 1, _SAMPLED_QUERIES))
-        counts = find(
-            kernel,
-            sources,
-            queries,
-            sample if picks is None else picks[sample],
-            0,
-            radius if isinstance(radius, float) else radius[sample],
-            threads,
-            None,
-            None if own_ids is None else own_ids[sample],
-            above_own=True,
-            counts_only=True,
-        )[2]
-        expected = int(counts[-1]) * n_queries // len(sample)
-        # Neighbours are gathered first, and then copied to the result.
-        require_memory(
-            f"Finding about {expected:,} neighbours",
-            2 * _BYTES_PER_NEIGHBOUR * expected,
-            "Lower the radius, pass the queries in batches, or use count_radius.",
+    shared = [source for source in sources if source.is_for_any_query]
+
+    def counts_of(some: Ids) -> Ids:
+        own = None if own_ids is None else own_ids[some]
+        limit = radius if isinstance(radius, float) else radius[some]
+        chosen = some if picks is None else picks[some]
+        return np.diff(
+            find(kernel, shared, queries, chosen, 0, limit, threads, None, own, True, True)[2]
         )
+
+    memory = memory_limit()
+    if _BYTES_PER_HIT * n_queries * sum(map(len, shared)) > memory:
+        _require_room_for_hits(counts_of, n_queries)
     found = find(
-        kernel, sources, queries, picks, 0, radius, threads, report, own_ids, above_own=True
+        kernel,
+        sources,
+        queries,
+        picks,
+        0,
+        radius,
+        threads,
+        report,
+        own_ids,
+        above_own=True,
+        memory=memory,
     )
     return RadiusNeighbors(*found)
+
+
+def _require_room_for_hits(counts_of: Callable[[Ids], Ids], n_queries: int) -> None:
+    """Refuse before memory has filled up. If the sample misses the excess, the kernel refuses."""
+
+    def require_room(how_many: str, n_hits: int) -> None:
+        way_out = "Lower the radius, pass the queries in batches, or use count_radius."
+        require_memory(
+            f"Finding {how_many} {n_hits:,} neighbours", _BYTES_PER_HIT * n_hits, way_out
+        )
+
+    counts = counts_of(sample_positions(n_queries, min(n_queries // 64 + 1, _SAMPLED_QUERIES)))
+    if _BYTES_PER_HIT * counts.mean() * n_queries <= memory_limit():
+        return
+    # A few crowded queries can spoil the mean, but three in four reach about the first quartile.
+    if len(counts) >= _TRUSTED_SAMPLE:
+        require_room("over", int(np.sort(counts)[len(counts) // 4]) * n_queries // 2)
+    total = 0
+    for first in range(0, n_queries, _QUERIES_PER_COUNT):
+        total += int(counts_of(np.arange(first, min(first + _QUERIES_PER_COUNT, n_queries))).sum())
+        require_room("at least", total)
 
 
 def count(

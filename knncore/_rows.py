@@ -11,8 +11,9 @@ from ._arguments import require_memory
 from ._frames import read_table
 from ._kernels.rows import is_stored_form
 from ._kernels.survey import first_fault
-from ._numbers import is_sparse, place_of, stretches, to_stored
+from ._numbers import NonNumericError, place_of, stretches, to_stored
 from ._types import Columns, Matrix, RowsLike
+from ._values import is_sparse
 
 
 class Limits(NamedTuple):
@@ -33,36 +34,42 @@ def as_rows(
     *,
     copy: bool = False,
     threads: int | None = 1,
+    with_missing: bool = False,
+    width: int | None = None,
 ) -> Matrix:
-    """Return a matrix with one row for each item."""
-    array = data if is_stored_form(data) else read_table(name, data, columns)
+    """Return a matrix with one row for each item. `width`, if it is known, improves the advice."""
+    try:
+        array = data if is_stored_form(data) else read_table(name, data, columns, with_missing)
+    except NonNumericError as error:
+        raise TypeError(
+            f"{error} For strings use metric='levenshtein', for a mixed table 'gower', and for "
+            "dates 'date_difference'."
+        ) from None
     if array.ndim != 2:
-        whole = _whole_of(name)
-        remedy = {
-            0: "",
-            1: f" Use np.reshape({whole}, (-1, 1)) for one feature, or (1, -1) for one row.",
-        }.get(array.ndim, f" Flatten each item with np.reshape({whole}, (len({whole}), -1)).")
         raise ValueError(
-            f"{name} has shape {array.shape}, but must be 2-D, with one row for each item.{remedy}"
+            f"{name} has shape {array.shape}, but must be 2-D, with one row for each item."
+            + _reshaping(_whole_of(name), array.shape, width)
         )
     if array.shape[1] == 0:
         raise ValueError(f"{name} has no columns, but needs at least one.")
     return to_stored(name, array, copy=copy, threads=threads)
 
 
-def as_queries(name: str, data: RowsLike, width: int, columns: Columns) -> tuple[Matrix, bool]:
+def as_queries(
+    name: str, data: RowsLike, width: int, columns: Columns, with_missing: bool = False
+) -> tuple[Matrix, bool]:
     """Return a matrix of `width` columns, and whether `data` was a single 1-D row."""
     if is_sparse(data):
         require_width(name, data.shape[-1], width)
         size = math.prod(data.shape) * data.dtype.itemsize
         require_memory(f"A dense copy of {name}", size, "Make the data sparse too, or use batches.")
         data = data.toarray()
-    array = data if is_stored_form(data) else read_table(name, data, columns)
+    array = data if is_stored_form(data) else read_table(name, data, columns, with_missing)
     single = False
     if array.ndim == 1:
         single = array.size > 0
         array = array.reshape(int(single), array.size or width)
-    rows = array if array.ndim == 2 and is_stored_form(array) else as_rows(name, array)
+    rows = array if array.ndim == 2 and is_stored_form(array) else as_rows(name, array, width=width)
     if rows.shape[1] != width:
         hint = " A 1-D array is one row; reshape it to (-1, 1) for many."
         require_width(name, rows.shape[1], width, hint if single and width == 1 else "")
@@ -116,6 +123,18 @@ def refuse_value(
         else f"underflows float64 on rows that lie wholly below {limits.smallest:.3g}"
     )
     raise ValueError(f"{found} {limits.measure} {problem}. Rescale the values.")
+
+
+def _reshaping(name: str, shape: tuple[int, ...], width: int | None) -> str:
+    if len(shape) < 2:
+        return f" Use np.reshape({name}, (-1, 1)) for one feature, or (1, -1) for one row." * len(
+            shape
+        )
+    as_points = f"np.reshape({name}, (-1, {shape[-1]}))"
+    if shape[-1] == width:
+        return f" Use {as_points}."
+    as_items = f"np.reshape({name}, (len({name}), -1))"
+    return f" Flatten each item with {as_items}, or make each point a row with {as_points}."
 
 
 def _whole_of(name: str) -> str:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from ._arguments import choice
 from ._frames import columns_of
-from ._metric import Metric
-from ._naming import public
+from ._metric import Metric, defines_gaps
 from ._numbers import place_of, stretches
 from ._pickling import require_readable, stamped
 from ._protocols import Estimator, as_output, feature_names
+from ._public import public
 from ._rows import Limits, as_queries, as_rows, require_within
 from ._summaries import ExactSums, Extremes, Lesson, Sample, sum_offsets, sum_squares
 from ._types import Columns, Floats, Matrix, Normalize, RowsLike
@@ -33,7 +33,7 @@ class Scaling(NamedTuple):
 
     def apply(self, name: str, x: RowsLike, has_gaps: bool = True) -> Floats:
         """Return the scaled rows; for a 1-D row, one row."""
-        rows, single = as_queries(name, x, len(self.start), self.columns)
+        rows, single = as_queries(name, x, len(self.start), self.columns, has_gaps)
         require_within(name, rows, _LIMITS._replace(has_gaps=has_gaps), 1)
         span = np.where(self.span > 0, self.span, np.inf)  # Sends a constant feature to `low`.
         mapped = np.empty(rows.shape)
@@ -83,7 +83,7 @@ class RangeScaler(Estimator):
 
     def __init__(self, low: float = 0.0, high: float = 1.0) -> None:
         if not all(isinstance(end, Real) for end in (low, high)):
-            raise TypeError(f"low and high are {low!r} and {high!r}, but must be numbers.")
+            raise TypeError(f"low and high are {low!r:.80} and {high!r:.80}, but must be numbers.")
         self.low, self.high = float(low), float(high)
         if not 0 < self.high - self.low < math.inf:
             raise ValueError(f"low and high are {low} and {high}, but must be finite and ascend.")
@@ -177,7 +177,7 @@ def learn_scaling(normalize: Normalize, metric: Metric, name: str, x: RowsLike) 
     """Return what a `normalize` argument asks for."""
     if normalize is None:
         return None
-    lesson, rows = scaling_lesson(normalize, metric), _some_rows(name, x)
+    lesson, rows = scaling_lesson(normalize, metric), _some_rows(name, x, defines_gaps(metric))
     totals = lesson.totals(Sample(name, None, rows).summary)
     return cast(Scaling, lesson.conclude(columns_of(x), *totals))
 
@@ -189,7 +189,7 @@ def scaling_lesson(normalize: Normalize, metric: Metric) -> Lesson:
         ends = (0, 1) if choice("normalize", normalize, ("range", "standard")) == "range" else None
     elif np.shape(ends) != (2,):
         raise ValueError(
-            f"normalize is {normalize!r}, but must be None, 'range', 'standard' or a pair "
+            f"normalize is {normalize!r:.80}, but must be None, 'range', 'standard' or a pair "
             "(low, high)."
         )
     definition = metric._definition
@@ -198,7 +198,7 @@ def scaling_lesson(normalize: Normalize, metric: Metric) -> Lesson:
             f"normalize scales rows of plain numbers, which {metric.name} does not take. "
             "Pass normalize=None."
         )
-    limits = _LIMITS._replace(has_gaps=metric.name == "nan_euclidean")
+    limits = _LIMITS._replace(has_gaps=defines_gaps(metric))
 
     def survey(sample: Sample) -> Extremes:
         require_within(sample.name, sample.rows, limits, sample.threads)
@@ -218,13 +218,13 @@ def deviations(rows: Matrix) -> Floats:
 
 def rows_to_learn_from(name: str, x: RowsLike, has_gaps: bool) -> Matrix:
     """Return at least one checked row."""
-    rows = _some_rows(name, x)
+    rows = _some_rows(name, x, has_gaps)
     require_within(name, rows, _LIMITS._replace(has_gaps=has_gaps), 1)
     return rows
 
 
-def _some_rows(name: str, x: RowsLike) -> Matrix:
-    rows = as_rows(name, x)
+def _some_rows(name: str, x: RowsLike, with_missing: bool) -> Matrix:
+    rows = as_rows(name, x, with_missing=with_missing)
     if len(rows) == 0:
         raise ValueError(f"{name} has no rows, but a scale is learned from at least one.")
     return rows

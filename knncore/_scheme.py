@@ -2,22 +2,26 @@
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ._catalogue import Entry
-from ._frames import Meanings, by_meaning
 from ._kinds.bits import Bits
 from ._kinds.kind import Kind, Request
-from ._kinds.numbers import Numbers
+from ._kinds.numbers import Numbers, NumbersWithMissing
 from ._kinds.sparse import SparseBits, SparseNumbers
-from ._numbers import is_sparse
+from ._meanings import Meanings, by_meaning, in_order, names_in, order_by_meaning
 from ._recipes.recipe import Recipe
 from ._summaries import Lesson
 from ._types import Stored
+from ._values import is_sparse
 
-_SPARSE_FORMS: dict[type[Kind], type[Kind]] = {Numbers: SparseNumbers, Bits: SparseBits}
+_SPARSE_FORMS: dict[type[Kind], type[Kind]] = {
+    Numbers: SparseNumbers,
+    NumbersWithMissing: SparseNumbers,
+    Bits: SparseBits,
+}
+_MOST_RECIPES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +32,8 @@ class Definition:
     entry: Entry
     params: Mapping[str, Any]
     key: Hashable  # Equal for equal measures; None for a callable.
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Definition) and self.key == other.key
-
-    def __hash__(self) -> int:
-        return hash(self.key)
+    # By width and layout. Here, and not in a cache of all measures, so that they are freed with it.
+    recipes: dict[tuple[int | None, str], Recipe] = field(default_factory=dict)
 
     @property
     def is_fitted(self) -> bool:
@@ -74,7 +74,9 @@ class Definition:
             and math.prod(queries.shape) > max(math.prod(data.shape), 1 << 22)
         )
         data = by_meaning(data, self.entry.meanings)
-        return self.kind_of(data, sparse).start(name, data, Request(self.params, copy, threads))
+        return self.kind_of(data, sparse).start(
+            name, data, Request(self.params, copy, threads, len(self.entry.meanings) or None)
+        )
 
     def lesson(self, name: str, kind: Kind) -> Lesson | None:
         """Return how the missing parameters are learned from rows of this kind, if any are."""
@@ -100,35 +102,60 @@ class Scheme(NamedTuple):
     kind: Kind
     recipe: Recipe
     meanings: Meanings
+    was_reordered: bool = False  # Whether the first rows' columns were put in their order.
 
     @classmethod
     def of(cls, definition: Definition, kind: Kind) -> "Scheme":
         """Return the scheme of a fitted measure."""
-        make = _recipe.__wrapped__ if definition.key is None else _recipe
-        return cls(kind, make(definition, kind.n_features, kind.layout), definition.entry.meanings)
+        shape, recipes = (kind.n_features, kind.layout), definition.recipes
+        if (recipe := recipes.get(shape)) is None:
+            if len(recipes) >= _MOST_RECIPES:
+                recipes.clear()
+            recipe = recipes[shape] = _recipe(definition, *shape)
+        return cls(kind, recipe, definition.entry.meanings)
 
     @classmethod
     def of_pair(cls, definition: Definition, a: Any, b: Any) -> tuple["Scheme", Stored, Stored]:
         """Read two single items."""
-        a, b = (by_meaning(item, definition.entry.meanings) for item in (a, b))
+        given, b = b, by_meaning(b, definition.entry.meanings)
         kind_class = definition.kind_of(b, is_sparse(a) or is_sparse(b))
         kind, second = kind_class.start("b", kind_class.listed("b", b), Request(definition.params))
-        scheme = cls.of(definition, kind)
+        scheme = cls.of(definition, kind).after(given)
         scheme.require_usable("b", second, 1)
-        first, _ = scheme.read("a", kind.listed("a", a, kind.n_features), 1)
+        first, _ = kind.read("a", kind.listed("a", scheme.in_order(a), kind.n_features))
+        scheme.require_usable("a", first, 1)
         if len(first) != 1 or len(second) != 1:
             raise ValueError("a and b must be single items. For many, use pairwise or paired.")
         return scheme, first, second
 
+    def after(self, data: Any) -> "Scheme":
+        """Return the scheme that has read `data` as its first rows."""
+        if self.meanings and order_by_meaning(names_in(data), self.meanings):
+            return self._replace(was_reordered=True)
+        return self
+
+    def put_right(self, rows: Stored) -> tuple["Scheme", Stored]:
+        """Reorder stored columns whose names were not understood when they were stored."""
+        names = getattr(self.kind, "columns", None) if self.meanings else None
+        if not (names and (order := order_by_meaning(names, self.meanings))):
+            return self, rows
+        ordered = rows.take(order, axis=1)
+        try:
+            self.require_usable("it", ordered, 1)
+        except ValueError:  # Then the names mislead, and the rows were right.
+            return self, rows
+        kind = replace(self.kind, columns=tuple(names[place] for place in order))  # type: ignore[call-arg]
+        return self._replace(kind=kind, was_reordered=True), ordered
+
     def read(self, name: str, data: Any, threads: int | None) -> tuple[Stored, bool]:
         """Return checked queries, and whether `data` was a single one."""
-        rows, single = self.kind.read(name, by_meaning(data, self.meanings))
+        rows, single = self.kind.read(name, self.in_order(data))
         self.kind.require_usable(name, rows, self.recipe.limits, threads)
         return rows, single
 
     def admit(self, name: str, data: Any, threads: int | None) -> tuple["Scheme", Stored, bool]:
         """Like `read`, for rows that will be stored. First comes the scheme as they leave it."""
-        kind, rows, single = self.kind.admit(name, by_meaning(data, self.meanings))
+        kind, rows, single = self.kind.admit(name, self.in_order(data))
         kind.require_usable(name, rows, self.recipe.limits, threads)
         return self if kind is self.kind else self._replace(kind=kind), rows, single
 
@@ -136,8 +163,20 @@ class Scheme(NamedTuple):
         """Refuse values that the measure cannot take."""
         self.kind.require_usable(name, rows, self.recipe.limits, threads)
 
+    def named(self, rows: Any) -> Any:
+        """Return restored rows in a form that draws no warning about the order of their columns."""
+        if not self.was_reordered:
+            return rows
+        names = getattr(self.kind, "columns", None) or [words[0] for words in self.meanings]
+        return dict(zip(names, rows.T, strict=True))
 
-@lru_cache(maxsize=32)
+    def in_order(self, data: Any) -> Any:
+        """Return `data` with its columns in the measure's order, and warn if that is in doubt."""
+        return (
+            in_order(data, self.meanings, self.kind, self.was_reordered) if self.meanings else data
+        )
+
+
 def _recipe(definition: Definition, width: int | None, layout: str) -> Recipe:
     if layout != "sparse":
         recipe = definition.entry.recipe(width, **definition.params)

@@ -1,5 +1,7 @@
 """A search that is made once."""
 
+from functools import partial
+
 from numpy.typing import ArrayLike
 
 from ._arguments import checked_k, checked_threads
@@ -7,12 +9,13 @@ from ._kernels.search import find
 from ._kernels.source import Source
 from ._mapped import MappedRows
 from ._metric import MetricLike, as_metric, scheme_for
-from ._naming import public
 from ._plan import Planner
 from ._progress import with_progress
+from ._public import public
 from ._queries import only_row, require_room_for_nearest
 from ._segment import checked_ids
 from ._types import Neighbors, Progress, Report, RowsLike
+from ._views import by_pieces, is_large_view
 
 
 @public
@@ -31,7 +34,7 @@ def search(
 
     The result is the stable argsort of ``pairwise(queries, data)``, bit for bit. `data` is not
     copied, and only as much is built as these queries repay. A memory-mapped array is read a piece
-    at a time, so it may be larger than memory.
+    at a time, so it may be larger than memory. So are sliding windows.
 
     Parameters
     ----------
@@ -51,6 +54,11 @@ def search(
     Neighbors(distances=array([[0., 5.]]), ids=array([[1, 0]]))
     """
     threads = checked_threads(threads)
+    if is_large_view(queries):
+        call = partial(
+            search, data, k=k, metric=metric, algorithm=algorithm, ids=ids, threads=threads
+        )
+        return Neighbors(*by_pieces("queries", queries, progress, call))
     if mapped := MappedRows.of(data):
         return mapped.search(queries, k, as_metric(metric), algorithm, ids, threads, progress)
     fitted, scheme, rows = scheme_for(metric, "data", data, threads=threads, queries=queries)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import as_ids
+from ._cached import cached
 from ._kernels.lookup import order_by_id, positions_of
 from ._kernels.source import Source
 from ._plan import Finder
@@ -23,12 +23,12 @@ class IdTable:
         self.ids = ids
         self.n_rows = n_rows
 
-    @cached_property
+    @cached
     def order(self) -> Ids | None:
         """The positions in the order of their ids; None if that is their own."""
         return None if self.ids is None else order_by_id(self.ids)
 
-    @cached_property
+    @cached
     def ascending(self) -> Ids | None:
         """The ids, sorted; None if they are positions."""
         return self.ids if self.ids is None or self.order is None else self.ids[self.order]
@@ -80,7 +80,7 @@ class Segment:
     def __len__(self) -> int:
         return len(self.rows) - self.n_removed
 
-    @cached_property
+    @cached
     def source(self) -> Source:
         """The segment as the kernels search it."""
         return Source(self.rows, self.table.ids, self.finder, self.removed_at, self.version)
@@ -106,7 +106,7 @@ class Segment:
         return positions
 
     def without(self, positions: Ids) -> "Segment":
-        """Return the next version. If that is abandoned, `restore` must be called on this one."""
+        """Return the next version. If that is abandoned, `restore` must come before another."""
         stamps = np.zeros(len(self.rows), np.uint32) if self.removed_at is None else self.removed_at
         stamps[positions] = self.version + 1
         n_removed = self.n_removed + len(positions)

@@ -18,7 +18,7 @@ class Settable:
         known = self.get_params()
         if unknown := [name for name in params if name not in known]:
             raise ValueError(
-                f"{type(self).__name__} has no parameter {unknown[0]!r}. "
+                f"{type(self).__name__} has no parameter {unknown[0]!r:.80}. "
                 f"It takes {', '.join(known)}."
             )
         vars(self).update(vars(type(self)(**known | params)))

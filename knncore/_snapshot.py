@@ -1,10 +1,11 @@
 """The rows of an index at one moment. A query holds one snapshot from start to end."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from ._cached import cached
 from ._kernels.lookup import order_by_id
 from ._kernels.source import Source
 from ._numbers import stretches
@@ -17,14 +18,17 @@ from ._types import Ids, Stored
 class Snapshot:
     """Segments from the oldest and largest to the newest."""
 
-    def __init__(self, segments: tuple[Segment, ...], scheme: Scheme, next_id: int) -> None:
+    def __init__(
+        self, segments: tuple[Segment, ...], scheme: Scheme, next_id: int, attached: Any = None
+    ) -> None:
         self.segments = segments
         self.scheme = scheme
         self.next_id = next_id  # Above every id that the index has ever had.
+        self.attached = attached  # What the index's owner keeps in step with the rows.
         self.size = sum(map(len, segments))
         self.is_settled = len(segments) <= 1 and all(s.planned for s in segments)
 
-    @cached_property
+    @cached
     def sources(self) -> list[Source]:
         """The segments as the kernels search them."""
         return [segment.source for segment in self.segments]

@@ -1,13 +1,17 @@
 """Copies stored rows, whether they are a matrix, ragged, or objects."""
 
+import copy
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._kernels.copy import aligned_empty
 from ._numbers import narrowed, stretches
 from ._ragged import Ragged
 from ._types import Ids, Stored
+from ._values import is_tensor, objects, offers
 
 _BYTES_PER_OBJECT = 1024  # A guess.
 
@@ -42,4 +46,30 @@ def gather(parts: Sequence[tuple[Stored, Ids | None]]) -> Stored:
 
 def own_copy(rows: Stored, beside: Stored) -> Stored:
     """Return rows that the caller cannot change, no wider than those `beside` if none need be."""
-    return narrowed(rows, beside.dtype) if is_numeric_matrix(rows) else rows
+    if is_numeric_matrix(rows):
+        return narrowed(rows, beside.dtype)
+    return objects(list(map(_own_item, rows[:, 0])))[:, None] if rows.dtype == object else rows
+
+
+def copied_item(item: Any) -> Any:
+    """Return a copy of an array or a tensor, and any other object itself."""
+    if isinstance(item, np.ndarray) or is_tensor(item):
+        return item.clone() if offers(item, "clone") else copy.deepcopy(item)
+    return item
+
+
+def appended(array: NDArray[Any], used: int, more: Any) -> NDArray[Any]:
+    """Write `more` after the first `used` rows: in place, or else in a copy with room to spare."""
+    if (size := used + len(more)) > len(array):
+        larger = np.empty((size + used // 2, *array.shape[1:]), array.dtype)
+        larger[:used], array = array[:used], larger
+    array[used:size] = more
+    return array
+
+
+def _own_item(item: Any) -> Any:
+    if type(item) is not np.ndarray:
+        return copied_item(item)
+    own = item.copy()
+    own.flags.writeable = False  # So each call of the function gets a copy.
+    return own

@@ -4,19 +4,19 @@ Each segment is several times the size of the next, so a row is copied into a la
 logarithmic number of times. Updates keep a finder on the first, which has most rows. The others get
 theirs, or are merged, once queries have lost as much time as that costs.
 
-Every change makes a new snapshot and publishes it in one assignment.
+Every change makes a new snapshot and publishes it in one assignment. So an update that an interrupt
+or a fork cuts short has changed nothing.
 """
 
-import os
-import threading
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ._costs import build_cost
+from ._kernels.process import Lock
 from ._plan import QUERIES_OF_AN_INDEX, Planner, algorithm_of
 from ._scheme import Scheme
 from ._segment import IdTable, Segment, checked_ids, merged
@@ -41,13 +41,15 @@ class Store:
         first: Segment,
         next_id: int,
         check: Callable[[], None] | None = None,
+        verify: Callable[[], None] | None = None,
     ) -> None:
-        """`check`, if given, must pass before the rows are first used."""
+        """`check` must pass before the rows are first used, and `verify` before they are stored."""
         self.planner = planner
         self.latest = Snapshot((first,) if len(first) else (), scheme, next_id)
-        self._check = check
-        self._writing = threading.Lock()
-        _STORES.add(self)
+        self._check, self._verify = check, verify
+        self._damage: str | None = None  # What `verify` found.
+        self._writing = Lock()
+        self._is_removing = False  # It stays set if a removal is cut short.
         self._unweighed = 0  # Queries since tidying was last considered.
         self._losses: dict[int, float] = {}  # By queries, because segments[i:] are not one.
 
@@ -58,27 +60,42 @@ class Store:
             self._check = None
         return self.latest
 
+    def read_verified(self) -> Snapshot:
+        """Return the latest snapshot, to be stored. A new checksum would hide damage for good."""
+        snapshot = self.read()
+        self._settle_verdict()
+        if self._damage:
+            raise ValueError(self._damage)
+        return snapshot
+
+    def attach(self, attached: Any) -> None:
+        """Give a new store's rows what later updates keep in step with them."""
+        self.latest.attached = attached
+
     def build(self, threads: int | None, report: Report = None) -> None:
         """Give the largest segment its finder, if that has not been decided on."""
-        if all(segment.planned for segment in self.read().segments[:1]):
-            return  # Without waiting for an update.
-        with self._writing:
-            before = self.latest
-            if before.segments and not before.segments[0].planned:
-                largest = self._planned(before.segments[0], threads, report)
-                self._publish((largest, *before.segments[1:]), before.next_id)
+
+        def work() -> None:
+            if segments := self.latest.segments:
+                self._publish(
+                    self._with((self._planned(segments[0], threads, report), *segments[1:]))
+                )
+
+        if not all(segment.planned for segment in self.read().segments[:1]):
+            self._writing.run(work)
 
     def read_for(self, n_queries: int, threads: int | None) -> Snapshot:
         """Return the latest snapshot, tidied once queries have lost what tidying costs."""
         if not self.read().is_settled:
             self._unweighed += n_queries
-            if self._unweighed >= _QUERIES_PER_WEIGHING and self._writing.acquire(blocking=False):
-                try:
-                    n_queries, self._unweighed = self._unweighed, 0
-                    self._tidy(n_queries, threads)
-                finally:
-                    self._writing.release()
+            if self._unweighed >= _QUERIES_PER_WEIGHING:
+                self._writing.run(lambda: self._tidy(threads), wait=False)
         return self.latest
+
+    def frozen(self, n_queries: int, threads: int | None) -> "Store":
+        """Return a store of the rows as they are now, for one query that comes in pieces."""
+        self.read_for(n_queries, threads)
+        return copy(self)
 
     def ask(self, name: str, given: RowsLike, threads: int | None) -> tuple[Snapshot, Stored, bool]:
         """Read queries. Return the snapshot to put them to, the rows, and whether one was given."""
@@ -94,57 +111,66 @@ class Store:
         given: RowsLike,
         given_ids: Any,
         threads: int | None,
-        announce: Callable[[int], object] | None = None,
+        extend: Callable[[Any, Ids], Any] | None = None,
     ) -> Ids:
-        """Add a copy of the rows, and return their ids. `announce` first gets their number."""
+        """Add a copy of the rows, and return their ids. `extend` updates what is attached."""
         given = list(given) if isinstance(given, Iterator) else given  # It might use the index.
         given_ids = list(given_ids) if isinstance(given_ids, Iterator) else given_ids
-        with self._writing:
+
+        def work() -> Ids:
             before = self.read()
             scheme, rows, _ = before.scheme.admit(name, given, threads)
-            if announce:
-                announce(len(rows))
-            table = None if given_ids is None else checked_ids(given_ids, len(rows))
-            rows = own_copy(rows, before.segments[0].rows if before.segments else rows)
-            if table is None:
-                if before.next_id + len(rows) - 1 > _LARGEST_ID:
-                    raise ValueError("The index has counted ids up to 2**63 - 1. Pass your own.")
-                table = IdTable(np.arange(len(rows)) + min(before.next_id, _LARGEST_ID), len(rows))
-            ids = table.ascending
-            assert ids is not None
-            assert table.ids is not None
+            table = _new_ids(before, given_ids, len(rows))
+            ids, segments = table.at(None), before.segments
+            attached = extend(before.attached, ids) if extend else None
             if len(ids):
-                if int(ids[0]) < before.next_id and (clash := next(before.find(ids), None)):
-                    _, places, _ = clash
-                    raise ValueError(f"ids has {ids[places[0]]}, which is in the index already.")
-                segments = self._arranged([*before.segments, Segment(rows, table)], threads)
-                self._publish(segments, max(before.next_id, int(ids[-1]) + 1), scheme)
-            return table.ids.copy()
+                rows = own_copy(rows, segments[0].rows if segments else rows)
+                arranged = self._arranged([*segments, Segment(rows, table)], threads)
+                next_id = max(before.next_id, int(ids.max()) + 1)
+                self._publish(Snapshot(tuple(arranged), scheme, next_id, attached))
+            elif extend:
+                self._publish(Snapshot(segments, before.scheme, before.next_id, attached))
+            return ids.copy()
 
-    def remove(self, ids: Ids, threads: int | None) -> None:
-        """Remove the rows with these distinct ids."""
-        with self._writing:
+        return self._writing.run(work)
+
+    def remove(
+        self, ids: Ids, threads: int | None, shrink: Callable[[Snapshot], Any] | None = None
+    ) -> None:
+        """Remove the rows with these distinct ids. `shrink` gives what is attached to the rest."""
+
+        def work() -> None:
             before = self.read()
             doomed = {segment: positions for segment, _, positions in before.locate("ids", ids)}
-            try:
-                segments = [s.without(doomed[s]) if s in doomed else s for s in before.segments]
-                self._publish(self._arranged(segments, threads), before.next_id)
-            finally:
-                if self.latest is before:
-                    for segment in doomed:
-                        segment.restore()
-
-    def abandon_update(self) -> None:
-        """Forget an update whose thread is gone, as in a forked child."""
-        if self._writing.locked():
-            self._writing = threading.Lock()
-            for segment in self.latest.segments:
+            for segment in before.segments if self._is_removing else ():
                 segment.restore()
+            self._is_removing = True
+            segments = [s.without(doomed[s]) if s in doomed else s for s in before.segments]
+            after = self._with(self._arranged(segments, threads))
+            after.attached = shrink(after) if shrink else None
+            self._publish(after)
+            self._is_removing = False
 
-    def _publish(
-        self, segments: Iterable[Segment], next_id: int, scheme: Scheme | None = None
-    ) -> None:
-        self.latest = Snapshot(tuple(segments), scheme or self.latest.scheme, next_id)
+        self._writing.run(work)
+
+    def _with(self, segments: Sequence[Segment]) -> Snapshot:
+        latest = self.latest
+        return Snapshot(tuple(segments), latest.scheme, latest.next_id, latest.attached)
+
+    def _publish(self, snapshot: Snapshot) -> None:
+        if self._verify:
+            file_rows = self.latest.segments[0].rows if self.latest.segments else None
+            if not any(segment.rows is file_rows for segment in snapshot.segments):
+                self._settle_verdict()  # Or it would keep the whole file alive.
+        self.latest = snapshot
+
+    def _settle_verdict(self) -> None:
+        if verify := self._verify:
+            try:
+                verify()
+            except ValueError as error:
+                self._damage = str(error)
+            self._verify = None
 
     def _arranged(self, segments: list[Segment], threads: int | None) -> list[Segment]:
         groups: list[tuple[list[Segment], int]] = []
@@ -169,9 +195,9 @@ class Store:
         finder = self.planner.build(rows, ids, QUERIES_OF_AN_INDEX, threads=threads, report=report)
         return replace(segment, finder=finder, planned=True)
 
-    def _tidy(self, n_queries: int, threads: int | None) -> None:
+    def _tidy(self, threads: int | None) -> None:
         """Make one planned segment of the longest run of last segments for which that is due."""
-        segments, next_id = self.latest.segments, self.latest.next_id
+        segments, n_queries, self._unweighed = self.latest.segments, self._unweighed, 0
         due, later_loss = None, 0.0
         for first in reversed(range(len(segments))):
             # Rows in a file or in the caller's array are not copied for a query's sake.
@@ -186,7 +212,7 @@ class Store:
         if due is not None:
             run = segments[due]
             whole = self._planned(run[0] if len(run) == 1 else merged(run), threads)
-            self._publish((*segments[: due.start], whole, *segments[due.stop :]), next_id)
+            self._publish(self._with((*segments[: due.start], whole, *segments[due.stop :])))
             self._losses = {i: loss for i, loss in self._losses.items() if i < due.start}
 
     def _weigh(self, run: Sequence[Segment]) -> tuple[float, float]:
@@ -205,10 +231,13 @@ def _is_wasteful(segment: Segment) -> bool:
     return segment.n_removed > _MOST_REMOVED * len(segment.rows)
 
 
-def _after_fork() -> None:
-    for store in _STORES:
-        store.abandon_update()
-
-
-_STORES: weakref.WeakSet[Store] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_after_fork)
+def _new_ids(before: Snapshot, given: Any, n_rows: int) -> IdTable:
+    if given is None:
+        if before.next_id + n_rows - 1 > _LARGEST_ID:
+            raise ValueError("The index has counted ids up to 2**63 - 1. Pass your own.")
+        return IdTable(np.arange(n_rows) + min(before.next_id, _LARGEST_ID), n_rows)
+    table = checked_ids(given, n_rows)
+    ids = table.at(None)
+    if n_rows and int(ids.min()) < before.next_id and (clash := next(before.find(ids), None)):
+        raise ValueError(f"ids has {ids[clash[1][0]]}, which is in the index already.")
+    return table

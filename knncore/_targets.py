@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._frames import is_frame, series_of
-from ._numbers import as_numbers, is_sparse
+from ._columns import is_frame, library_column, series_of
+from ._frames import one_column
+from ._numbers import as_numbers
 from ._types import Floats, Ids
+from ._values import all_unwrapped, is_masked, is_missing, is_sparse, objects, typed, unwrapped
 
 
 def target_columns(y: Any) -> list[Any]:
@@ -16,6 +18,7 @@ def target_columns(y: Any) -> list[Any]:
         raise ValueError("y is None, but must hold a target for each row.")
     if is_frame(y):
         return series_of(y)
+    y = all_unwrapped(y) if isinstance(y, list | tuple) else unwrapped(y)
     if isinstance(y, list | tuple) and y and set(map(type, y)) <= {list, np.ndarray}:
         if len(set(map(np.shape, y))) > 1:
             raise ValueError("y is ragged: all of its rows must be equally long.")
@@ -26,13 +29,22 @@ def target_columns(y: Any) -> list[Any]:
 
 def as_labels(y: Any, n_rows: int, name: str = "y") -> NDArray[Any]:
     """Return one label for each row, each of the type that it was given in."""
-    if np.ma.is_masked(y):
-        raise ValueError(f"{name} has a masked value in row {y.mask.argmax()}. Drop that row.")
-    labels = _one_for_each_row(
-        _from_list(y) if isinstance(y, list | tuple) else np.asarray(y), n_rows, name
-    )
+    y = one_column(name, y) if is_frame(y) else unwrapped(y)
+    if (column := library_column(y)) is not None:
+        labels = column.labels()
+    elif isinstance(y, list | tuple):
+        y = all_unwrapped(y)
+        labels = np.asarray(y) if set(map(type, y)) <= {list, np.ndarray} else typed(y)
+    else:
+        labels = np.asanyarray(y)
+    if is_masked(labels):
+        word, row = "masked" if column is None else "missing", int(np.ma.getmask(labels).argmax())
+        raise ValueError(f"{name} has a {word} value in row {row}. Drop that row.")
+    labels = _one_for_each_row(np.asarray(labels), n_rows, name)
     if labels.dtype.kind == "T":  # NumPy's variable-width strings, which may have gaps.
         labels = labels.astype(object)
+    if labels.dtype == object and (plain := all_unwrapped(labels)) is not labels:
+        labels = typed(plain)
     missing = _missing_objects(labels) if labels.dtype == object else labels != labels
     if missing.any():
         row = int(missing.argmax())
@@ -47,23 +59,36 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ids]:
     if labels.dtype != object:
         classes, codes = np.unique(labels, return_inverse=True)
         return classes, codes.astype(np.int64)
-    distinct = list(dict.fromkeys(labels))
-    try:
-        distinct = sorted(distinct)
-    except TypeError:
-        distinct.sort(key=lambda label: (type(label).__name__, repr(label)))
+    distinct = objects(dict.fromkeys(labels))
+    distinct = distinct[order_of_labels(distinct)]
     places = {label: place for place, label in enumerate(distinct)}
     codes = np.fromiter((places[label] for label in labels), np.int64, len(labels))
-    return np.fromiter(distinct, object, len(distinct)), codes
+    return distinct, codes
 
 
-def joined_labels(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
-    """Return one array of both, in a type that changes no label."""
-    if len(old) == 0 or len(new) == 0:
-        return old if len(old) else new
-    if old.dtype.kind == new.dtype.kind or object in (old.dtype, new.dtype):
-        return np.concatenate([old, new])
-    return _from_list([*old.tolist(), *new.tolist()])
+def order_of_labels(distinct: NDArray[Any]) -> Ids:
+    """Return the order that sorts labels: by type and repr, if they have none of their own."""
+    if distinct.dtype != object:
+        return np.argsort(distinct, kind="stable")
+    labels = distinct.tolist()
+    try:
+        order = sorted(range(len(labels)), key=labels.__getitem__)
+    except TypeError:
+        order = sorted(
+            range(len(labels)), key=lambda i: (type(labels[i]).__name__, repr(labels[i]))
+        )
+    return np.array(order, np.int64)
+
+
+def joined_labels(*given: NDArray[Any]) -> NDArray[Any]:
+    """Return one array of all, in a type that changes no label."""
+    parts = [part for part in given if len(part)] or [given[-1]]
+    kinds = {part.dtype.kind for part in parts}
+    is_long_text = kinds <= {"U", "S"} and max(part.itemsize for part in parts) > 256
+    if len(parts) == 1 or (len(kinds) == 1 and not is_long_text):
+        return np.concatenate(parts)
+    labels = [x for part in parts for x in (part if part.dtype.kind in "Mm" else part.tolist())]
+    return objects(labels) if kinds & set("OMm") else typed(labels)
 
 
 def as_weights(name: str, given: Any, n_rows: int) -> Floats:
@@ -79,28 +104,16 @@ def as_weights(name: str, given: Any, n_rows: int) -> Floats:
     return weights
 
 
-def as_values(y: Any, n_rows: int) -> Floats:
+def as_values(y: Any, n_rows: int, name: str = "y") -> Floats:
     """Return one finite number for each row, in a new array."""
-    values = _one_for_each_row(as_numbers("y", y), n_rows).astype(np.float64)
+    values = _one_for_each_row(as_numbers(name, y), n_rows, name).astype(np.float64)
     # The limit keeps a weighted sum finite.
     if not (usable := np.abs(values) <= 1e290).all():
         row = int(usable.argmin())
-        raise ValueError(f"y has {values[row]} in row {row}, but must be finite and below 1e290.")
+        raise ValueError(
+            f"{name} has {values[row]} in row {row}, but must be finite and below 1e290."
+        )
     return values
-
-
-def _from_list(labels: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
-    """Use a plain dtype only if it changes nothing: 1 beside "a" would become "1"."""
-    types = set(map(type, labels))
-    if types <= {list, np.ndarray}:
-        return np.asarray(labels)
-    if all(
-        issubclass(kind, np.generic) or kind in (bool, int, float, str, bytes) for kind in types
-    ):
-        plain = np.asarray(labels)
-        if plain.tolist() == list(labels):
-            return plain
-    return np.fromiter(labels, object, len(labels))
 
 
 def _missing_objects(labels: NDArray[Any]) -> NDArray[np.bool_]:
@@ -108,7 +121,7 @@ def _missing_objects(labels: NDArray[Any]) -> NDArray[np.bool_]:
         distinct = set(labels)
     except TypeError as error:
         raise TypeError(f"y must hold hashable labels, but has an {error}.") from error
-    gaps = {id(x) for x in distinct if x is None or type(x).__name__ == "NAType" or x != x}
+    gaps = {id(x) for x in distinct if is_missing(x)}
     return np.array([id(label) in gaps for label in labels] if gaps else [], bool)
 
 

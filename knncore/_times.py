@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._columns import as_column, library_column
 from ._frames import as_list
-from ._numbers import is_missing
+from ._values import is_missing
 
 NANOSECONDS = {
     "Y": 31_556_952e9,
@@ -28,22 +29,27 @@ _ISO = re.compile(r"\s*(NaT|\d{4}(?:-\d\d){0,2}(?:[T ][\d:.]+)?)(Z|[+-]\d\d:?\d\
 
 def as_times(name: str, data: Any, *, to_utc: bool = False) -> NDArray[Any]:
     """Return datetime64 or timedelta64 values, with NaT for gaps."""
-    if getattr(getattr(data, "dtype", None), "time_zone", None) and not to_utc:
+    column = library_column(data)
+    if column is None:
+        is_flat = isinstance(data, np.ndarray) and data.ndim == 1
+        column = as_column(data if is_flat else as_list(name, data))
+    if column.has_zone and not to_utc:
         raise _has_a_zone(name)
-    if hasattr(data, "dtype") and (array := np.asarray(data)).dtype.kind in "Mm" and array.ndim:
-        if np.ma.is_masked(data):
-            return np.ma.filled(data, array.dtype.type("NaT"))
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
-    items = [_time(name, place, item, to_utc) for place, item in enumerate(as_list(name, data))]
+    array = column.native()
+    if array is not None and array.dtype.kind in "Mm":
+        return np.asarray(array, array.dtype.newbyteorder("="))
+    items = [_time(name, place, item, to_utc) for place, item in enumerate(column.to_list())]
     present = [item for item in items if item is not None]
     family = present[0].dtype.kind if present else "M"
     if any(item.dtype.kind != family for item in present):
         raise TypeError(f"{name} has both dates and durations, but must have one or the other.")
-    times = np.array(items, f"{family}8" if present else "datetime64[D]")
+    known = np.array(present, f"{family}8" if present else "datetime64[D]")
+    times = np.full(len(items), "NaT", known.dtype)
+    times[np.array([item is not None for item in items], bool)] = known
     # One value in nanoseconds puts all in that unit, where distant ones wrap round.
     if np.datetime_data(times.dtype)[0] == "ns":
-        seconds = np.array(items, f"{family}8[s]")
-        if not np.array_equal(times.astype(seconds.dtype), seconds, equal_nan=True):
+        seconds = np.array(present, f"{family}8[s]")
+        if not np.array_equal(known.astype(seconds.dtype), seconds, equal_nan=True):
             raise ValueError(f"{name} has nanoseconds beside a date outside 1678 to 2262.")
     return times
 

@@ -1,5 +1,6 @@
 """Stable selection of the smallest or largest values."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from ._arguments import checked_k, checked_threads, require_memory
 from ._frames import read_table
 from ._kernels.top_k import top_positions
-from ._naming import public
-from ._numbers import place_of, to_stored
+from ._numbers import place_of, stretches, to_stored
 from ._progress import with_progress
+from ._public import public
 from ._types import Ids, Progress
+from ._views import by_pieces, is_large_view
 
 
 @public
@@ -47,6 +49,10 @@ def top_k(
     (array([1., 1., 3.]), array([1, 3, 2]))
     """
     threads = checked_threads(threads)
+    if is_large_view(values):
+        call = partial(top_k, k=k, largest=largest, threads=threads)
+        selected, positions = by_pieces("values", np.asanyarray(values), progress, call)
+        return selected, positions
     array = read_table("values", values, None)
     if array.ndim == 0:
         raise ValueError("values is a single number, but must have an axis to select along.")
@@ -64,5 +70,8 @@ def top_k(
             f"values has NaN {place_of(nan, array.shape)}, which has no order. "
             f"Replace it, for example by {'-' if largest else ''}np.inf."
         )
-    positions = positions.reshape(*array.shape[:-1], k)
-    return np.take_along_axis(array, positions, axis=-1), positions
+    selected, owners = np.empty(positions.shape, array.dtype), np.arange(len(rows))[:, None]
+    for some in stretches(positions.T, 1 << 19):  # Then Ctrl-C is seen soon, even in one long row.
+        selected[:, some] = rows[owners, positions[:, some]]
+    shape = (*array.shape[:-1], k)
+    return selected.reshape(shape), positions.reshape(shape)

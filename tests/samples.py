@@ -29,12 +29,20 @@ def sparse(rng, n, width=30):
     return scipy.sparse.csr_array(values / 3)
 
 
+def sparse_bits(rng, n, width=30):
+    return sparse(rng, n, width) != 0
+
+
 def booleans(rng, n, width=21):
     return rng.random((n, width)) < rng.random((n, 1))
 
 
 def packed(rng, n):
     return np.packbits(booleans(rng, n), axis=1)
+
+
+def hashes(rng, n):
+    return rng.integers(0, 2**64, (n, 2), np.uint64)
 
 
 def words(rng, n, letters="abc😀", longest=9):
@@ -148,9 +156,11 @@ CASES = [
     *cases(numbers, "euclidean sqeuclidean chebyshev", period=9),
     *cases(amounts, "braycurtis chi2 hellinger jensenshannon"),
     *cases(with_gaps, "nan_euclidean"),
-    *cases(sparse, "euclidean manhattan cosine inner_product jensenshannon jaccard"),
+    *cases(sparse, "euclidean manhattan cosine inner_product jensenshannon"),
+    *cases(sparse_bits, "jaccard"),
     *cases(booleans, f"hamming {BOOLEAN}"),
     *cases(packed, "hamming jaccard", packed=True, n_bits=21),
+    *cases(hashes, "hamming dice", packed="words"),
     *cases(words, "levenshtein damerau_levenshtein osa needleman_wunsch smith_waterman"),
     *cases(codes, "hamming"),
     *cases(series, "dtw"),

@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import knncore
+from float_states import every_float_state, float_state
 from knncore import Metric, cython_api
 from reference import assert_same_bits, assert_same_neighbors
 from samples import CASES, amounts, colours, numbers, packed, places, with_gaps
@@ -118,6 +119,34 @@ def test_selection_and_binning(outside, isa, dtype):
         counts, cells = outside.binned(points, edges, weights)
         assert_array_equal(counts, np.histogramdd(points, edges, weights=weights)[0])
     assert_array_equal(np.bincount(cells + 1), [len(points) - counts.sum(), *counts.ravel()])
+
+
+@every_float_state
+def test_the_hosts_float_state_changes_no_bit(outside, state):
+    rows, weights = np.float32(ROWS * 1.1e-40), ROWS[:, 0] / 3
+
+    def calls():
+        metric = outside.Metric(b"euclidean", 3)
+        index = outside.Index(rows, metric)
+        return [
+            metric.pairwise(rows[:9], rows),
+            metric.paired(rows[1:], rows[:-1]),
+            *outside.top_k(rows, 2, True),
+            *outside.binned(rows, [[0, 5e-41, 1]] * 3, weights),
+            *index.query(rows[:99], 30),
+            index.count_radius(rows[:99], 3e-41),
+            *index.query_radius(rows[:9], 3e-41, 50_000),
+        ]
+
+    with float_state(state):
+        found = calls()
+    assert [part.tobytes() for part in found] == [part.tobytes() for part in calls()]
+
+
+def test_words_are_their_bytes(outside):
+    metric, words = Metric("hamming", packed="words", n_bits=60), np.uint64([[1], [2**59 + 7]])
+    found = outside.Index(knncore.Index(words, metric)).query(words.view(np.uint8), 2)
+    assert_same_neighbors(found, knncore.search(words, words, 2, metric=metric))
 
 
 def test_bad_input_gets_a_status(outside):

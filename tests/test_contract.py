@@ -46,7 +46,9 @@ def converted(items, dtype):
 def combinations():
     for case in CASES:
         dtypes = [None]
-        if is_of_numbers(case):
+        if case.metric.params.get("packed") == "words":
+            dtypes = [np.dtype(np.uint8), np.dtype(np.int64)]
+        elif is_of_numbers(case):
             takes_bool = not case.metric.params.get("packed") and case.items(1).ndim > 1
             dtypes = [t for t in [*STORED, *CONVERTED.values()] if t.kind != "b" or takes_bool]
         for dtype, width in product(dtypes, WIDTHS if case.has_any_width else [None]):

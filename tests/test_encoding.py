@@ -383,3 +383,28 @@ def test_the_ends_of_time():
 )
 def test_edges_are_described_readably(axis, bin, words):
     assert Space({"x": axis}).describe(bin) == f"x {words}"
+
+
+@given(st.lists(st.tuples(st.lists(st.integers(0, 30), unique=True), st.booleans()), min_size=1))
+def test_a_sum_that_is_read_at_the_end_is_one_that_is_read_at_each_step(streams):
+    space, rng, chunks = Space({"x": Regular(2, 0, 1)}), np.random.default_rng(0), []
+    for order, sparse in [(list(range(0, 99, 3)), True), *streams]:
+        groups, weights = np.array(order * 2, int), 1 + rng.random(2 * len(order))
+        values = rng.random((len(groups), 1))
+        chunks.append(space.encode(values, groups, weights=weights, order=order, sparse=sparse))
+    stepwise, expected = chunks[0], chunks[0].groups.tolist()
+    for chunk in chunks[1:]:
+        stepwise, more = stepwise + chunk, chunk.groups.tolist()
+        are_sorted = expected == sorted(expected) and more == sorted(more)
+        expected = (sorted if are_sorted else list)(dict.fromkeys(expected + more))
+        assert stepwise.groups.tolist() == expected
+    assert pickle.dumps(sum(chunks)) == pickle.dumps(stepwise)
+
+
+def test_a_sum_shares_nothing_with_its_terms():
+    space = Space({"x": Regular(2, 0, 2)})
+    many, one = space.encode([0] * 9, range(9)), space.encode([1], [0])
+    total = many + one
+    other = total + one
+    many.counts[:] = one.counts[:] = 7
+    assert (total.counts[0].tolist(), other.counts[0].tolist()) == ([1, 1], [1, 2])

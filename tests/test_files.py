@@ -1,9 +1,15 @@
 import contextlib
 import json
 import os
+import pickle
+import signal
+import stat
 import struct
+import subprocess
+import sys
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -175,6 +181,67 @@ def test_saving_over_a_mapped_file_through_a_link(tmp_path):
         True,
         0o600,
     )
+
+
+@pytest.mark.parametrize("options", [{"mmap": True}, {"verify": False}])
+@pytest.mark.parametrize("n_added", [0, 1, 2000])
+def test_damage_never_gets_a_valid_checksum(options, n_added, tmp_path):
+    path, copy = tmp_path / "index", tmp_path / "copy"
+    Index(np.ones((1000, 2))).save(path)
+    Index.load(path, **options).save(copy)
+    assert copy.read_bytes() == path.read_bytes()
+    damaged = bytearray(path.read_bytes())
+    damaged[-12] ^= 1
+    path.write_bytes(damaged)
+    index = Index.load(path, **options)
+    index.add(np.ones((n_added, 2)))
+    for store in (lambda: index.save(copy), lambda: pickle.dumps(index)):
+        with pytest.raises(ValueError, match="checksum"):
+            store()
+    assert len(Index.load(copy)) == 1000
+
+
+def test_killed_saves_leave_no_more_than_one_file(tmp_path):
+    code = (
+        "import os, sys, knncore; os.fsync = lambda _: os.kill(os.getpid(), 9); "
+        "knncore.Index([[1]]).save(sys.argv[1])"
+    )
+    for name in "abc":
+        killed = subprocess.run([sys.executable, "-c", code, tmp_path / name])
+        assert (killed.returncode, len(list(tmp_path.iterdir()))) == (-signal.SIGKILL, 1)
+    small_index().save(tmp_path / "d")
+    assert [file.name for file in tmp_path.iterdir()] == ["d"]
+
+
+def test_saves_in_progress_are_left_alone(tmp_path):
+    index, paths = small_index(), [tmp_path / str(i % 7) for i in range(200)]
+    elsewhere = tmp_path / ".knncore-another-hosts.tmp"
+    elsewhere.touch()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(index.save, paths))
+    assert {len(Index.load(path)) for path in paths} == {3}
+    os.utime(elsewhere, (0, 0))
+    index.save(paths[0])
+    assert set(tmp_path.iterdir()) == set(paths)
+
+
+def test_a_save_keeps_the_owner_and_syncs_the_folder_last(tmp_path, monkeypatch):
+    path, synced = tmp_path / "index", []
+    path.write_bytes(b"old")
+    owner = (
+        (1234, 5678) if os.getuid() == 0 else (os.getuid(), max(os.getgid(), *os.getgroups(), 0))
+    )
+    os.chown(path, *owner)
+    os.utime(path, (0, 0))
+    monkeypatch.setattr(
+        os,
+        "fsync",
+        lambda fd: synced.append((stat.S_ISDIR(os.fstat(fd).st_mode), path.read_bytes() == b"old")),
+    )
+    small_index().save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == owner
+    assert path.stat().st_mtime > 0
+    assert synced == [(False, True), (True, False)]
 
 
 def test_an_empty_index_and_paths_that_cannot_work(tmp_path):

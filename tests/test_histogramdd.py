@@ -78,7 +78,7 @@ def test_any_layout_of_the_sample_and_the_weights(tmp_path):
     assert_array_equal(histogramdd(frame[[0, 1]], 3, weights=frame[2])[0], expected)
 
 
-@pytest.mark.parametrize("options", [{}, {"range": [(0, 0.5)] * 2}, {"bins": 2000}])
+@pytest.mark.parametrize("options", [{}, {"range": [(0, 0.5), None]}, {"bins": 2000}])
 def test_nan_is_named_even_in_a_row_that_is_left_out(options):
     sample = np.random.default_rng(0).random((600_000, 2))
     sample[555_555] = sample[590_000] = 0.9, np.nan
@@ -107,3 +107,28 @@ def test_bad_arguments(options, error, message):
 def test_long_double_edges():
     sample = (np.arange(11) / 10).astype(np.longdouble)
     assert_array_equal(histogramdd(sample)[0], np.histogramdd(sample)[0])
+
+
+@pytest.mark.parametrize("options", [{"range": [(0, 1)] * 2}, {"bins": [4, [0, 0.2, 1]]}])
+def test_nan_is_left_out_where_the_range_is_given(isa, options):
+    sample = np.random.default_rng(0).random((5000, 2))
+    sample[::7, 1] = np.nan
+    assert_as_numpy(sample, **options)
+    assert_as_numpy(sample.astype(np.float32), density=True, **options)
+    missing = pd.DataFrame(sample).astype("Float64")
+    assert_array_equal(histogramdd(missing, **options)[0], np.histogramdd(sample, **options)[0])
+
+
+@pytest.mark.parametrize("start", [np.datetime64("2024-01-01", "ns"), np.timedelta64(10**9, "s")])
+def test_times_with_edges(start):
+    steps = np.random.default_rng(0).integers(-2, 12, (500, 2))
+    sample, edges = start + steps.astype("m8[ns]"), start + np.array([0, 1, 5, 9], "m8[ns]")
+    sample[3, 0] = "NaT"
+    assert_as_numpy(sample, [edges, edges[1:]])
+    mixed, expected = pd.DataFrame({"t": sample[:, 1], "n": steps[:, 0]}), [[0, 1, 5, 9], 3]
+    assert_array_equal(
+        histogramdd(mixed, [edges, 3])[0], np.histogramdd(steps[:, ::-1], expected)[0]
+    )
+    for bins, options in [(3, {}), ([[0, 1]] * 2, {}), ([edges] * 2, {"density": True})]:
+        with pytest.raises(TypeError, match=r"such edges|volume"):
+            histogramdd(sample, bins, **options)

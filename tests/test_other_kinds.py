@@ -267,3 +267,8 @@ def test_columns_are_known_by_their_names_in_every_form():
         assert not paired(form, towns).any()
     scaled = Metric("seuclidean").fit(towns)
     assert not paired(swapped, scipy.sparse.csr_array(towns), metric=scaled).any()
+
+
+def test_of_a_sparse_matrixs_repeated_entries_the_lightest_counts():
+    graph = scipy.sparse.coo_array(([5.0, 2.0], ([0, 0], [1, 1])), (2, 2))
+    assert Metric("travel_time", graph=graph)(0, 1) == 2

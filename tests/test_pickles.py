@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 from knncore import Index, KNNClassifier, KNNRegressor, Metric, RangeScaler
 
@@ -68,3 +69,33 @@ def test_rows_in_the_other_byte_order():
 @pytest.mark.parametrize("written", [1, 2])
 def test_pickles_of_every_format_still_open(written):
     check(pickle.loads((Path(__file__).parent / "stored" / f"format{written}.pickle").read_bytes()))
+
+
+def later_additions():
+    """What format2_additions.pickle holds. The two indexes are in files of their own too."""
+    places, labels = (
+        pd.DataFrame({"lon": [1.0], "lat": [0.5]}),
+        scipy.sparse.eye_array(3, dtype=int),
+    )
+    return {
+        "words": Index(
+            np.uint64([1, 2**63 + 3]), Metric("hamming", packed="words", normalize=False)
+        ),
+        "reordered": Index(places, "haversine"),
+        "sparse targets": KNNClassifier(1).fit(FRAME, labels),
+        "scaler": RangeScaler().set_output(transform="pandas").fit(FRAME),
+    }
+
+
+@pytest.mark.parametrize("source", ["fresh", "pickle", "files"])
+def test_later_additions_to_the_second_format_open(source):
+    stem = Path(__file__).parent / "stored" / "format2_"
+    stored = Path(f"{stem}additions.pickle").read_bytes()
+    loaded = pickle.loads(pickle.dumps(later_additions()) if source == "fresh" else stored)
+    if source == "files":
+        loaded |= {name: Index.load(f"{stem}{name}.knn") for name in ("words", "reordered")}
+    assert loaded["words"].query(0, 2).distances.tolist() == [1, 3]
+    with pytest.warns(UserWarning, match="another order"):
+        assert loaded["reordered"].query([0.5, 1], 1).distances == [0]
+    assert loaded["sparse targets"].predict(SWAPPED).tolist() == [[0, 1, 0]]
+    assert loaded["scaler"].transform(SWAPPED).to_dict("list") == {"a": [0.5], "b": [0.5]}

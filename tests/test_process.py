@@ -157,6 +157,14 @@ def test_a_process_bound_to_one_core_uses_one_thread():
             (3,),
         ),
         ({"cgroup": "4:cpu:/", "cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, ()),
+        (
+            {
+                "cgroup": "4:cpuacct,cpu:/job",
+                "cpu,cpuacct/job/cpu.cfs_quota_us": "200",
+                "cpu,cpuacct/job/cpu.cfs_period_us": "100",
+            },
+            (2,),
+        ),
         ({}, ()),
     ],
 )

@@ -132,7 +132,7 @@ def test_no_queries_no_rows_and_no_limit():
         ({"radius": None}, TypeError, "radius is None"),
         ({"radius": [1, 2, 3]}, ValueError, "one for each of 2 queries"),
         ({"allow": [[0], [1], [2]]}, ValueError, "3 collections of ids, but there are 2 queries"),
-        ({"allow": np.ones(6, bool)}, TypeError, "flatnonzero"),
+        ({"allow": np.ones(6, bool)}, TypeError, r"index\.ids\[mask\]"),
         ({"allow": [[0], [0.5]]}, TypeError, r"allow\[1\]"),
     ],
 )

@@ -129,7 +129,7 @@ def test_series_as_they_come():
         ([1.0, 2.0], "put a single one in a list"),
         (np.ones(3), "put a single one in a list"),
         ([[1], []], r"queries\[1\] has shape \(0,\)"),
-        ([[1], [1, 2, np.nan]], r"queries\[1\] has NaN at point 2"),
+        ([[1], [1, 2, np.nan, 4]], r"queries\[1\] has NaN at point 2"),
         ([[[1, 2]]], "2 channels, but must have 1"),
         ([[1e200]], "overflow"),
         ([[1], [0, 1e-200]], r"queries\[1\] .* underflow"),

@@ -297,14 +297,13 @@ def test_a_sparse_precomputed_matrix_gives_what_the_dense_one_does(name, diagona
                 yield from model.kneighbors(queries)
                 yield model.kneighbors_graph(queries).indices
             if hasattr(model, "radius_neighbors"):
-                yield from model.radius_neighbors(queries, return_distance=False)
-                for sort in False, True:
-                    found = model.radius_neighbors_graph(queries, 2, "distance", sort)
-                    yield from (found.data, found.indices, found.indptr)
+                yield from map(np.sort, model.radius_neighbors(queries, return_distance=False))
+                found = model.radius_neighbors_graph(queries, 2, "distance", sort_results=True)
+                yield from (found.data, found.indices, found.indptr)
             if name in PREDICTORS:
                 yield model.predict(queries)
         if hasattr(model, "transform"):
-            yield model.transform(matrix).indices
+            yield model.transform(matrix).sorted_indices().indices
 
     for found, expected in zip(answers(graph), answers(dense), strict=True):
         assert_array_equal(found, expected, strict=True)

@@ -239,3 +239,31 @@ def test_one_row_whose_label_is_a_collection(label):
     assert model.partial_fit([9], label).predict([8]) == label
     with pytest.raises(ValueError, match="class_weight"):
         KNNClassifier(1, class_weight="x").partial_fit([[0]], ["a"])
+
+
+@given(
+    st.lists(st.one_of(st.integers(0, 40), st.none()), min_size=1, max_size=60),
+    st.sampled_from([int, str]),
+)
+def test_classes_that_come_one_at_a_time_vote_as_after_one_fit(steps, label):
+    """None reads the classes, which applies the changes that were waiting."""
+    y = [label(10 * i) for i in range(30)]
+    model = KNNClassifier(9, ties="lowest", class_weight="balanced").fit(np.arange(30)[:, None], y)
+    for step in steps:
+        if step is None:
+            assert model.classes_.tolist() == sorted(set(y))
+        else:
+            y.append(label(step))
+            model.partial_fit([len(y) - 1], y[-1])
+    x = np.arange(len(y))[:, None]
+    assert_array_equal(model.predict_proba(x), clone(model).fit(x, y).predict_proba(x))
+    assert_array_equal(model.predict(x), clone(model).fit(x, y).predict(x), strict=True)
+
+
+def test_rows_with_weight_are_found_again_after_each_change():
+    x, y = np.arange(900)[:, None], np.arange(900) // 300
+    model = KNNClassifier(1).fit(x, y, x[:, 0] >= 300)
+    assert model.explain([0]).ids == [300]
+    assert model.forget([300]).explain([0]).ids == [301]
+    assert model.set_params(class_weight={1: 0}).explain([0]).ids == [600]
+    assert model.partial_fit([[50]], [2]).explain([0]).ids == [900]

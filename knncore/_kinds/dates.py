@@ -9,6 +9,7 @@ import numpy as np
 from .._frames import one_column
 from .._times import NANOSECONDS, as_times
 from .._types import Stored
+from .._values import unwrapped
 from .kind import Kind
 
 
@@ -24,7 +25,7 @@ class Dates(Kind):
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
         data = one_column(name, data)
-        data = data[()] if isinstance(data, np.ndarray) else data
+        data = unwrapped(data)
         single = isinstance(data, str | datetime.date | np.datetime64)
         times = as_times(name, [data] if single else data)
         if (gaps := np.isnat(times)).any():

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._numbers import as_numbers, is_sparse, to_stored
+from .._numbers import as_numbers, to_stored
 from .._ragged import Ragged
 from .._rows import Limits, as_queries, require_width, require_within
 from .._sparse_counts import SparseCounts, assembled, from_matrix, owners_of, sorted_cells, summed
 from .._types import Stored
+from .._values import is_sparse
 from .kind import Kind, Request
 
 AMOUNTS = Limits("a histogram", not_negative=True)
@@ -18,7 +19,7 @@ AMOUNTS = Limits("a histogram", not_negative=True)
 
 def counts_of(data: Any) -> Any:
     """Return the counts of Histograms, and anything else as it is."""
-    return data.counts if hasattr(data, "groups") and hasattr(data, "counts") else data
+    return data.counts if "counts" in getattr(type(data), "__dataclass_fields__", ()) else data
 
 
 def is_occupied_only(data: Any) -> bool:

@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import require_memory
+from .._cached import cached
 from .._frames import as_list
 from .._numbers import as_numbers, storage_type, stretches
 from .._types import Stored
+from .._values import unwrapped
 from .kind import Kind, Request
 
 
@@ -42,7 +43,7 @@ class Images(Kind):
         kind = cls(shape, _scale_of(images), kept)
         return kind, kind._flat(name, images)
 
-    @cached_property
+    @cached
     def n_features(self) -> int:
         return math.prod(self.shape) if self.kept is None else len(self._places)
 
@@ -75,7 +76,7 @@ class Images(Kind):
         images[:, self._places] = rows
         return images.reshape(-1, *self.shape)
 
-    @cached_property
+    @cached
     def _places(self) -> Any:
         return (
             slice(None)
@@ -115,6 +116,7 @@ def _scaled(pixels: NDArray[Any], given: np.dtype[Any]) -> NDArray[Any]:
 
 
 def _stacked(name: str, data: Any) -> NDArray[Any]:
+    data = unwrapped(data)
     if hasattr(data, "__array_interface__") and getattr(data, "dtype", None) != np.dtype(object):
         return as_numbers(name, data)
     items = [as_numbers(f"{name}[{i}]", item) for i, item in enumerate(as_list(name, data))]

@@ -14,6 +14,7 @@ class Request(NamedTuple):
     params: Mapping[str, Any]
     copy: bool = False
     threads: int | None = 1
+    width: int | None = None  # If the measure fixes it.
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Kind:
     label: ClassVar[str]  # Files and pickles hold it.
     layout: ClassVar[str] = "rows"  # Of the kernels that read it.
     dtypes: ClassVar[tuple[str, ...]] = ("float64",)
+    with_missing: ClassVar[bool] = False  # Whether a value may be missing.
 
     @classmethod
     def start(cls, name: str, data: Any, request: Request) -> tuple["Kind", Stored]:

@@ -24,7 +24,15 @@ class Numbers(Kind):
     @classmethod
     def start(cls, name: str, data: Any, request: Request) -> tuple[Kind, Stored]:
         learned = request.params.get("columns")
-        rows = as_rows(name, data, learned, copy=request.copy, threads=request.threads)
+        rows = as_rows(
+            name,
+            data,
+            learned,
+            copy=request.copy,
+            threads=request.threads,
+            with_missing=cls.with_missing,
+            width=request.width,
+        )
         return cls(rows.shape[1], learned or columns_of(data)), rows
 
     @property
@@ -32,11 +40,11 @@ class Numbers(Kind):
         return self.width
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
-        return as_queries(name, data, self.width, self.columns)
+        return as_queries(name, data, self.width, self.columns, self.with_missing)
 
     @classmethod
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
-        row = as_numbers(name, item)
+        row = as_numbers(name, item, cls.with_missing)
         if row.ndim != 1 or (width not in (None, len(row)) and not row_labels(item)):
             raise ValueError(
                 f"{name} has shape {row.shape}, but a and b must be 1-D and equally long. "
@@ -49,3 +57,10 @@ class Numbers(Kind):
 
     def empty(self) -> Stored:
         return np.empty((0, self.width))
+
+
+@dataclass(frozen=True)
+class NumbersWithMissing(Numbers):
+    """A missing value of any sort is stored as NaN."""
+
+    with_missing = True

@@ -1,16 +1,20 @@
 """Time series."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Number
 from typing import Any, ClassVar
 
 import numpy as np
 
-from .._frames import as_list, columns_of, is_frame, read_table
+from .._columns import is_frame, series_of
+from .._frames import as_list, columns_of, read_table
 from .._kernels.survey import first_fault
+from .._messages import warn
+from .._numbers import holds_vectors
 from .._ragged import Ragged
 from .._rows import Limits, refuse_value
 from .._types import Columns, Floats, Stored
+from .._values import is_scalar, unwrapped
 from .kind import Kind
 
 
@@ -28,18 +32,27 @@ class Series(Kind):
 
     def admit(self, name: str, data: Any) -> tuple[Kind, Stored, bool]:
         kind = self
+        data = series_of(data)[0] if is_frame(data) and holds_vectors(data) else unwrapped(data)
+        if isinstance(data, Mapping):
+            raise TypeError(
+                f"{name} is a dict, whose values could be series or their columns. Pass "
+                f"list({name}.values()), or a DataFrame with a series in each row."
+            )
         if is_frame(data) and self.columns is not None:
             raise ValueError(
                 f"{name} is one series, but must be a sequence of them. Pass [{name}]."
             )
         if is_frame(data) or (isinstance(data, np.ndarray) and data.dtype != object):
-            rows = _from_block(name, read_table(name, data, None))
+            rows = _from_block(name, read_table(name, data, None, with_missing=True))
         else:
             items = as_list(name, data)
             if items and self.channels is None and not self.mixes_channels:
                 kind = replace(self, columns=columns_of(items[0]))
             parts = [_stored(f"{name}[{i}]", item, kind.columns) for i, item in enumerate(items)]
             rows = Ragged.of_lengths(np.concatenate([[], *parts]), list(map(len, parts)))
+        if len(rows) and self.channels is None:
+            _warn_if_transposed(rows)
+        rows = _without_padding(rows)
         if len(rows) and self.channels is None and not self.mixes_channels:
             kind = replace(kind, channels=int(rows.values[0]))
         return kind, rows, False
@@ -62,7 +75,7 @@ class Series(Kind):
         if flat >= 0:
             row, place = rows.place_of(flat)
             point = (place - 1) // channels[row]
-            remedy = "Series may differ in length, so leave padding out."
+            remedy = "Only points at the end, with NaN in every channel, count as padding."
             refuse_value(f"{name}[{row}]", rows.values[flat], f"at point {point}", limits, remedy)
 
     def is_sound(self, rows: Stored) -> bool:
@@ -100,6 +113,32 @@ class MixedSeries(Series):
             )
 
 
+def _without_padding(rows: Ragged) -> Ragged:
+    """Drop the points after each series' last value, which is how arrays hold unequal lengths."""
+    starts = rows.offsets[:-1]
+    if not np.isnan(rows.values[rows.offsets[1:] - 1]).any():
+        return rows
+    present, channels = np.flatnonzero(~np.isnan(rows.values)), rows.values[starts].astype(np.int64)
+    n_values = present[np.searchsorted(present, rows.offsets[1:]) - 1] - starts
+    n_points = np.maximum(-(-n_values // channels), 1)  # One of no values is refused later.
+    halves = Ragged(
+        rows.values,
+        np.append(np.column_stack([starts, starts + 1 + n_points * channels]), len(rows.values)),
+    )
+    return halves.take(2 * np.arange(len(rows)))
+
+
+def _warn_if_transposed(rows: Ragged) -> None:
+    channels = rows.values[rows.offsets[:-1]]
+    n_points = (rows.lengths - 1) / channels
+    if ((channels > n_points) & ((n_points == 1) | (channels > 2 * n_points + 4))).all():
+        warn(
+            "Each series is read as (n_points, n_channels), and has far more channels than points. "
+            "If the layout is (cases, channels, time), as in sktime and aeon, swap the last two "
+            "axes: np.swapaxes(x, 1, 2)."
+        )
+
+
 def _not_a_sequence(name: str) -> ValueError:
     return ValueError(
         f"{name} is a number, but must be a series. Series always come in a sequence, so put a "
@@ -118,9 +157,9 @@ def _require_shape(name: str, shape: tuple[int, ...]) -> None:
 
 
 def _stored(name: str, item: Any, columns: Columns) -> Floats:
-    if isinstance(item, Number):
+    if is_scalar(item) and not isinstance(item, str | bytes):
         raise _not_a_sequence(name)
-    points = read_table(name, item, columns if is_frame(item) else None)
+    points = read_table(name, item, columns if is_frame(item) else None, with_missing=True)
     _require_shape(name, points.shape)
     return np.append(np.float64(points[0].size), points).astype(np.float64, copy=False)
 

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._kernels.survey import first_fault
-from .._numbers import as_numbers, is_sparse
+from .._numbers import as_numbers
 from .._ragged import Ragged
 from .._rows import Limits, as_queries, as_rows, refuse_value, require_width
 from .._types import Columns, Stored
+from .._values import is_sparse
+from .bits import warn_unless_boolean
 from .kind import Kind, Request
 
 
@@ -103,6 +105,7 @@ class SparseBits(SparseNumbers):
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
         rows, single = super().read(name, data)
         super().require_usable(name, rows, Limits(), 1)
+        warn_unless_boolean(rows.values[1::2])
         rows.values[1::2] = 1
         return rows, single
 

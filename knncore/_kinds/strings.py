@@ -6,23 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from .._frames import as_list, is_frame, one_column
-from .._numbers import is_missing
+from .._columns import is_frame, library_column, shape_of
+from .._frames import as_list, one_column
 from .._ragged import Ragged
 from .._rows import Limits
 from .._types import Stored
+from .._values import is_missing, unwrapped
 from .kind import Kind
 
 
 def is_text(data: Any) -> bool:
     """Return whether `data` is a string or starts with one. An empty list has no other meaning."""
-    if is_frame(data) and data.shape[1] == 1:
+    if is_frame(data) and shape_of(data)[1] == 1:
         data = one_column("data", data)
+    if (column := library_column(data)) is not None:
+        data = column[:1].to_list()
     if isinstance(data, str | bytes) or (isinstance(data, list | tuple) and not data):
         return True
     if not isinstance(data, list | tuple) and len(getattr(data, "shape", ())) != 1:
         return False
-    return isinstance(next(iter(data), ""), str | bytes)
+    return isinstance(unwrapped(next(iter(data), "")), str | bytes)
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,15 @@ class Strings(Kind):
     dtypes = ("uint32",)
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
-        data = one_column(name, data)
+        data = unwrapped(one_column(name, data))
         data = data.tolist() if isinstance(data, np.ndarray) else data
         single = isinstance(data, str | bytes)
         items = [data] if single else as_list(name, data)
         try:
             text = "".join(items)
         except TypeError:
+            if all(isinstance(item, str) for item in map(unwrapped, items)):
+                return self.read(name, list(map(unwrapped, items)))
             raise _not_text(name, items) from None
         codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
         lengths = np.fromiter(map(len, items), np.int64, len(items))

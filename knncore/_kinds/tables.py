@@ -1,22 +1,23 @@
 """Tables of numbers, dates and categories, with gaps."""
 
 import datetime
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 import numpy as np
 
-from .._columns import Role, Table, as_table, microseconds_of, numbers_of, role_of
-from .._frames import is_frame, order_of
+from .._columns import Column, is_frame
+from .._frames import places_of
 from .._labels import numbered_values, plain_values
-from .._numbers import is_missing
+from .._numbering import UNKNOWN, Numbering
 from .._rows import Limits, first_fault_beside_gaps, refuse_value
+from .._tables import Role, Table, as_table, microseconds_of, numbers_of, role_of
 from .._times import as_times
 from .._types import Columns, Floats, Stored
+from .._values import is_missing, objects
 from .kind import Kind, Request
 
-_UNSEEN = -1  # The code of a query's category that no stored row has.
 _TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]", "time": "datetime64[us]"}
 
 
@@ -25,19 +26,14 @@ class Tables(Kind):
     """Stored as float64, with NaN for a gap, times in microseconds, and categories numbered."""
 
     label = "tables"
+    with_missing = True
     roles: tuple[Role, ...]
     columns: Columns
-    # Later versions of the kind share these and add to them. Each knows how many are its own.
-    codes: tuple[dict[Hashable, int], ...] = field(compare=False)
-    n_codes: tuple[int, ...] = field(init=False)
+    codes: tuple[Numbering, ...] = field(compare=False)  # Of each column's categories.
 
     def __post_init__(self) -> None:
-        numbered = (
-            known if isinstance(known, dict) else {value: i for i, value in enumerate(known)}
-            for known in self.codes
-        )
+        numbered = (own if isinstance(own, Numbering) else Numbering(own) for own in self.codes)
         object.__setattr__(self, "codes", tuple(numbered))
-        object.__setattr__(self, "n_codes", tuple(map(len, self.codes)))
 
     @classmethod
     def start(cls, name: str, data: Any, request: Request) -> tuple[Kind, Stored]:
@@ -50,12 +46,10 @@ class Tables(Kind):
         forced = dict.fromkeys(request.params["categorical"] or ())
         given |= by_column("categorical", forced, table.names, width)
         roles = tuple(
-            _role_for(given[place], column)
-            if place in given
-            else role_of(column, table.label(name, place))
+            _role_for(given[place]) if place in given else role_of(column, table.label(name, place))
             for place, column in enumerate(table.columns)
         )
-        return cls(roles, table.names, tuple({} for _ in roles)).admit(name, table)[:2]
+        return cls(roles, table.names, tuple(Numbering() for _ in roles)).admit(name, table)[:2]
 
     @property
     def n_features(self) -> int:
@@ -63,20 +57,17 @@ class Tables(Kind):
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
         table = as_table(name, data, self.columns, len(self.roles))
-        return self._encode(name, table, False), table.single
+        return self._encode(name, table, False)[0], table.single
 
     def admit(self, name: str, data: Any) -> tuple[Kind, Stored, bool]:
         table = as_table(name, data, self.columns, len(self.roles))
-        for known, own in zip(self.codes, self.n_codes, strict=True):
-            while len(known) > own:  # An addition that failed left these.
-                known.popitem()
-        rows = self._encode(name, table, True)
+        rows, codes = self._encode(name, table, True)
         roles = tuple(
             _time_role(column) if role == "time" else role
             for role, column in zip(self.roles, table.columns, strict=True)
         )
         # Always a new version: a query that was read before these rows must not meet them.
-        return replace(self, roles=roles), rows, table.single
+        return replace(self, roles=roles, codes=codes), rows, table.single
 
     @classmethod
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
@@ -94,7 +85,7 @@ class Tables(Kind):
 
     def is_sound(self, rows: Stored) -> bool:
         return all(
-            role != "category" or (np.isnan(column) | np.isin(column, np.arange(len(known)))).all()
+            role != "category" or (np.isnan(column) | np.isin(column, np.arange(known.size))).all()
             for role, known, column in zip(self.roles, self.codes, rows.T, strict=True)
         )
 
@@ -105,8 +96,8 @@ class Tables(Kind):
         columns = []
         for role, known, column in zip(self.roles, self.codes, rows.T, strict=True):
             if role == "category":
-                values = np.fromiter([*known, None], object)
-                columns.append(values[np.where(np.isnan(column), -1, column).astype(np.int64)])
+                codes = np.where(np.isnan(column), UNKNOWN, column).astype(np.int64)
+                columns.append(objects(known.values_of(codes.tolist())))
             else:
                 columns.append(column.astype(_TIME_TYPES.get(role, "float64")))
         return dict(zip(self.columns or range(len(columns)), columns, strict=False))
@@ -115,22 +106,23 @@ class Tables(Kind):
         return {name: column[0] for name, column in restored.items()}
 
     def state(self) -> dict[str, Any]:
-        codes = [list(known)[:own] for known, own in zip(self.codes, self.n_codes, strict=True)]
+        codes = [known.values_of(range(known.size)) for known in self.codes]
         return {"kind": self.label, "roles": self.roles, "columns": self.columns, "codes": codes}
 
-    def _encode(self, name: str, table: Table, learns: bool) -> Floats:
+    def _encode(
+        self, name: str, table: Table, learns: bool
+    ) -> tuple[Floats, tuple[Numbering, ...]]:
+        codes = list(self.codes)
         rows = np.empty((len(table.columns[0]), len(self.roles)))
         for place, (role, column) in enumerate(zip(self.roles, table.columns, strict=True)):
             label = table.label(name, place)
             if role == "category":
-                rows[:, place] = _codes(
-                    label, column, self.codes[place], self.n_codes[place], learns
-                )
+                rows[:, place], codes[place] = _codes(label, column, codes[place], learns)
             elif role == "number":
                 rows[:, place] = numbers_of(label, column)
             else:
                 rows[:, place] = microseconds_of(label, column, role)
-        return rows
+        return rows, tuple(codes)
 
 
 def by_column(name: str, given: Any, columns: Columns, width: int) -> dict[int, Any]:
@@ -140,41 +132,42 @@ def by_column(name: str, given: Any, columns: Columns, width: int) -> dict[int, 
             raise ValueError(f"{name} has {len(given)} values, but the rows have {width} columns.")
         return dict(enumerate(given or ()))
     labels = columns or tuple(range(width))
-    found = {}
-    for key, value in given.items():
-        if key not in labels and isinstance(key, int) and 0 <= key < width:
-            found[key] = value
-            continue
-        if str(key).casefold() not in {str(label).casefold() for label in labels}:
-            raise ValueError(f"{name} names {key!r}, but the columns are {list(labels)}.")
-        found[(order_of(name, labels, (key,)) or [0])[0]] = value
-    return found
+    exact, caseless = set(labels), {str(label).casefold() for label in labels}
+    by_position = {
+        key: x
+        for key, x in given.items()
+        if key not in exact and isinstance(key, int) and 0 <= key < width
+    }
+    names = tuple(key for key in given if key not in by_position)
+    for key in names:
+        if str(key).casefold() not in caseless:
+            raise ValueError(f"{name} names {key!r:.80}, but the columns are {list(labels)}.")
+    places = places_of(name, labels, names)
+    return by_position | {place: given[key] for place, key in zip(places, names, strict=True)}
 
 
-def _role_for(given_range: Any, column: Any) -> Role:
+def _role_for(given_range: Any) -> Role:
     if isinstance(given_range, datetime.timedelta):
         return "time"
     return "category" if given_range is None else "number"
 
 
-def _time_role(column: Any) -> Role:
+def _time_role(column: Column) -> Role:
     times = as_times("a column", column, to_utc=True)
-    return "time" if np.isnat(times).all() else role_of(times)
+    return "time" if np.isnat(times).all() else role_of(Column(times))
 
 
-def _codes(label: str, column: Any, known: dict[Hashable, int], own: int, learns: bool) -> Floats:
+def _codes(label: str, column: Column, known: Numbering, learns: bool) -> tuple[Floats, Numbering]:
+    """Return the codes, and the numbering with what it `learns`. UNKNOWN is equal to no row's."""
     distinct, places = numbered_values(label, column)
     values = plain_values(distinct)
     present = [value for value in values if not is_missing(value)]
     # A column that was read as text in one table and as numbers in the other would match nothing.
-    are_text = {isinstance(value, str) for value in present}
-    unseen = present and own and not any(value in known for value in present)
-    if unseen and not any(isinstance(value, str) in are_text for value in list(known)[:own]):
+    if present and known.size and known.are_text.isdisjoint(isinstance(x, str) for x in present):
         raise TypeError(
-            f"{label} has categories like {present[0]!r}, but the data's are like "
-            f"{next(iter(known))!r}. Give both one type."
+            f"{label} has categories like {present[0]!r:.80}, but the data's are like "
+            f"{known.values_of([0])[0]!r:.80}. Give both one type."
         )
-    for value in present if learns else ():
-        known.setdefault(value, len(known))
-    codes = [np.nan if is_missing(value) else known.get(value, _UNSEEN) for value in values]
-    return np.array(codes, np.float64)[places]
+    known = known.extended(present) if learns else known
+    codes = [np.nan if is_missing(value) else known.code_of(value) for value in values]
+    return np.array(codes, np.float64)[places], known

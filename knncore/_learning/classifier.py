@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from .._arguments import choice
 from .._kernels.vote import vote
 from .._metric import MetricLike
-from .._naming import public
+from .._public import public
 from .._types import Floats, Ids, Normalize, Progress, RowsLike
+from .answers import Answers
 from .predictor import Predictor
-from .training import Answers
 from .voters import Voters, Weights
 
 TIES = ("nearest", "lowest")
@@ -147,13 +147,12 @@ class KNNClassifier(Predictor):
     def _comparable(self, answers: Answers, columns: list[NDArray[Any]]) -> Ids:
         each = []
         for classes, truth in zip(answers.classes, columns, strict=True):
-            are_text = {isinstance(label, str) for label in classes.labels}
-            if are_text == {not isinstance(truth[0], str)}:
+            if classes.numbering.are_text == {not isinstance(truth[0], str)}:
                 raise TypeError(
-                    f"y has labels like {truth[0]!r}, but the classes are {classes.labels!r}."
+                    f"y has labels like {truth[0]!r:.80}, but the classes are "
+                    f"{classes.labels!r:.80}."
                 )
-            _, codes = classes.admit(truth)
-            each.append(np.append(classes.places, -1)[np.minimum(codes, len(classes.places))])
+            each.append(classes.places_of(truth))
         return np.column_stack(each)
 
     def _merits(self, decisions: Ids, truth: Ids, weights: Floats) -> Floats:

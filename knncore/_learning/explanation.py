@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._naming import public
+from .._public import public
 from .._text import shown, table
 from .._types import Floats, Ids
 

@@ -12,8 +12,9 @@ from .._segment import IdTable, Segment
 from .._snapshot import Snapshot
 from .._store import Store
 from .._types import Floats, Report, RowsLike
+from .answers import Answers
 from .predictor import VALUES_PER_BATCH, Predictor
-from .training import Answers, Training
+from .training import Training
 
 
 class LeaveOneOut:
@@ -42,7 +43,8 @@ class LeaveOneOut:
         self._electorate.require_weight()
         self.kind = training.index._store.latest.scheme.kind.label
         self.n_rows = len(training.index)
-        targets, weights = answers.ledger.targets[: self.n_rows], answers.ledger.weights
+        self._targets = targets = answers.ledger.targets.take(np.arange(self.n_rows), 0)
+        weights = answers.ledger.weights
         self.weights = np.ones(self.n_rows) if weights is None else weights[: self.n_rows]
         self._truth = targets.copy()
         for target, classes in enumerate(answers.classes):
@@ -76,7 +78,7 @@ class LeaveOneOut:
         return float(np.average(merits, weights=self.weights))
 
     def _featureless(self) -> Any:
-        targets, weights = self._answers.ledger.targets[: self.n_rows], self.weights[None]
+        targets, weights = self._targets, self.weights[None]
         return [
             self._model._decide(self._answers, i, column[None], weights / weights.max())[0]
             for i, column in enumerate(targets.T)

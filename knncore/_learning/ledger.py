@@ -1,13 +1,17 @@
 """Each training row's targets and weight, by its id. Updates cost as much as they change."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.lookup import positions_of
+from .._storage import appended
 from .._types import Floats, Ids, Mask
+from .sparse_targets import SparseTargets
+
+Targets: TypeAlias = NDArray[Any] | SparseTargets
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +22,12 @@ class Ledger:
     """
 
     ids: Ids
-    targets: NDArray[Any]  # A column for each target: numbers, or the codes of classes.
+    targets: Targets  # A column for each target: numbers, or the codes of classes.
     weights: Floats | None  # None while all are 1.
     size: int
 
     @classmethod
-    def of(cls, ids: Ids, targets: NDArray[Any], weights: Floats | None) -> "Ledger":
+    def of(cls, ids: Ids, targets: Targets, weights: Floats | None) -> "Ledger":
         """Return a ledger of just these rows."""
         return cls(ids, targets, weights, len(ids))
 
@@ -39,29 +43,23 @@ class Ledger:
         """Return whether each of these rows weighs anything."""
         return np.ones(len(places), bool) if self.weights is None else self.weights[places] > 0
 
-    def extended(self, ids: Ids, targets: NDArray[Any], weights: Floats | None) -> "Ledger":
+    def extended(self, ids: Ids, targets: Targets, weights: Floats | None) -> "Ledger":
         """Return the next version, with these rows too."""
-        size, old = self.size + len(ids), self
-        if weights is not None and self.weights is None:
-            old = replace(self, weights=np.ones(len(self.ids)))
-        if size > len(self.ids):
-            old = old._with_room(size + self.size // 2)
-        old.ids[self.size : size], old.targets[self.size : size] = ids, targets
-        if old.weights is not None:
-            old.weights[self.size : size] = 1 if weights is None else weights
-        return replace(old, size=size)
+        size, old_weights = self.size, self.weights
+        if isinstance(self.targets, SparseTargets):
+            assert isinstance(targets, SparseTargets)
+            targets = self.targets.extended(size, targets)
+        else:
+            targets = appended(self.targets, size, targets)
+        if weights is not None or old_weights is not None:
+            old_weights = np.ones(size) if old_weights is None else old_weights
+            weights = appended(old_weights, size, np.ones(len(ids)) if weights is None else weights)
+        return Ledger(appended(self.ids, size, ids), targets, weights, size + len(ids))
 
     def only(self, ids: Ids) -> "Ledger":
         """Return a ledger of the rows that have these ids, in their order."""
         places = self.places(ids)
         weights = None if self.weights is None else self.weights[places]
+        if isinstance(self.targets, SparseTargets):
+            return Ledger.of(ids, self.targets.only(places), weights)
         return Ledger.of(ids, self.targets[places], weights)
-
-    def _with_room(self, room: int) -> "Ledger":
-        def grown(array: NDArray[Any]) -> NDArray[Any]:
-            larger = np.empty((room, *array.shape[1:]), array.dtype)
-            larger[: self.size] = array[: self.size]
-            return larger
-
-        weights = None if self.weights is None else grown(self.weights)
-        return Ledger(grown(self.ids), grown(self.targets), weights, self.size)

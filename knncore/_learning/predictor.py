@@ -17,8 +17,9 @@ from .._scaling import learn_scaling
 from .._snapshot import Snapshot
 from .._targets import as_weights
 from .._types import Floats, Ids, Normalize, Progress, Report, RowsLike
+from .answers import Answers
 from .explanation import Explanation
-from .training import Answers, Training, state_from_format_1
+from .training import Training, state_from_format_1
 from .voters import Electorate, Voters, Weights, checked_falloff, require_votes
 
 VALUES_PER_BATCH = 1 << 21
@@ -248,7 +249,7 @@ class Predictor(Supervised):
     ) -> None:
         if self._training is None:
             training = self._train(x, y, sample_weight, False)
-            training.answers = prepare(training.answers)
+            training = Training(training.index, training.scaling, prepare(training.answers))
             self._class_weights(training.answers, False)
             self._training = training
         else:
@@ -269,6 +270,7 @@ class Predictor(Supervised):
             self._class_weights(answers, strict),
             checked_falloff(self.weights, planner.metric),
             checked_threads(self.threads),
+            training.weighted_rows,
         )
 
     def _poll(

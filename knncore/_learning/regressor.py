@@ -3,10 +3,10 @@
 import numpy as np
 
 from .._kernels.vote import weighted_means
-from .._naming import public
+from .._public import public
 from .._types import Floats
+from .answers import Answers
 from .predictor import Predictor
-from .training import Answers
 
 
 @public

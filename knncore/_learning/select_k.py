@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arguments import checked_k
-from .._naming import public
 from .._progress import with_progress
+from .._public import public
 from .._types import Floats, Ids, Progress, RowsLike
 from .classifier import KNNClassifier
 from .leave_one_out import LeaveOneOut
@@ -89,7 +89,7 @@ def select_k(
     (array([0.71, 0.86, 0.43]), 3)
     """
     if not isinstance(ks, Iterable):
-        raise TypeError(f"ks is {ks!r}, but must hold the values to try, such as range(1, 31).")
+        raise TypeError(f"ks is {ks!r:.80}, but must hold the values to try, such as range(1, 31).")
     trial = LeaveOneOut(model, x, y, sample_weight, threads)
     tried: list[Any] = [checked_k(k, max(trial.n_rows - 1, 0), "other rows") for k in ks]
     if not tried:

@@ -2,21 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import choice
-from .._filters import Filter, filtered_sources
+from .._filters import source_of_some
 from .._kernels.search import find
 from .._kernels.source import Source
 from .._kernels.vote import weights_of
 from .._metric import Metric
-from .._numbers import as_numbers
-from .._plan import Planner
+from .._numbers import as_numbers, stretches
+from .._plan import QUERIES_OF_AN_INDEX, Planner
+from .._public import in_default_float_state
 from .._queries import sources_for
+from .._segment import Segment
 from .._snapshot import Snapshot
 from .._types import Floats, Ids, Mask, Report, Stored
 from .ledger import Ledger
@@ -25,6 +27,8 @@ Weights: TypeAlias = str | Callable[[Floats], Any]
 # A power of 1 / distance, or a function of the distances.
 Falloff: TypeAlias = int | Callable[[Floats], Any]
 
+# For each segment: the class weights that it was judged by, and its rows that then had any weight.
+WeightedRows: TypeAlias = WeakKeyDictionary[Segment, tuple[list[bytes], list[Source]]]
 _POWERS = {"uniform": 0, "distance": 1, "inverse_square": 2}
 
 
@@ -51,7 +55,7 @@ def checked_falloff(weights: Weights, metric: Metric) -> Falloff:
     power = _POWERS[choice("weights", weights, _POWERS)]
     if power and metric.larger_is_nearer:
         raise ValueError(
-            f"weights={weights!r} needs a distance, but {metric.name} is a similarity. "
+            f"weights={weights!r:.80} needs a distance, but {metric.name} is a similarity. "
             "Use weights='uniform', a callable, or the cosine metric."
         )
     return power
@@ -64,7 +68,9 @@ def weigh(distances: Floats, falloff: Falloff, priors: Floats | None = None) -> 
             raise ValueError(f"metric gave {nearest}, but weights need distances of 0 or more.")
         return weights_of(distances, falloff, priors)
     with np.errstate(divide="ignore"):  # As in 1 / d.
-        given = as_numbers("The result of weights", falloff(distances.copy()))
+        given = as_numbers(
+            "The result of weights", in_default_float_state(falloff)(distances.copy())
+        )
     if given.shape != distances.shape:
         raise ValueError(
             f"weights gave shape {given.shape} for distances of shape {distances.shape}, but must "
@@ -100,6 +106,7 @@ class Electorate:
     class_weights: list[Floats]  # By code, for each target; or none at all.
     falloff: Falloff
     threads: int | None
+    weighted_rows: WeightedRows
 
     def nearest(
         self, rows: Stored, picks: Ids, k: int, report: Report, own_ids: Ids | None = None
@@ -116,11 +123,9 @@ class Electorate:
         priors = self.priors(places)
         if priors is not None and (lost := np.flatnonzero(~priors.any(axis=1))).size:
             k, own = ids.shape[1], None if own_ids is None else own_ids[lost]
-            self.require_weight()
-            allowed = Filter(self._ids_with_weight, None)
-            sources = filtered_sources(
-                allowed, self.snapshot, self.planner, len(lost), k, self.threads
-            )
+            sources = [source for s in self.snapshot.segments for source in self._weighted(s, k)]
+            if not sources:
+                self.require_weight()
             distances, ids = distances.copy(), ids.copy()
             distances[lost], ids[lost] = self._find(sources, rows, picks[lost], k, None, own)
             places = self.ledger.places(ids)
@@ -132,24 +137,41 @@ class Electorate:
 
     def require_weight(self) -> None:
         """Refuse training rows of which none can vote."""
-        if (self.class_weights or self.ledger.weights is not None) and not len(
-            self._ids_with_weight
-        ):
+        has_priors = self.class_weights or self.ledger.weights is not None
+        if has_priors and not any(len(self._with_weight(s)) for s in self.snapshot.segments):
             raise ValueError("Every training row has a weight of zero, so none has a vote.")
 
     def priors(self, places: Ids) -> Floats | None:
         """Return what these rows weigh at any distance, or None if all weigh the same."""
         priors = None if self.ledger.weights is None else self.ledger.weights[places]
+        codes = self.ledger.targets.take(places, 0) if self.class_weights else places
         for target, by_code in enumerate(self.class_weights):
-            more = by_code[self.ledger.targets[places, target]]
+            more = by_code[codes[..., target]]
             priors = more if priors is None else priors * more
         return priors
 
-    @cached_property
-    def _ids_with_weight(self) -> Ids:
-        ids = self.snapshot.ids()
-        priors = self.priors(self.ledger.places(ids))
-        return ids if priors is None else ids[priors > 0]
+    def _with_weight(self, segment: Segment) -> Ids:
+        """Return the positions, ascending, of the rows that weigh anything."""
+        positions = np.sort(segment.live_positions())
+        places, kept = (
+            self.ledger.places(segment.table.at(positions)),
+            np.ones(len(positions), bool),
+        )
+        for some in stretches(places, (1 << 20) // max(len(self.class_weights), 1)):
+            if (priors := self.priors(places[some])) is not None:
+                kept[some] = priors > 0
+        return positions[kept]
+
+    def _weighted(self, segment: Segment, k: int) -> list[Source]:
+        """Return those rows. They are kept, since finding them takes a look at every row."""
+        rules = [np.minimum(by_code, 1).tobytes() for by_code in self.class_weights]
+        known = self.weighted_rows.get(segment)
+        if known is None or known[0] != rules:
+            positions = self._with_weight(segment)
+            arguments = segment, positions, self.planner, QUERIES_OF_AN_INDEX, k, self.threads
+            known = rules, [source_of_some(*arguments)] if len(positions) else []
+            self.weighted_rows[segment] = known
+        return known[1]
 
     def _find(
         self,

@@ -8,6 +8,7 @@ from .._kinds.bits import Bits
 from .._kinds.kind import Kind
 from .._kinds.numbers import Numbers
 from .._kinds.strings import EqualStrings, is_text
+from .._kinds.words import Words
 from .recipe import Recipe
 
 _COST = 0.2  # Of a byte.
@@ -16,13 +17,13 @@ _COST = 0.2  # Of a byte.
 def boolean(name: str) -> Callable[..., Recipe]:
     """Return the recipe of a measure in csrc/items/boolean_measures.h."""
 
-    def recipe(width: int, packed: bool, n_bits: int | None) -> Recipe:
+    def recipe(width: int, packed: bool | str, n_bits: int | None) -> Recipe:
         return Recipe(Measure(name, width, layout="bits", cost=_COST))
 
     return recipe
 
 
-def hamming(width: int | None, normalize: bool, packed: bool, n_bits: int | None) -> Recipe:
+def hamming(width: int | None, normalize: bool, packed: bool | str, n_bits: int | None) -> Recipe:
     """Count the places that differ."""
     if width is None:
         return Recipe(Measure("hamming", normalize, layout="strings"))
@@ -34,6 +35,13 @@ def hamming(width: int | None, normalize: bool, packed: bool, n_bits: int | None
     return Recipe(Measure("hamming", divisor))
 
 
+def kind_of_bits(data: Any, params: Mapping[str, Any]) -> type[Kind]:
+    """Return how the bits come."""
+    return Words if params["packed"] == "words" else Bits
+
+
 def hamming_kind(data: Any, params: Mapping[str, Any]) -> type[Kind]:
     """Return what `data` holds."""
-    return Bits if params["packed"] else EqualStrings if is_text(data) else Numbers
+    if params["packed"]:
+        return kind_of_bits(data, params)
+    return EqualStrings if is_text(data) else Numbers

@@ -5,10 +5,10 @@ try:
 except ImportError as _error:
     raise ImportError("knncore.dask needs Dask. Install 'dask[array]'.") from _error
 
+from .._public import publish as _publish
 from ._histogramdd import histogramdd
 from ._search import search
 
 __all__ = ["histogramdd", "search"]
 
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_publish(globals())

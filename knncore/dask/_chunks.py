@@ -14,6 +14,8 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from .._public import in_default_float_state
+
 PARTS_PER_JOIN = 8
 
 
@@ -86,7 +88,7 @@ def derived(
 ) -> Any:
     """Return the function of some values as a value, or as an array of one chunk."""
     return da.blockwise(
-        function,
+        partial(_result_of, function),
         tuple(range(len(shape))),
         *(each for value in values for each in (value, ())),
         new_axes=dict(enumerate(shape)),
@@ -99,10 +101,17 @@ def as_it_is(chunk: Any, **_: Any) -> Any:
     return chunk
 
 
+@in_default_float_state  # A task runs on one of Dask's threads, in whatever state that has.
 def _summary(summarise: Callable[..., Any], chunk: Any, span: Any, *others: Any) -> Any:
     return summarise(chunk, span[0].start, *others)
 
 
+@in_default_float_state
 def _added(parts: Any, **_: Any) -> Any:
     # Dask may try it on an empty array, to learn the type of the result.
     return reduce(operator.add, parts) if isinstance(parts, list) else np.empty(0)
+
+
+@in_default_float_state
+def _result_of(function: Callable[..., Any], *values: Any) -> Any:
+    return function(*values)

@@ -69,7 +69,7 @@ def histogramdd(
         arrays = [anew(array, edges) for array in arrays]
     else:
         edges = derived(partial(grid.edges, [], dtype))
-    counts = total_over(arrays[0], partial(_count, threads), edges, *arrays[1:])
+    counts = total_over(arrays[0], partial(_count, grid, threads), edges, *arrays[1:])
     finish = partial(_finished, bool(density))
     return derived(finish, counts, edges, shape=grid.shape, dtype=np.float64), [
         derived(operator.itemgetter(j), edges, shape=some.shape, dtype=some.dtype)
@@ -85,7 +85,8 @@ def _as_numbers(name: str, given: Any) -> Any:
 
 def _checked_chunk(name: str, chunk: Any, block_info: Any = None) -> Any:
     first, end = block_info[0]["array-location"][0]
-    as_numbers(f"{name}[{first}:{end}]", chunk)
+    if chunk.dtype.kind not in "Mm":
+        as_numbers(f"{name}[{first}:{end}]", chunk)
     return chunk
 
 
@@ -105,9 +106,14 @@ def _extremes(grid: Grid, threads: int | None, chunk: Any, first: int) -> list[F
 
 
 def _count(
-    threads: int | None, chunk: Any, first: int, edges: list[NDArray[Any]], weights: Any = None
+    grid: Grid,
+    threads: int | None,
+    chunk: Any,
+    first: int,
+    edges: list[NDArray[Any]],
+    weights: Any = None,
 ) -> Floats:
-    return counted(columns_and_type(chunk)[0], edges, weights, threads, False, first)
+    return counted(grid, columns_and_type(chunk)[0], edges, weights, threads, False, first)
 
 
 def _finished(density: bool, counts: Floats, edges: list[NDArray[Any]]) -> Floats:

@@ -9,16 +9,17 @@ from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
 from .._arguments import checked_k, checked_threads
-from .._frames import by_meaning
 from .._kinds.kind import Kind
+from .._meanings import in_order
 from .._merge import joined
 from .._metric import Metric, MetricLike, as_metric, scheme_for, taught
-from .._numbers import is_sparse
 from .._pieces import Piece
 from .._plan import Planner
+from .._public import in_default_float_state
 from .._queries import require_room_for_nearest
 from .._storage import bytes_per_row
 from .._types import Neighbors
+from .._values import is_sparse
 from ._chunks import (
     PARTS_PER_JOIN,
     as_it_is,
@@ -137,7 +138,7 @@ def _in_chunks(
     queries: Any, kind: Kind, metric: Metric, k: int
 ) -> tuple[Any, tuple[int, ...], bool]:
     """Read queries as one process does. Each box holds some, in whatever form the kind has."""
-    given = by_meaning(queries, metric._definition.entry.meanings)
+    given = in_order(queries, metric._definition.entry.meanings, kind)
     kind, rows, single = kind.admit("queries", given)
     step = max(_BYTES_PER_CHUNK // (16 * k + bytes_per_row(rows)), 1)
     parts = [
@@ -170,6 +171,7 @@ def _summarise(
     return step(sample, *totals)
 
 
+@in_default_float_state
 def _search_chunk(
     queries: Any,
     query_span: Any,
@@ -201,6 +203,7 @@ def _require_length(name: str, span: slice, found: int) -> None:
         )
 
 
+@in_default_float_state
 def _merge_chunks(found: NDArray[Any], metric: Metric, threads: int | None, **_: Any) -> Any:
     if found.shape[1] == 0:  # Dask is learning the type of the result.
         return found

@@ -1,5 +1,6 @@
 """Answers the questions that decide whether k-NN can work on some data. Each result prints."""
 
+from .._public import publish as _publish
 from ._drift import Drift, drift
 from ._emptiness import Emptiness, emptiness
 from ._features import FeatureSelection, select_features
@@ -19,6 +20,4 @@ __all__ = [
     "select_features",
 ]
 
-# Pickles record the module, and only the public one is sure to last.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_publish(globals())

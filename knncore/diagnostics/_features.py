@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,13 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arguments import positive_integer
-from .._columns import Table, as_table
-from .._frames import is_frame, picked
+from .._columns import is_frame, picked
 from .._learning.classifier import KNNClassifier
 from .._learning.leave_one_out import LeaveOneOut
 from .._learning.regressor import KNNRegressor
+from .._messages import warn
 from .._metric import as_metric
+from .._numbers import as_numbers, holds_vectors
 from .._progress import with_progress
+from .._tables import Table, as_table
 from .._text import table
 from .._types import Floats, Progress, Report, RowsLike
 from ._scales import check_scales
@@ -122,8 +123,8 @@ def select_features(
         )
     is_raw = model.normalize is None and metric.name in _IN_THE_FEATURES_UNITS
     if is_raw and (scales := check_scales(x, warn=False)).dominant:
-        warnings.warn(str(scales), stacklevel=2)
-    columns = as_table("x", x)
+        warn(str(scales))
+    columns = as_table("x", as_numbers("x", x, True) if is_frame(x) and holds_vectors(x) else x)
     names = columns.names or tuple(range(len(columns.columns)))
     limit = len(names) if max_features is None else positive_integer("max_features", max_features)
 
@@ -211,9 +212,9 @@ def _is_better(new: _Trial, old: _Trial, n_rivals: int, weights: Floats) -> bool
 
 
 def _only(x: Any, columns: Table, places: list[int]) -> Any:
-    if is_frame(x):
+    if is_frame(x) and columns.names:
         return picked(x, places)
     if columns.names:
-        return {columns.names[place]: columns.columns[place] for place in places}
+        return {columns.names[place]: columns.columns[place].source for place in places}
     stack = np.ma.column_stack if np.ma.isMaskedArray(x) else np.column_stack
-    return stack([columns.columns[place] for place in places])
+    return stack([columns.columns[place].source for place in places])

@@ -52,5 +52,5 @@ class TrainingRows:
 def checked_level(level: Any) -> float:
     """Return a rate of false alarms."""
     if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise ValueError(f"level is {level!r}, but must lie between 0 and 1, as 0.05 does.")
+        raise ValueError(f"level is {level!r:.80}, but must lie between 0 and 1, as 0.05 does.")
     return float(level)

@@ -1,11 +1,11 @@
 """Says whether one feature's range drowns the others."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 
+from .. import _messages
 from .._frames import columns_of
 from .._scaling import deviations, rows_to_learn_from
 from .._types import Floats, RowsLike
@@ -91,5 +91,5 @@ def check_scales(x: RowsLike, *, warn: bool = True) -> Scales:
     count = drowns.argmax() + 1 if drowns.any() else 0
     scales = Scales(names, shares, tuple(names[place] for place in order[:count]))
     if warn and count:
-        warnings.warn(str(scales), stacklevel=2)
+        _messages.warn(str(scales))
     return scales

@@ -1,5 +1,6 @@
 """Turns ensembles of records into joint histograms, and those into vectors that can be compared."""
 
+from .._public import publish as _publish
 from .._sparse_counts import SparseCounts
 from ._axes import Categories, Circular, Edges, Regular
 from ._cuts import mdl_edges, quantile_edges
@@ -23,6 +24,4 @@ __all__ = [
     "quantile_edges",
 ]
 
-# Pickles record the module, and only the public one is sure to last.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_publish(globals())

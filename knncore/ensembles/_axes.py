@@ -10,15 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import choice, positive_integer
-from .._columns import Role, microseconds_of, readable, role_of
+from .._columns import Column, as_column
 from .._frames import as_list
 from .._kernels.histograms.embedding import MOST_SPREAD_CIRCULAR_BINS
 from .._labels import plain_values, slotted_values
-from .._numbers import as_numbers, is_missing
+from .._numbers import as_numbers
 from .._pickling import require_readable, stamped
 from .._recipes.histograms import MOST_BINS
+from .._tables import Role, microseconds_of, readable, role_of
 from .._times import as_times
 from .._types import Floats, Ids
+from .._values import all_unwrapped, is_missing
 
 MISSING, OUTSIDE = -1, -2  # In place of a bin.
 TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
@@ -45,7 +47,7 @@ class Axis:
 
     def __init__(self, n_bins: int, spread: float, outside: str, *arguments: Any) -> None:
         if not isinstance(spread, Real) or not 0 <= spread <= 1:
-            raise ValueError(f"spread is {spread!r}, but must be a number from 0 to 1.")
+            raise ValueError(f"spread is {spread!r:.80}, but must be a number from 0 to 1.")
         self._n_bins, self._spread, self._arguments = n_bins, float(spread), arguments
         self._outside = choice("outside", outside, self._policies)
 
@@ -87,7 +89,7 @@ class Axis:
         make: Any = type(self)
         vars(self).update(vars(make(*state["arguments"], spread=state["spread"], **options)))
 
-    def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
+    def _slots(self, label: str, column: Column, threads: int | None) -> Slots:
         raise NotImplementedError
 
     def _describe(self, bin: int) -> str:
@@ -121,7 +123,7 @@ class _Ordered(Axis):
             raise ValueError(f"{low} and {high} are too close to have {count:,} bins between them.")
         return count, *_plain(self.edges[[0, -1]])
 
-    def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
+    def _slots(self, label: str, column: Column, threads: int | None) -> Slots:
         is_number = self._role == "number"
         values = (
             readable(label, column) if is_number else microseconds_of(label, column, self._role)
@@ -265,15 +267,15 @@ class Categories(Axis):
         """The categories, in the order of their bins."""
         return tuple(self._bins)
 
-    def _slots(self, label: str, column: Any, threads: int | None) -> Slots:
+    def _slots(self, label: str, column: Column, threads: int | None) -> Slots:
         distinct, places, slots = slotted_values(label, column, threads)
         found, other = plain_values(distinct), self._beyond(0)
         bins = [MISSING if is_missing(value) else self._bins.get(value, other) for value in found]
         present = [value for value in found if not is_missing(value)]
         if present and self._are_text.isdisjoint(isinstance(value, str) for value in present):
             raise TypeError(
-                f"{label} has values like {present[0]!r}, but the axis has categories like "
-                f"{self._arguments[0][0]!r}. Give both one type."
+                f"{label} has values like {present[0]!r:.80}, but the axis has categories like "
+                f"{self._arguments[0][0]!r:.80}. Give both one type."
             )
         return Slots(slots, np.array(bins, np.int64)[places])
 
@@ -287,13 +289,13 @@ def _plain(edges: NDArray[Any]) -> tuple[Any, ...]:
 
 
 def _positions(name: str, values: Any) -> tuple[Role, Floats]:
-    listed = as_list(name, values)
+    listed = all_unwrapped(as_list(name, values))
     if any(isinstance(x, str) for x in listed) and any(isinstance(x, Real) for x in listed):
         raise TypeError(f"{name} must be all numbers, all dates or all durations.")
-    if role_of(np.fromiter(listed, object, len(listed)), name) == "number" or not listed:
+    if role_of(as_column(listed), name) == "number" or not listed:
         return "number", as_numbers(name, listed).astype(np.float64)
     if any(isinstance(x, float) for x in listed):
         raise TypeError(f"{name} has a number among times. For an open end, use outside='clip'.")
     times = as_times(name, listed, to_utc=True)
-    role = role_of(times)
-    return role, microseconds_of(name, times, role)
+    role = role_of(Column(times))
+    return role, microseconds_of(name, Column(times), role)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._arguments import positive_integer
-from .._columns import Role, as_column, microseconds_of, numbers_of, role_of
+from .._columns import as_column
 from .._frames import one_column
 from .._recipes.histograms import MOST_BINS
+from .._tables import Role, microseconds_of, numbers_of, role_of
 from .._targets import as_labels, encode_labels
 from .._types import Floats, Ids
 from ._axes import TIME_TYPES

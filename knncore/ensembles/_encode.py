@@ -111,7 +111,7 @@ class Encoder(NamedTuple):
         return slots
 
     def _refusal(self, axis: int, records: Records, row: int, is_outside: bool) -> ValueError:
-        value = next(iter(records.column(axis, slice(row, row + 1))))
+        value = records.column(axis, slice(row, row + 1)).labels()[0]
         found = (
             f"Record {row} has {value!r:.80}"
             if isinstance(value, str)

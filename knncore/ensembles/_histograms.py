@@ -1,7 +1,7 @@
 """The result of encoding: a histogram for each group."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from .._arguments import require_memory
 from .._labels import plain_values
 from .._pickling import require_readable, stamped
+from .._public import in_default_float_state
 from .._sparse_counts import SparseCounts, added
-from .._targets import as_labels, encode_labels
+from .._targets import as_labels, encode_labels, joined_labels
 from .._types import Floats, Ids
 
 if TYPE_CHECKING:
@@ -53,18 +54,21 @@ class Histograms:
             return NotImplemented
         if other.space != self.space:
             raise ValueError("Histograms of different spaces cannot be added.")
-        groups, rows = _aligned(self.groups, other.groups)
-        dropped = np.bincount(
-            np.concatenate(rows), np.append(self.dropped, other.dropped), len(groups)
-        ).astype(np.float64)
-        parts = [self.counts, other.counts]
-        if all(isinstance(part, SparseCounts) for part in parts):
-            return Histograms(added(parts, len(groups), rows), groups, dropped, self.space)
-        require_memory("The sum", 8 * len(groups) * self.space.n_cells, "Encode with sparse=True.")
-        counts = np.zeros((len(groups), self.space.n_cells))
-        for places, part in zip(rows, parts, strict=True):
-            counts[places] += part.toarray() if isinstance(part, SparseCounts) else part
-        return Histograms(counts, groups, dropped, self.space)
+        # Adding at once would copy all groups for each chunk of a stream. So chunks wait until
+        # they are as large as the sum so far, or until the sum is read.
+        before = vars(self).get("_terms") or _Term.of(self, None)
+        total = Histograms.__new__(Histograms)
+        vars(total).update(space=self.space, _terms=(terms := _Term.of(other, before)))
+        if terms.size >= 2 * terms.first_size:
+            total._add_up()
+        return total
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in ("counts", "groups", "dropped"):
+                self._add_up()
+            return object.__getattribute__(self, name)
 
     def __radd__(self, start: int) -> "Histograms":
         return self if isinstance(start, int) and start == 0 else NotImplemented
@@ -79,16 +83,80 @@ class Histograms:
         require_readable(state)
         vars(self).update({field.name: state[field.name] for field in fields(self)})
 
+    @in_default_float_state
+    def _add_up(self) -> None:
+        if (term := vars(self).get("_terms")) is None:
+            return
+        terms: list[_Term] = []
+        while term:
+            terms.append(term)
+            term = term.earlier
+        terms.reverse()
+        groups, rows = _aligned([term.groups for term in terms])
+        masses = np.concatenate([term.dropped for term in terms])
+        dropped = np.bincount(np.concatenate(rows), masses, len(groups)).astype(np.float64)
+        parts = [term.counts for term in terms]
+        if all(isinstance(part, SparseCounts) for part in parts):
+            counts: Any = added(parts, len(groups), rows)
+        else:
+            require_memory(
+                "The sum", 8 * len(groups) * self.space.n_cells, "Encode with sparse=True."
+            )
+            counts = np.zeros((len(groups), self.space.n_cells))
+            for places, part in zip(rows, parts, strict=True):
+                counts[places] += part.toarray() if isinstance(part, SparseCounts) else part
+        vars(self).update(counts=counts, groups=groups, dropped=dropped)
+        vars(self).pop("_terms", None)
 
-def _aligned(left: NDArray[Any], right: NDArray[Any]) -> tuple[NDArray[Any], list[Ids]]:
-    """Return the labels of both, and where each side's groups lie among them."""
-    if left.dtype.kind == right.dtype.kind != "O" or not (len(left) and len(right)):
-        both = np.concatenate([side for side in (left, right) if len(side)] or [left])
+
+class _Term(NamedTuple):
+    """A copy of what is to be added, after the earlier terms of the sum."""
+
+    earlier: "_Term | None"
+    counts: Any
+    groups: NDArray[Any]
+    dropped: Floats
+    size: int  # Of all terms so far.
+    first_size: int
+
+    @classmethod
+    def of(cls, histograms: Histograms, earlier: "_Term | None") -> "_Term":
+        counts = histograms.counts
+        is_sparse = isinstance(counts, SparseCounts)  # Those cannot be changed.
+        size = 1 + len(counts) + (counts.nnz if is_sparse else np.size(counts))
+        copies = (
+            counts if is_sparse else np.array(counts),
+            np.array(histograms.groups),
+            np.array(histograms.dropped),
+        )
+        if earlier is None:
+            return cls(None, *copies, size, size)
+        return cls(earlier, *copies, earlier.size + size, earlier.first_size)
+
+
+def _aligned(sides: list[NDArray[Any]]) -> tuple[NDArray[Any], list[Ids]]:
+    """Return the labels of all, and where each side's groups lie among them."""
+    some = [side for side in sides if len(side)] or sides[:1]
+    if len(some) == 1 or (len(kinds := {side.dtype.kind for side in some}) == 1 and kinds != {"O"}):
+        both = joined_labels(*some)
     else:
         # NumPy would turn numbers beside text into text.
-        both = as_labels(plain_values([*left, *right]), len(left) + len(right))
+        both = as_labels(plain_values([x for side in some for x in side]), sum(map(len, some)))
     labels, places = encode_labels(both)
-    if any((np.diff(side) < 0).any() for side in np.split(places, [len(left)])):
-        order = np.unique(places, return_index=True)[1].argsort()
+    cuts = np.cumsum([len(side) for side in sides])[:-1]
+    if (n_sorted := _length_of_sorted_sum(np.split(places, cuts), len(labels))) < len(places):
+        arrivals = np.unique(places, return_index=True)[1]
+        order = np.where(arrivals < n_sorted, -1, arrivals).argsort(kind="stable")
         labels, places = labels[order], order.argsort()[places]
-    return labels, np.split(places, [len(left)])
+    return labels, np.split(places, cuts)
+
+
+def _length_of_sorted_sum(sides: list[Ids], n_labels: int) -> int:
+    """Return how many places come before the first side whose addition leaves the sum unsorted."""
+    seen, highest, length = np.zeros(n_labels, bool), -1, 0
+    for side in sides:
+        appended = np.append(highest, side[~seen[side]])
+        if (np.diff(side) < 0).any() and (np.diff(appended) < 0).any():
+            break
+        seen[side], highest, length = True, int(appended.max()), length + len(side)
+    return length

@@ -12,6 +12,7 @@ from .._kernels.histograms.pixels import FEATURES, describe
 from .._numbers import as_numbers
 from .._progress import with_progress
 from .._types import Floats, Progress, Report
+from .._values import offers, unwrapped
 from ._axes import Circular, Edges, Regular
 from ._space import Space
 
@@ -79,6 +80,7 @@ def embed_images(
         raise TypeError(f"space is {space!r:.80}, but must be a Space.")
     space.metric(power)
     features = [choice("The name of an axis", name, FEATURES) for name in space.axes]
+    images = unwrapped(images)
     single = hasattr(images, "__array_interface__") and np.ndim(images) in (2, 3)
     listed = [images] if single else as_list("images", images)
     require_memory("The vectors", 8 * len(listed) * space.n_cells, "Use fewer bins, or batches.")
@@ -132,8 +134,8 @@ def _as_levels(pixels: Floats) -> Floats:
 
 def _checked(name: str, given: Any) -> tuple[NDArray[Any], int]:
     """Return the pixels, and the value of a full channel."""
-    if getattr(given, "mode", "RGB") not in ("RGB", "L", "1"):
-        raise ValueError(f"{name} has the mode {given.mode!r}. Use its .convert('RGB').")
+    if offers(given, "getbands") and given.mode not in ("RGB", "L", "1"):
+        raise ValueError(f"{name} has the mode {given.mode!r:.80}. Use its .convert('RGB').")
     image = as_numbers(name, given)
     if image.ndim == 2 or image.shape[2:] == (1,):
         image = np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3))

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns import Table, as_column, as_table, readable, split
+from .._columns import Column, as_column
 from .._frames import as_list, by_field, one_column
 from .._labels import plain_values, slotted_values
-from .._numbers import is_missing
+from .._tables import Table, as_table, readable, split
 from .._targets import as_labels, encode_labels
 from .._types import Ids
+from .._values import is_missing
 
 STRETCH = 1 << 20  # Records. Converting a column of them takes 8 MB.
 
@@ -20,7 +21,7 @@ class Records(NamedTuple):
     """A column for each axis, and perhaps one of weights."""
 
     table: Table
-    weights: Any = None
+    weights: Column | None = None
 
     @property
     def size(self) -> int:
@@ -32,15 +33,15 @@ class Records(NamedTuple):
         step = 3 * STRETCH // (len(self.table.columns) + 1) // copies
         return (slice(first, min(first + step, self.size)) for first in range(0, self.size, step))
 
-    def column(self, axis: int, some: slice) -> Any:
+    def column(self, axis: int, some: slice) -> Column:
         """Return part of an axis's column."""
-        return _part(self.table.columns[axis], some)
+        return self.table.columns[axis][some]
 
     def masses(self, some: slice) -> NDArray[Any] | None:
         """Return part of the weights, checked."""
         if self.weights is None:
             return None
-        masses = readable("weights", _part(self.weights, some))
+        masses = readable("weights", self.weights[some])
         if not (masses.min() > 0 and masses.max() <= np.float64(1e290)):
             place = int(((masses > 0) & (masses <= np.float64(1e290))).argmin())
             raise ValueError(
@@ -60,7 +61,7 @@ class Groups(NamedTuple):
 
 def read_records(
     records: Any, names: tuple[Hashable, ...], groups: Any = None, weights: Any = None
-) -> tuple[Records, Any]:
+) -> tuple[Records, Column | None]:
     """Return the records, and the column of their groups."""
     records = list(records) if isinstance(records, Iterator) else records
     whole = split("records", by_field(records, names))
@@ -68,7 +69,7 @@ def read_records(
         whole = Table(None, [as_column(records)])
     others = [name for name in (groups, weights) if isinstance(name, str)]
     if whole.of_records and set(whole.names or ()) <= set(others) - set(names):
-        gaps = [np.full(len(records), None)] * len(names)  # No record has any feature.
+        gaps = [Column(np.full(len(records), None))] * len(names)  # No record has any feature.
         whole = Table((*(whole.names or ()), *names), whole.columns + gaps)
     table = as_table("records", whole, names, len(names))
     size = len(table.columns[0])
@@ -76,7 +77,7 @@ def read_records(
     return Records(table, weights), _for_each_record("groups", groups, whole, size)
 
 
-def read_groups(column: Any, size: int, order: Any, threads: int | None) -> Groups:
+def read_groups(column: Column | None, size: int, order: Any, threads: int | None) -> Groups:
     """Return the groups: in `order`, or else sorted."""
     if column is None:
         distinct, slots, codes = (
@@ -111,21 +112,19 @@ def read_groups(column: Any, size: int, order: Any, threads: int | None) -> Grou
     found = plain_values(distinct)
     if unlisted := [label for label in found if label not in places]:
         raise ValueError(
-            f"groups has {unlisted[0]!r}, which order lacks. Add it, or drop its records."
+            f"groups has {unlisted[0]!r:.80}, which order lacks. Add it, or drop its records."
         )
     return Groups(labels, np.array([places[label] for label in found], np.int64)[slots], codes)
 
 
-def _part(column: Any, some: slice) -> Any:
-    return getattr(column, "iloc", column)[some]
-
-
-def _for_each_record(name: str, given: Any, table: Table, size: int) -> Any:
+def _for_each_record(name: str, given: Any, table: Table, size: int) -> Column | None:
     if given is None:
         return None
     if isinstance(given, str):
         if table.names is None and table.columns:
-            raise ValueError(f"{name} names the column {given!r}, but the records have no names.")
+            raise ValueError(
+                f"{name} names the column {given!r:.80}, but the records have no names."
+            )
         return as_table("records", table, (given,), 1).columns[0]
     column = as_column(one_column(name, list(given) if isinstance(given, Iterator) else given))
     if column.shape != (size,):

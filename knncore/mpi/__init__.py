@@ -8,11 +8,11 @@ try:
 except ImportError as _error:
     raise ImportError("knncore.mpi needs mpi4py and an MPI library. Install them.") from _error
 
+from .._public import publish as _publish
 from ._histograms import histogramdd, sum_histograms
 from ._index import Index, search
 from ._predictors import KNNClassifier, KNNRegressor
 
 __all__ = ["Index", "KNNClassifier", "KNNRegressor", "histogramdd", "search", "sum_histograms"]
 
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_publish(globals())

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._arguments import checked_threads
-from .._frames import in_order, is_frame, names_of
+from .._columns import is_frame
+from .._frames import columns_of, in_order
 from .._histogramdd import Grid, as_density, columns_and_type, counted
 from .._kernels.cpus import asked_threads
 from .._types import Floats, Progress
@@ -61,7 +62,7 @@ def histogramdd(
         group.require_same(edges=[some.tolist() for some in edges])
         if len(set(group.gather(weights is None if len(columns[0]) else None)) - {None}) > 1:
             raise ValueError("weights is given on some ranks and None on others.")
-        counts = counted(columns, edges, weights, count, progress)
+        counts = counted(grid, columns, edges, weights, count, progress)
         group.add_up(counts)
         return as_density(counts, edges) if density else counts, edges
 
@@ -110,7 +111,7 @@ def _require_same_grid(group: Group, grid: Grid, dtype: np.dtype[Any]) -> None:
 
 def _agreed_columns(group: Group, sample: Any) -> tuple[list[NDArray[Any]], np.dtype[Any]]:
     """Return our columns, in the first frame's order, and the type of all ranks' together."""
-    offered = group.gather(names_of(sample) if is_frame(sample) else None)
+    offered = group.gather(columns_of(sample) if is_frame(sample) else None)
     if is_frame(sample) and not is_nothing(sample):
         sample = in_order("sample", sample, next(filter(None, offered), None))
     columns, dtype = ([], None) if sample is None else columns_and_type(sample)

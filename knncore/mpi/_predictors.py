@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arguments import checked_k, choice, positive_integer
 from .._learning import classifier, regressor
+from .._learning.answers import Answers
+from .._learning.ledger import Targets
 from .._learning.predictor import Predictor
-from .._learning.training import Answers
 from .._learning.voters import Falloff, Voters, Weights, checked_falloff, require_votes, weigh
-from .._metric import Metric, MetricLike, as_metric
+from .._metric import Metric, MetricLike, as_metric, defines_gaps
 from .._plan import QUERIES_OF_AN_INDEX
 from .._progress import with_progress
 from .._scaling import Scaling, scaling_lesson
@@ -115,7 +116,14 @@ class _Predictor(Settable):
 
     def _learn_scaling(self, group: Group, metric: Metric, x: RowsLike) -> Scaling:
         lesson = scaling_lesson(self.normalize, metric)
-        common, kind, rows = read_alike(group, "x", x, Metric("euclidean"), False, 1)
+        common, kind, rows = read_alike(
+            group,
+            "x",
+            x,
+            Metric("nan_euclidean" if defines_gaps(metric) else "euclidean"),
+            False,
+            1,
+        )
         if common.layout == "sparse":
             raise TypeError("x is a sparse matrix, but normalize needs dense rows.")
         totals = totals_of(group, lesson, Sample("x", kind, rows))
@@ -162,14 +170,14 @@ class _Predictor(Settable):
         with_progress(progress, len(rows), "row", work)
         return answers, [np.concatenate(parts) for parts in zip(*results, strict=True)], single
 
-    def _fetch(self, targets: NDArray[Any], ids: Ids, ends: Ids) -> NDArray[Any]:
+    def _fetch(self, targets: Targets, ids: Ids, ends: Ids) -> NDArray[Any]:
         """Ask the ranks that hold these rows for their targets."""
         group, flat = self._group, ids.ravel()
         first = ends[group.rank - 1] if group.rank else 0
         each = by_rank(np.searchsorted(ends, flat, "right"), group.size)
         wanted = group.exchange([flat[places] if len(places) else None for places in each])
         replies = group.exchange(
-            [None if some is None else targets[some - first] for some in wanted]
+            [None if some is None else targets.take(some - first, 0) for some in wanted]
         )
         fetched = np.empty((len(flat), targets.shape[1]), targets.dtype)
         for places, reply in zip(each, replies, strict=True):

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._frames import by_meaning, order_of
+from .._columns import shape_of
+from .._frames import order_of
 from .._kinds.kind import Kind
 from .._kinds.tables import Tables
+from .._meanings import by_meaning
 from .._metric import Metric, scheme_from, taught
+from .._numbering import Numbering
 from .._scheme import Scheme
 from .._segment import IdTable, Segment, checked_ids
 from .._storage import own_copy
@@ -49,7 +52,9 @@ def read_shard(
         totals = totals_of(group, lesson, Sample(name, kind, rows, threads))
         # LAPACK's bits may differ from one node to the next.
         metric = group.broadcast(None if group.rank else taught(metric, name, common, *totals))
-    scheme = scheme_from(metric, kind)
+    scheme = scheme_from(metric, kind).after(data)
+    if scheme.meanings:
+        scheme = scheme._replace(was_reordered=any(group.gather(scheme.was_reordered)))
     scheme.require_usable(name, rows, threads)
     ends = np.cumsum(group.gather(len(rows)))
     table = _id_table(group, ids, len(rows), int(ends[group.rank]))
@@ -86,12 +91,16 @@ def is_nothing(data: Any) -> bool:
     """Return whether a rank passed None, or no rows in some form that may say nothing of them."""
     if isinstance(data, list | tuple):
         return not data
-    return data is None or tuple(getattr(data, "shape", ()))[:1] == (0,)
+    return data is None or shape_of(data)[:1] == (0,)
 
 
 def _fresh(kind: Kind) -> Kind:
     """Leave out a table's categories, which each rank numbers in its own way."""
-    return replace(kind, codes=tuple({} for _ in kind.roles)) if isinstance(kind, Tables) else kind
+    return (
+        replace(kind, codes=tuple(Numbering() for _ in kind.roles))
+        if isinstance(kind, Tables)
+        else kind
+    )
 
 
 def _offer(kind: Kind, rows: Stored) -> tuple[Kind, Mask | None]:
@@ -112,8 +121,8 @@ def _agreed(name: str, offers: Sequence[tuple[Any, Any]]) -> Kind:
             role = kind.roles[there]
             if has_values[there] and roles.setdefault(place, role) != role:
                 raise TypeError(
-                    f"Column {first.columns[place] if first.columns else place!r} of {name} holds "
-                    f"a {roles[place]} on one rank and a {role} on another. Give it one type."
+                    f"Column {first.columns[place] if first.columns else place!r:.80} of {name} "
+                    f"holds a {roles[place]} on one rank and a {role} on another. Give it one type."
                 )
     return replace(first, roles=tuple(roles.get(*own) for own in enumerate(first.roles)))
 

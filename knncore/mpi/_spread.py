@@ -142,7 +142,7 @@ class Spread:
         replies: list[Any] = [None] * self.group.size
         if guests:
             queries, limits, own_ids = zip(*guests.values(), strict=True)
-            rows = gather([(self.shard.scheme.read("queries", q, 1)[0], None) for q in queries])
+            rows = gather([(self.shard.scheme.kind.read("queries", q)[0], None) for q in queries])
             answers, first = search(rows, np.concatenate(limits), np.concatenate(own_ids)), 0
             for rank, some in zip(guests, limits, strict=True):
                 replies[rank] = tuple(answer[first : first + len(some)] for answer in answers)

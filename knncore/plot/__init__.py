@@ -1,10 +1,10 @@
 """Pictures of predictors. Each function draws on Matplotlib axes, and returns them."""
 
+from .._public import publish as _publish
 from ._neighbors import neighbors
 from ._regions import decision_regions
 from ._scores import k_scores
 
 __all__ = ["decision_regions", "k_scores", "neighbors"]
 
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_publish(globals())

@@ -54,9 +54,9 @@ def decision_regions(
         raise ValueError(f"resolution is {size:,}, but the limit is {_FINEST:,}.")
     ends = _around(scene.rows, model) if limits is None else as_numbers("limits", limits)
     if ends.shape != (2, 2) or not (np.isfinite(ends).all() and (ends[:, 0] < ends[:, 1]).all()):
-        raise ValueError(f"limits is {limits!r}, but must be ((left, right), (bottom, top)).")
+        raise ValueError(f"limits is {limits!r:.80}, but must be ((left, right), (bottom, top)).")
     centres = [np.linspace(low, high, 2 * size + 1)[1::2] for low, high in ends]
-    grid = np.stack(np.meshgrid(*centres), axis=-1).reshape(-1, 2)
+    grid = scene.scheme.named(np.stack(np.meshgrid(*centres), axis=-1).reshape(-1, 2))
     try:
         predictions = model.predict(grid)
     except ValueError as error:

@@ -33,7 +33,8 @@ class Scene:
     def __init__(self, model: Any) -> None:
         require_predictor(model)
         training = model._trained()
-        kind, self._scaling = training.index._store.latest.scheme.kind, training.scaling
+        self.scheme, self._scaling = training.index._store.latest.scheme, training.scaling
+        kind = self.scheme.kind
         answers, self.ids = training.answers, training.index.ids
         rows = training.index.rows(self.ids)
         if kind.label not in ("numbers", "objects") or np.ndim(rows) != 2:
@@ -44,7 +45,7 @@ class Scene:
         self._columns = (self._scaling or kind).columns
         if self._scaling:
             self.rows = self._scaling.undo(self.rows)
-        self._values = answers.ledger.targets[answers.ledger.places(self.ids), 0]
+        self._values = answers.ledger.targets.take(answers.ledger.places(self.ids), 0)[:, 0]
         self._classes = answers.classes[0] if answers.classes else None
         if self._classes:
             self._values, count = self._classes.places[self._values], len(self._classes.labels)
@@ -55,7 +56,9 @@ class Scene:
 
     def read(self, query: Any) -> Floats:
         """Return one query as a row."""
-        rows, _ = as_queries("query", query, self.rows.shape[1], self._columns)
+        rows, _ = as_queries(
+            "query", self.scheme.in_order(query), self.rows.shape[1], self._columns, True
+        )
         if len(rows) != 1:
             raise ValueError(f"query has {len(rows)} rows, but a picture shows one.")
         return np.asarray(rows[0], np.float64)
@@ -64,18 +67,18 @@ class Scene:
         """Return the positions of two features, which are given by name or by position."""
         width = self.rows.shape[1]
         if isinstance(features, str) or len(features) != 2:
-            raise ValueError(f"features is {features!r}, but must be two names or positions.")
+            raise ValueError(f"features is {features!r:.80}, but must be two names or positions.")
         if self._columns and any(isinstance(feature, str) for feature in features):
             return order_of("The model", self._columns, tuple(features)) or [0, 1]
         if not all(feature in range(width) for feature in features):
-            raise ValueError(f"features is {features!r}, but the model has {width} columns.")
+            raise ValueError(f"features is {features!r:.80}, but the model has {width} columns.")
         return [range(width).index(feature) for feature in features]  # type: ignore[arg-type]
 
     def colours_of(self, predictions: NDArray[Any]) -> Floats:
         """Return the RGBA colour of each prediction."""
         if not self._classes:
             return np.asarray(self._shades.to_rgba(predictions))
-        return np.asarray(self._palette[self._classes.places[self._classes.admit(predictions)[1]]])
+        return np.asarray(self._palette[self._classes.places_of(predictions)])
 
     def draw(self, ax: Axes, places: list[int], extras: Sequence[tuple[Any, str]] = ()) -> None:
         """Draw the rows, name the axes, and add a legend, which ends with `extras`."""

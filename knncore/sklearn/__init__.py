@@ -1,5 +1,6 @@
 """scikit-learn's neighbour estimators, on knncore's engine. Change the import, and no more."""
 
+from .._public import publish as _publish
 from ._estimators import (
     KNeighborsClassifier,
     KNeighborsRegressor,
@@ -20,6 +21,4 @@ __all__ = [
     "RadiusNeighborsTransformer",
 ]
 
-# Pickles record the module, and only the public one is sure to last.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_publish(globals())

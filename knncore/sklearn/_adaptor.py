@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._index import Index
 from .._learning.voters import checked_falloff
 from .._metric import Metric, defines_gaps
-from .._numbers import is_sparse
+from .._public import in_default_float_state
+from .._values import is_sparse
 from ._measures import is_a_name_of_ours, is_only_ours, is_only_theirs, our_metric
 
 _TREES = {"ball_tree": BallTree, "kd_tree": KDTree}
@@ -39,7 +40,9 @@ class Adaptor:
     def __getattr__(self, name: str) -> Any:
         """Build `_tree` only if scikit-learn's own code asks for it."""
         if name != "_tree" or "_fit_method" not in vars(self):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            raise AttributeError(
+                f"{type(self).__name__!r:.80} object has no attribute {name!r:.80}"
+            )
         tree, params = _TREES.get(self._fit_method), self.effective_metric_params_
         return tree and tree(self._fit_X, self.leaf_size, metric=self.effective_metric_, **params)
 
@@ -52,6 +55,7 @@ class Adaptor:
         twin = self._twin(metric="euclidean") if is_a_name_of_ours(self.metric) else self
         super(Adaptor, twin)._validate_params()  # type: ignore[misc]
 
+    @in_default_float_state
     def _fit(self, X: Any, y: Any = None) -> Any:
         """Fit a twin, so that a failure leaves this one as it was."""
         twin = self._twin(_index=None, _reads_items=is_only_ours(self.metric, X))
@@ -127,7 +131,7 @@ class Adaptor:
         converts = self._fit_method == "brute" and self.metric in PAIRWISE_BOOLEAN_FUNCTIONS
         if converts and not rows.dtype == self._fit_X.dtype == bool:
             message = f"Data was converted to boolean for metric {self.metric}"
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
         return _for(metric, rows)
 
     def _as_batch(self, X: Any) -> Any:
@@ -151,5 +155,7 @@ class Adaptor:
 
 
 def _for(metric: Metric, rows: Any) -> Any:
-    """Give a callable floats, as scikit-learn does: differences of small integers would wrap."""
-    return rows.astype(np.float64) if metric.name == "callable" and rows.dtype.kind != "f" else rows
+    """Convert as scikit-learn does. A callable gets floats, since small integers would wrap."""
+    if metric.name == "callable" and rows.dtype.kind != "f":
+        return rows.astype(np.float64)
+    return rows != 0 if metric._definition.entry.kinds[0].label == "bits" else rows

@@ -10,7 +10,7 @@ from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 
 from .._catalogue import CATALOGUE, NAMES
 from .._metric import Metric
-from .._numbers import is_sparse
+from .._values import is_sparse
 
 THEIR_NAMES = frozenset().union(*VALID_METRICS.values())
 _RENAMED = {"sokalmichener": "rogerstanimoto"}

@@ -116,10 +116,14 @@ class WithinRadius(Adaptor):
         if index is None or (sort_results and not return_distance) or self._refuses(X):
             arguments = X, radius, return_distance, sort_results
             found = super().radius_neighbors(*arguments)  # type: ignore[misc]
-            if self._reads_a_graph(X):
-                _put_in_order(found if return_distance else (found,), sort_results)
+            if self._reads_a_graph(X) and sort_results:
+                _break_ties(*found)
             return found
-        queries = index.rows(index.ids) if X is None else self._checked(X, index.metric)
+        queries = (
+            index._store.latest.scheme.named(index.rows(index.ids))
+            if X is None
+            else self._checked(X, index.metric)
+        )
         radius = self.radius if radius is None else radius
         distances, positions, offsets = index.query_radius(queries, radius, threads=self._threads())
         if X is None:
@@ -135,12 +139,10 @@ class WithinRadius(Adaptor):
         return _apart(positions, offsets)
 
 
-def _put_in_order(found: tuple[NDArray[Any], ...], by_distance: bool) -> None:
-    """Order each query's neighbours by position, which is the last part, or by distance first."""
-    for i, positions in enumerate(found[-1]):
-        order = np.lexsort((positions, found[0][i]) if by_distance else (positions,))
-        for part in found:
-            part[i] = part[i][order]
+def _break_ties(distances: NDArray[Any], positions: NDArray[Any]) -> None:
+    """Order each query's neighbours by distance, and then by position."""
+    for i, order in enumerate(map(np.lexsort, zip(positions, distances, strict=True))):
+        distances[i], positions[i] = distances[i][order], positions[i][order]
 
 
 def _apart(flat: NDArray[Any], offsets: Ids) -> NDArray[Any]:

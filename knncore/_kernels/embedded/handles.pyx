@@ -51,7 +51,7 @@ cdef object view_of(const void* values, int64_t count, dtype):
 
 cdef Owner owner_of(metric, scheme):
     kind, (kernel, limits, _, _) = scheme.kind, scheme.recipe
-    is_packed = kind.label == "bits" and kind.packed
+    is_packed = kind.label == "words" or (kind.label == "bits" and kind.packed)
     if type(kernel) is not Measure or not (is_packed or kind.label in ("numbers", "counts")):
         raise TypeError(f"{metric.name} is not compiled for dense rows or packed bits.")
     cdef Owner owner = Owner()
@@ -59,8 +59,7 @@ cdef Owner owner_of(metric, scheme):
     owner.held.append(kernel)
     owner.handle.form = Form(
         kind.empty().shape[1], limits.smallest, limits.largest, limits.pole or INFINITY,
-        limits.not_negative, limits.has_gaps, is_packed,
-        255 >> kind.n_bits % 8 if is_packed and kind.n_bits % 8 else 0,
+        limits.not_negative, limits.has_gaps, is_packed, kind.spare_bits if is_packed else 0,
     )
     owner.handle.distance = (<Measure>kernel).values()
     return owner

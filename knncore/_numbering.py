@@ -1,0 +1,43 @@
+"""Codes for categories and classes, which grow at a cost that follows the new values alone."""
+
+from collections.abc import Hashable, Iterable
+from copy import copy
+from typing import Any
+
+UNKNOWN = -1
+
+
+class Numbering:
+    """Values, numbered in the order of their arrival. What a holder sees of it never changes.
+
+    Later versions share its storage, and add to that.
+    """
+
+    def __init__(self, values: Iterable[Hashable] = ()) -> None:
+        self._values = list(values)
+        self._codes = {value: code for code, value in enumerate(self._values)}
+        self.size = len(self._values)
+        self.are_text = frozenset(isinstance(value, str) for value in self._values)
+
+    def code_of(self, value: Hashable) -> int:
+        """Return the value's code, or UNKNOWN."""
+        code = self._codes.get(value, UNKNOWN)
+        return code if code < self.size else UNKNOWN
+
+    def values_of(self, codes: Iterable[int]) -> list[Any]:
+        """Return the value of each code, and None for UNKNOWN."""
+        return [None if code == UNKNOWN else self._values[code] for code in codes]
+
+    def extended(self, values: Iterable[Hashable]) -> "Numbering":
+        """Return the version that has these values too."""
+        new = [value for value in dict.fromkeys(values) if self.code_of(value) == UNKNOWN]
+        if not new:
+            return self
+        if len(self._values) > self.size:  # Another version, perhaps a failed one, has the room.
+            return Numbering(self._values[: self.size] + new)
+        after = copy(self)
+        after._values += new
+        after._codes.update(zip(new, range(self.size, self.size + len(new)), strict=True))
+        after.size += len(new)
+        after.are_text |= {isinstance(value, str) for value in new}
+        return after

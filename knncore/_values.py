@@ -1,0 +1,112 @@
+"""Single values and tensors, as users bring them.
+
+Types are asked and not instances, since a pandas frame shows each of its columns as an attribute.
+"""
+
+from collections.abc import Callable, Collection
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_PLAIN_TYPES = frozenset({str, int, float, bool, type(None), list, tuple})
+_OF_TABLES = ("columns", "factorize", "to_list", "to_pylist")  # No tensor has these.
+
+
+def offers(value: Any, attribute: str) -> bool:
+    """Return whether the type of `value` has this method or property."""
+    return _has(type(value), attribute)
+
+
+def is_missing(value: Any) -> bool:
+    """Return whether `value` is None, NaN, NaT, pandas's NA or masked."""
+    if value is None or type(value).__name__ in ("NAType", "MaskedConstant"):
+        return True
+    return (value != value) is True or (value != value) is np.True_
+
+
+def is_masked(values: Any) -> bool:
+    """Return whether `values` is a masked array with a masked value."""
+    return isinstance(values, np.ndarray) and offers(values, "mask") and np.ma.is_masked(values)
+
+
+def is_sparse(values: Any) -> bool:
+    """Return whether `values` is one of SciPy's sparse matrices."""
+    return offers(values, "tocsr")
+
+
+def is_scalar(value: Any) -> bool:
+    """Return whether `value` is one value, and no row or column of them."""
+    if isinstance(value, str | bytes):
+        return True
+    if _is_tensor(type(value)):
+        return bool((value if hasattr(value, "ndim") else from_tensor(value)).ndim == 0)
+    return not offers(value, "__len__")
+
+
+def is_tensor(value: Any) -> bool:
+    """Return whether `value` is another library's array, and no table or column of one."""
+    return not isinstance(value, np.ndarray) and _is_tensor(type(value))
+
+
+def from_tensor(tensor: Any) -> NDArray[Any]:
+    """Return NumPy's view of any array."""
+    if offers(tensor, "detach"):  # PyTorch shows no values that it is tracking gradients for.
+        tensor = tensor.detach()
+    return np.asanyarray(tensor) if offers(tensor, "__array__") else np.from_dlpack(tensor)
+
+
+def unwrapped(value: Any) -> Any:
+    """Return a tensor as an array, and what has no dimension as its value."""
+    if type(value) in _PLAIN_TYPES or (type(value) is np.ndarray and value.ndim):
+        return value
+    if offers(value, "as_py"):  # Arrow's scalars.
+        return value.as_py()
+    if not _is_tensor(type(value)):
+        return value
+    array = from_tensor(value)
+    return array if array.ndim else array[()]
+
+
+def all_unwrapped(values: Any) -> Any:
+    """Return a sequence itself, or a list of its values if any needs to be unwrapped."""
+    if any(_is_tensor(kind) or _has(kind, "as_py") for kind in set(map(type, values))):
+        return list(map(unwrapped, values))
+    return values
+
+
+def objects(values: Collection[Any]) -> NDArray[Any]:
+    """Return a flat array that keeps each value's type. NumPy would make NaN beside text 'nan'."""
+    return np.fromiter(values, object, len(values))
+
+
+def typed(values: Any) -> NDArray[Any]:
+    """Return a flat array, of a plain dtype if that changes no value and wastes little room."""
+    types = set(map(type, values))
+    if all(
+        issubclass(kind, np.generic) or kind in (bool, int, float, str, bytes) for kind in types
+    ):
+        are_text = [issubclass(kind, str | bytes) for kind in types]
+        if any(are_text) and not all(are_text):
+            return objects(values)
+        texts = values if any(are_text) else ()
+        # NumPy gives every string the room of the longest.
+        padded = len(values) * max(map(len, texts), default=0)
+        if padded <= 8 * sum(map(len, texts)) + 64 * len(values) + (1 << 16):
+            plain = np.asarray(values)
+            if plain.tolist() == list(values):
+                return plain
+    return objects(values)
+
+
+def _is_tensor_type(kind: type) -> bool:
+    if kind in _PLAIN_TYPES or issubclass(kind, np.generic):
+        return False
+    is_array = hasattr(kind, "__array__") or hasattr(kind, "__dlpack__")
+    return is_array and not any(hasattr(kind, name) for name in _OF_TABLES)
+
+
+# Cached, since hasattr builds an exception for each miss.
+_has: Callable[[type, str], bool] = lru_cache(maxsize=1024)(hasattr)
+_is_tensor: Callable[[type], bool] = lru_cache(maxsize=256)(_is_tensor_type)
