@@ -23,7 +23,7 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     INSTRUCTION_SETS |= {"avx2": (32, AVX2), "avx512": (64, AVX512)}
 if platform.machine().lower() in ("aarch64", "arm64"):
     INSTRUCTION_SETS |= {"neon": (16, ["-DKNNCORE_NEON"])}
-CPP_SOURCES = {"isa": ["csrc/cpu.cpp"], "team": ["csrc/team.cpp"]}
+CPP_SOURCES = {"isa": ["csrc/runtime/cpu.cpp"], "team": ["csrc/runtime/team.cpp"]}
 JOBS = min(os.cpu_count() or 1, 8)
 
 
@@ -34,7 +34,7 @@ class BuildKernels(build_ext):
         if ext.name == "knncore._kernels.isa":
             with ThreadPoolExecutor(JOBS) as pool:
                 objects = [
-                    pool.submit(self.compile_for, name, f"csrc/{stem}.cpp")
+                    pool.submit(self.compile_for, name, f"csrc/tables/{stem}.cpp")
                     for name in INSTRUCTION_SETS
                     for stem in ("measure_table", "item_table", f"isa_{name}")
                 ]

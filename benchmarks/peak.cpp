@@ -3,9 +3,9 @@
 #include <chrono>
 #include <cstdio>
 
-#include "engine_maddubs.h"
+#include "screen/engine_maddubs.h"
 #if KNNCORE_VECTOR_BYTES == 64
-#include "engine_vnni.h"
+#include "screen/engine_vnni.h"
 #endif
 
 using namespace knncore;

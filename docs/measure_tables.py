@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from knncore import Metric
-from knncore._catalogue import AXIOMS, CATALOGUE
+from knncore._measures.catalogue import AXIOMS, CATALOGUE
 
 PAGE = Path(__file__).with_name("metrics.md")
 

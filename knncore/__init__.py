@@ -12,65 +12,65 @@ from ._kernels import isa as _isa  # noqa: F401  Chooses the instruction set.
 from ._version import __version__ as __version__
 
 with _contextlib.suppress(ImportError):
-    from . import _threadpool  # noqa: F401
+    from ._kernels.threads import threadpool as _threadpool  # noqa: F401
 
 # A name's module is imported when the name is first used, so a program pays only for what it uses.
 _MODULES = {
-    "AxiomReport": "_axioms",
-    "Counterexample": "_axioms",
+    "AxiomReport": "_measures.axioms",
+    "Counterexample": "_measures.axioms",
     "Explanation": "_learning.explanation",
-    "Index": "_index",
+    "Index": "_index.index",
     "KNNClassifier": "_learning.classifier",
     "KNNRegressor": "_learning.regressor",
     "KScores": "_learning.select_k",
-    "Metric": "_metric",
-    "Neighbors": "_types",
-    "Pairs": "_types",
-    "RadiusNeighbors": "_types",
-    "RangeScaler": "_scaling",
-    "check_axioms": "_axioms",
-    "get_include": "_config",
-    "histogramdd": "_histogramdd",
-    "list_metrics": "_metric",
-    "merge": "_merge",
-    "paired": "_distances",
-    "pairwise": "_distances",
-    "search": "_search",
+    "Metric": "_measures.metric",
+    "Neighbors": "_base.types",
+    "Pairs": "_base.types",
+    "RadiusNeighbors": "_base.types",
+    "RangeScaler": "_learning.scaling",
+    "check_axioms": "_measures.axioms",
+    "get_include": "_kernels.config",
+    "histogramdd": "_histograms.histogramdd",
+    "list_metrics": "_measures.metric",
+    "merge": "_search.merge",
+    "paired": "_measures.distances",
+    "pairwise": "_measures.distances",
+    "search": "_search.search",
     "select_k": "_learning.select_k",
-    "show_config": "_config",
-    "top_k": "_top_k",
+    "show_config": "_kernels.config",
+    "top_k": "_search.top_k",
 }
 _SUBPACKAGES = ("dask", "diagnostics", "ensembles", "mpi", "plot", "sklearn")
 
 if _typing.TYPE_CHECKING:
-    from ._axioms import AxiomReport as AxiomReport
-    from ._axioms import Counterexample as Counterexample
-    from ._axioms import check_axioms as check_axioms
-    from ._config import get_include as get_include
-    from ._config import show_config as show_config
-    from ._distances import paired as paired
-    from ._distances import pairwise as pairwise
-    from ._histogramdd import histogramdd as histogramdd
-    from ._index import Index as Index
+    from ._base.types import Neighbors as Neighbors
+    from ._base.types import Pairs as Pairs
+    from ._base.types import RadiusNeighbors as RadiusNeighbors
+    from ._histograms.histogramdd import histogramdd as histogramdd
+    from ._index.index import Index as Index
+    from ._kernels.config import get_include as get_include
+    from ._kernels.config import show_config as show_config
     from ._learning.classifier import KNNClassifier as KNNClassifier
     from ._learning.explanation import Explanation as Explanation
     from ._learning.regressor import KNNRegressor as KNNRegressor
+    from ._learning.scaling import RangeScaler as RangeScaler
     from ._learning.select_k import KScores as KScores
     from ._learning.select_k import select_k as select_k
-    from ._merge import merge as merge
-    from ._metric import Metric as Metric
-    from ._metric import list_metrics as list_metrics
-    from ._scaling import RangeScaler as RangeScaler
-    from ._search import search as search
-    from ._top_k import top_k as top_k
-    from ._types import Neighbors as Neighbors
-    from ._types import Pairs as Pairs
-    from ._types import RadiusNeighbors as RadiusNeighbors
+    from ._measures.axioms import AxiomReport as AxiomReport
+    from ._measures.axioms import Counterexample as Counterexample
+    from ._measures.axioms import check_axioms as check_axioms
+    from ._measures.distances import paired as paired
+    from ._measures.distances import pairwise as pairwise
+    from ._measures.metric import Metric as Metric
+    from ._measures.metric import list_metrics as list_metrics
+    from ._search.merge import merge as merge
+    from ._search.search import search as search
+    from ._search.top_k import top_k as top_k
 else:
     __all__ = list(_MODULES)
 
     def _imported(module: str) -> object:
-        from ._kernels.process import call_in_default_float_state  # Modules compute constants.
+        from ._base.process import call_in_default_float_state  # Modules compute constants.
 
         return call_in_default_float_state(_importlib.import_module, (f"{__name__}.{module}",), {})
 

@@ -7,15 +7,15 @@ returns.
 from libc.math cimport INFINITY, isnan
 
 from ._kernels.csrc cimport DefaultFloatState, Rows
-from ._kernels.embedded cimport calls
-from ._kernels.embedded.forms cimport Form, is_usable, plain_form, read_rows
-from ._kernels.embedded.handles cimport (
+from ._capi cimport calls
+from ._capi.forms cimport Form, is_usable, plain_form, read_rows
+from ._capi.handles cimport (
     Handle, free_handle, handle_of_bins, handle_of_index, handle_of_metric, handle_of_name,
     handle_of_rows,
 )
-from ._kernels.matrix cimport fill_alone
-from ._kernels.rows cimport row_start, value_at
-from ._kernels.top_k cimport select_alone
+from ._kernels.distances.matrix cimport fill_alone
+from ._kernels.memory.rows cimport row_start, value_at
+from ._kernels.selection.top_k cimport select_alone
 
 
 cdef inline int status_of(bint had_memory) noexcept nogil:

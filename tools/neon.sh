@@ -33,7 +33,7 @@ CFLAGS=$flags CXXFLAGS=$flags emulated cortex-a53 setup.py -q build_ext -i
 check() {
   emulated "$1" -c "import knncore; knncore.show_config()" | grep "neon ($2 screen)"
   emulated "$1" tools/digest.py --without-libm | diff "$WORK/native.txt" -
-  emulated "$1" -m pytest -q -p no:cacheprovider tests/test_bounds.py -k neon
+  emulated "$1" -m pytest -q -p no:cacheprovider tests/kernels/test_bounds.py -k neon
 }
 export OPENBLAS_NUM_THREADS=1
 check cortex-a53 smull &

@@ -13,8 +13,8 @@ case $kind in
   thread)
     flags=-fsanitize=thread runtime=libtsan.so
     # Files that import Polars are left out, since it cannot be loaded under this sanitizer.
-    tests=(tests/test_{top_k,histogramdd,similarity,compiled_api,shards,updates,search,trees}.py
-      tests/test_{every_measure,process}.py -n auto -k "not generic and not avx512")
+    tests=(tests/{search,kernels,histograms,capi} tests/*/test_{similarity,updates,every_measure,process}.py
+      -n auto -k "not generic and not avx512")
     ;;
   *)
     echo "Choose address or thread." >&2

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "alphabet.h"
+#include "items/alphabet.h"
 
 namespace knncore {
 namespace {

@@ -2,7 +2,7 @@
 // Unicode.
 #pragma once
 
-#include "meeting.h"
+#include "items/comparison.h"
 
 namespace knncore {
 namespace {

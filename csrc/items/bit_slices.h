@@ -5,7 +5,7 @@
 // That takes five logical operations a column, and nothing where the query is false.
 #pragma once
 
-#include "../simd.h"
+#include "simd/simd.h"
 
 namespace knncore {
 namespace {

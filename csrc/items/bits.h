@@ -2,9 +2,9 @@
 // many.
 #pragma once
 
-#include "bit_slices.h"
-#include "boolean_measures.h"
-#include "meeting.h"
+#include "items/bit_slices.h"
+#include "items/boolean_measures.h"
+#include "items/comparison.h"
 
 namespace knncore {
 namespace {

@@ -6,7 +6,7 @@
 // one correctly rounded quotient of whole numbers, so rounding keeps that order. Yule's is exempt.
 #pragma once
 
-#include "../measures.h"
+#include "distances/measures.h"
 
 namespace knncore {
 namespace {

@@ -2,8 +2,8 @@
 // on a path, and warping of the projections, in turn. docs/metrics.md has the steps.
 #pragma once
 
-#include "series.h"
-#include "small_svd.h"
+#include "items/series.h"
+#include "items/small_svd.h"
 
 namespace knncore {
 namespace {

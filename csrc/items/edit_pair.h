@@ -2,8 +2,8 @@
 // most its `limit`, and otherwise gives some larger number.
 #pragma once
 
-#include "alphabet.h"
-#include "edit_steps.h"
+#include "items/alphabet.h"
+#include "items/edit_steps.h"
 
 namespace knncore {
 namespace {

@@ -2,7 +2,7 @@
 // a vector with a pattern in each lane. `eq` marks where the pattern has the text's next letter.
 #pragma once
 
-#include "../simd.h"
+#include "simd/simd.h"
 
 namespace knncore {
 namespace {

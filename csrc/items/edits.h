@@ -5,7 +5,7 @@
 // and only then is the distance computed. Longer rows, and a few queries, go pair by pair.
 #pragma once
 
-#include "edit_pair.h"
+#include "items/edit_pair.h"
 
 namespace knncore {
 namespace {

@@ -1,7 +1,7 @@
 // A time series as it is stored: the number of channels, and then the points one after another.
 #pragma once
 
-#include "meeting.h"
+#include "items/comparison.h"
 
 namespace knncore {
 namespace {

@@ -2,7 +2,7 @@
 // has the same bits everywhere.
 #pragma once
 
-#include "meeting.h"
+#include "items/comparison.h"
 
 namespace knncore {
 namespace {

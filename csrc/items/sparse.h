@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "sparse_pair.h"
+#include "items/sparse_pair.h"
 
 namespace knncore {
 namespace {

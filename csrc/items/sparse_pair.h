@@ -2,8 +2,8 @@
 // partial sum, so skipping it keeps the bits of the dense rows.
 #pragma once
 
-#include "../measures.h"
-#include "meeting.h"
+#include "distances/measures.h"
+#include "items/comparison.h"
 
 namespace knncore {
 namespace {

@@ -13,7 +13,7 @@
 
 #include <algorithm>
 
-#include "series.h"
+#include "items/series.h"
 
 namespace knncore {
 namespace {

@@ -184,7 +184,7 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
     const char* compiler_name()
 
 
-cdef extern from "team.h" namespace "knncore" nogil:
+cdef extern from "runtime/team.h" namespace "knncore" nogil:
     ctypedef struct Worker:
         int index
 
@@ -204,7 +204,7 @@ cdef extern from "team.h" namespace "knncore" nogil:
     void* stop_own_team(Outcome)
 
 
-cdef extern from "float_state.h" namespace "knncore" nogil:
+cdef extern from "runtime/float_state.h" namespace "knncore" nogil:
     cppclass DefaultFloatState:
         void enter()
 

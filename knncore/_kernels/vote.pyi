@@ -1,4 +1,4 @@
-from .._types import Floats, Ids, Mask
+from .._base.types import Floats, Ids, Mask
 
 def weights_of(
     distances: Floats, power: int, priors: Floats | None = None, given: Floats | None = None

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, frexp, ldexp
 from libc.stdint cimport int64_t
 
-from .rows cimport address, new_doubles
+from .memory.rows cimport address, new_doubles
 
 import numpy as np
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._cached import cached
-from .._labels import plain_values
-from .._numbering import UNKNOWN, Numbering
-from .._targets import as_weights, encode_labels, joined_labels, order_of_labels
-from .._types import Floats, Ids
-from .._values import all_unwrapped
+from .._base.cached import cached
+from .._base.types import Floats, Ids
+from .._base.values import all_unwrapped
+from .._items.labels import plain_values
+from .._items.numbering import UNKNOWN, Numbering
+from .._items.targets import as_weights, encode_labels, joined_labels, order_of_labels
 
 _NONE = np.empty(0, np.int64)
 

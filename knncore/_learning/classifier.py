@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import choice
+from .._base.arguments import choice
+from .._base.public import public
+from .._base.types import Floats, Ids, Normalize, Progress, RowsLike
 from .._kernels.vote import vote
-from .._metric import MetricLike
-from .._public import public
-from .._types import Floats, Ids, Normalize, Progress, RowsLike
-from .answers import Answers
+from .._measures.metric import MetricLike
 from .predictor import Predictor
-from .voters import Voters, Weights
+from .targets import Answers
+from .voting import Voters, Weights
 
 TIES = ("nearest", "lowest")
 

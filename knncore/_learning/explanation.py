@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._public import public
-from .._text import shown, table
-from .._types import Floats, Ids
+from .._base.public import public
+from .._base.text import shown, table
+from .._base.types import Floats, Ids
 
 _QUERIES_SHOWN = 5
 _NEIGHBOURS_SHOWN = 15

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import checked_k, checked_threads, require_memory
-from .._progress import share_of
-from .._segment import IdTable, Segment
-from .._snapshot import Snapshot
-from .._store import Store
-from .._types import Floats, Report, RowsLike
-from .answers import Answers
+from .._base.arguments import checked_k, checked_threads, require_memory
+from .._base.progress import share_of
+from .._base.types import Floats, Report, RowsLike
+from .._index.snapshot import Snapshot
+from .._index.store import Store
+from .._search.segment import IdTable, Segment
 from .predictor import VALUES_PER_BATCH, Predictor
+from .targets import Answers
 from .training import Training
 
 

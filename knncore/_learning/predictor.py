@@ -7,20 +7,20 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import checked_k, checked_threads, positive_integer, require_memory
-from .._index import Index
-from .._metric import MetricLike, as_metric, defines_gaps
-from .._pickling import require_readable, stamped
-from .._progress import share_of, with_progress
-from .._protocols import Supervised, feature_names
-from .._scaling import learn_scaling
-from .._snapshot import Snapshot
-from .._targets import as_weights
-from .._types import Floats, Ids, Normalize, Progress, Report, RowsLike
-from .answers import Answers
+from .._base.arguments import checked_k, checked_threads, positive_integer, require_memory
+from .._base.pickling import require_readable, stamped
+from .._base.progress import share_of, with_progress
+from .._base.types import Floats, Ids, Normalize, Progress, Report, RowsLike
+from .._index.index import Index
+from .._index.snapshot import Snapshot
+from .._items.targets import as_weights
+from .._measures.metric import MetricLike, as_metric, defines_gaps
 from .explanation import Explanation
+from .protocols import Supervised, feature_names
+from .scaling import learn_scaling
+from .targets import Answers
 from .training import Training, state_from_format_1
-from .voters import Electorate, Voters, Weights, checked_falloff, require_votes
+from .voting import Electorate, Voters, Weights, checked_falloff, require_votes
 
 VALUES_PER_BATCH = 1 << 21
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from .._base.public import public
+from .._base.types import Floats
 from .._kernels.vote import weighted_means
-from .._public import public
-from .._types import Floats
-from .answers import Answers
 from .predictor import Predictor
+from .targets import Answers
 
 
 @public

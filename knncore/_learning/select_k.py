@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import checked_k
-from .._progress import with_progress
-from .._public import public
-from .._types import Floats, Ids, Progress, RowsLike
+from .._base.arguments import checked_k
+from .._base.progress import with_progress
+from .._base.public import public
+from .._base.types import Floats, Ids, Progress, RowsLike
 from .classifier import KNNClassifier
 from .leave_one_out import LeaveOneOut
 from .regressor import KNNRegressor

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._ragged import Ragged
-from .._storage import appended
-from .._types import Floats, Ids
+from .._base.types import Floats, Ids
+from .._items.ragged import Ragged
+from .._items.storage import appended
 
 
 @dataclass(frozen=True, eq=False)

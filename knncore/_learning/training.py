@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .._arguments import as_ids
-from .._index import Index
-from .._pickled_index import state_of
-from .._scaling import Scaling
-from .._segment import checked_ids
-from .._snapshot import Snapshot
-from .._types import Ids, RowsLike, Stored
-from .answers import Answers
-from .voters import WeightedRows
+from .._base.arguments import as_ids
+from .._base.types import Ids, RowsLike, Stored
+from .._index.index import Index
+from .._index.pickled import state_of
+from .._index.snapshot import Snapshot
+from .._search.segment import checked_ids
+from .scaling import Scaling
+from .targets import Answers
+from .voting import WeightedRows
 
 
 class Training:

@@ -5,7 +5,7 @@ try:
 except ImportError as _error:
     raise ImportError("knncore.dask needs Dask. Install 'dask[array]'.") from _error
 
-from .._public import publish as _publish
+from .._base.public import publish as _publish
 from ._histogramdd import histogramdd
 from ._search import search
 

@@ -14,7 +14,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from .._public import in_default_float_state
+from .._base.public import in_default_float_state
 
 PARTS_PER_JOIN = 8
 

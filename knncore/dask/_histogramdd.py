@@ -10,10 +10,10 @@ import numpy as np
 from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
-from .._arguments import checked_threads
-from .._histogramdd import Grid, as_density, columns_and_type, counted
-from .._numbers import as_numbers
-from .._types import Floats
+from .._base.arguments import checked_threads
+from .._base.types import Floats
+from .._histograms.histogramdd import Grid, as_density, columns_and_type, counted
+from .._items.numbers import as_numbers
 from ._chunks import derived, in_whole_rows, is_lazy, total_over
 from ._passes import anew
 

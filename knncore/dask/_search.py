@@ -8,18 +8,18 @@ import numpy as np
 from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
-from .._arguments import checked_k, checked_threads
-from .._kinds.kind import Kind
-from .._meanings import in_order
-from .._merge import joined
-from .._metric import Metric, MetricLike, as_metric, scheme_for, taught
-from .._pieces import Piece
-from .._plan import Planner
-from .._public import in_default_float_state
-from .._queries import require_room_for_nearest
-from .._storage import bytes_per_row
-from .._types import Neighbors
-from .._values import is_sparse
+from .._base.arguments import checked_k, checked_threads
+from .._base.public import in_default_float_state
+from .._base.types import Neighbors
+from .._base.values import is_sparse
+from .._items.kinds.kind import Kind
+from .._items.meanings import in_order
+from .._items.storage import bytes_per_row
+from .._measures.metric import Metric, MetricLike, as_metric, scheme_for, taught
+from .._search.chunks import Piece
+from .._search.merge import joined
+from .._search.planner import Planner
+from .._search.searcher import require_room_for_nearest
 from ._chunks import (
     PARTS_PER_JOIN,
     as_it_is,

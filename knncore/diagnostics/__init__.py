@@ -1,6 +1,6 @@
 """Answers the questions that decide whether k-NN can work on some data. Each result prints."""
 
-from .._public import publish as _publish
+from .._base.public import publish as _publish
 from ._drift import Drift, drift
 from ._emptiness import Emptiness, emptiness
 from ._features import FeatureSelection, select_features

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arguments import checked_k, positive_integer
-from .._metric import MetricLike
-from .._progress import share_of, with_progress
-from .._storage import gather
-from .._types import Floats, Ids, Normalize, Progress, Report, RowsLike
+from .._base.arguments import checked_k, positive_integer
+from .._base.progress import share_of, with_progress
+from .._base.types import Floats, Ids, Normalize, Progress, Report, RowsLike
+from .._items.storage import gather
+from .._measures.metric import MetricLike
 from ._rows import TrainingRows, checked_level
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arguments import positive_integer
-from .._kernels.matrix import fill_pairwise
-from .._metric import MetricLike
-from .._progress import share_of, with_progress
-from .._types import Floats, Normalize, Progress, Report, RowsLike, Stored
+from .._base.arguments import positive_integer
+from .._base.progress import share_of, with_progress
+from .._base.types import Floats, Normalize, Progress, Report, RowsLike, Stored
+from .._kernels.distances.matrix import fill_pairwise
+from .._measures.metric import MetricLike
 from ._rows import TrainingRows
 
 _NEIGHBOURS = 10

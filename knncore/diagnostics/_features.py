@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import positive_integer
-from .._columns import is_frame, picked
+from .._base.arguments import positive_integer
+from .._base.messages import warn
+from .._base.progress import with_progress
+from .._base.text import table
+from .._base.types import Floats, Progress, Report, RowsLike
+from .._items.columns import is_frame, picked
+from .._items.numbers import as_numbers, holds_vectors
+from .._items.tables import Table, as_table
 from .._learning.classifier import KNNClassifier
 from .._learning.leave_one_out import LeaveOneOut
 from .._learning.regressor import KNNRegressor
-from .._messages import warn
-from .._metric import as_metric
-from .._numbers import as_numbers, holds_vectors
-from .._progress import with_progress
-from .._tables import Table, as_table
-from .._text import table
-from .._types import Floats, Progress, Report, RowsLike
+from .._measures.metric import as_metric
 from ._scales import check_scales
 
 _MOST_PAIRS = 500

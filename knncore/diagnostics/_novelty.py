@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import checked_k
-from .._metric import MetricLike
-from .._progress import share_of, with_progress
-from .._types import Floats, Normalize, Progress, Report, RowsLike
+from .._base.arguments import checked_k
+from .._base.progress import share_of, with_progress
+from .._base.types import Floats, Normalize, Progress, Report, RowsLike
+from .._measures.metric import MetricLike
 from ._rows import TrainingRows, checked_level
 
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import checked_threads
-from .._kernels.search import find
-from .._kernels.source import Source
-from .._metric import MetricLike, as_metric, scheme_for
-from .._plan import Planner
-from .._queries import require_room_for_nearest
-from .._scaling import learn_scaling
-from .._types import Floats, Ids, Normalize, Report, RowsLike, Stored
+from .._base.arguments import checked_threads
+from .._base.types import Floats, Ids, Normalize, Report, RowsLike, Stored
+from .._kernels.search.find import find
+from .._kernels.search.source import Source
+from .._learning.scaling import learn_scaling
+from .._measures.metric import MetricLike, as_metric, scheme_for
+from .._search.planner import Planner
+from .._search.searcher import require_room_for_nearest
 
 
 class TrainingRows:

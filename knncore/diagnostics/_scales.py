@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _messages
-from .._frames import columns_of
-from .._scaling import deviations, rows_to_learn_from
-from .._types import Floats, RowsLike
+from .._base import messages as _messages
+from .._base.types import Floats, RowsLike
+from .._items.frames import columns_of
+from .._learning.scaling import deviations, rows_to_learn_from
 
 _MOST_OF_THE_DISTANCE = 0.9
 _TIMES_WIDER = 5

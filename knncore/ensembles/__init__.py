@@ -1,7 +1,7 @@
 """Turns ensembles of records into joint histograms, and those into vectors that can be compared."""
 
-from .._public import publish as _publish
-from .._sparse_counts import SparseCounts
+from .._base.public import publish as _publish
+from .._items.sparse_counts import SparseCounts
 from ._axes import Categories, Circular, Edges, Regular
 from ._cuts import mdl_edges, quantile_edges
 from ._explain import SharedCell

@@ -9,18 +9,18 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import choice, positive_integer
-from .._columns import Column, as_column
-from .._frames import as_list
+from .._base.arguments import choice, positive_integer
+from .._base.pickling import require_readable, stamped
+from .._base.types import Floats, Ids
+from .._base.values import all_unwrapped, is_missing
+from .._items.columns import Column, as_column
+from .._items.frames import as_list
+from .._items.labels import plain_values, slotted_values
+from .._items.numbers import as_numbers
+from .._items.tables import Role, microseconds_of, readable, role_of
+from .._items.times import as_times
 from .._kernels.histograms.embedding import MOST_SPREAD_CIRCULAR_BINS
-from .._labels import plain_values, slotted_values
-from .._numbers import as_numbers
-from .._pickling import require_readable, stamped
-from .._recipes.histograms import MOST_BINS
-from .._tables import Role, microseconds_of, readable, role_of
-from .._times import as_times
-from .._types import Floats, Ids
-from .._values import all_unwrapped, is_missing
+from .._measures.families.histograms import MOST_BINS
 
 MISSING, OUTSIDE = -1, -2  # In place of a bin.
 TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]"}

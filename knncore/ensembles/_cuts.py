@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import positive_integer
-from .._columns import as_column
-from .._frames import one_column
-from .._recipes.histograms import MOST_BINS
-from .._tables import Role, microseconds_of, numbers_of, role_of
-from .._targets import as_labels, encode_labels
-from .._types import Floats, Ids
+from .._base.arguments import positive_integer
+from .._base.types import Floats, Ids
+from .._items.columns import as_column
+from .._items.frames import one_column
+from .._items.tables import Role, microseconds_of, numbers_of, role_of
+from .._items.targets import as_labels, encode_labels
+from .._measures.families.histograms import MOST_BINS
 from ._axes import TIME_TYPES
 
 

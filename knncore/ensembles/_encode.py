@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import require_memory
+from .._base.arguments import require_memory
+from .._base.types import Floats, Ids, Report
+from .._items.numbers import stretches
+from .._items.sparse_counts import SparseCounts, added, owners_of, summed
 from .._kernels.histograms.count import FAULT, LEFT_OUT, cells_of, count_into
 from .._kernels.histograms.locate import Binned
-from .._numbers import stretches
-from .._sparse_counts import SparseCounts, added, owners_of, summed
-from .._types import Floats, Ids, Report
 from ._axes import MISSING, OUTSIDE, Axis, Slots
 from ._records import Groups, Records
 

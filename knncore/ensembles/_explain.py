@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._numbers import stretches
-from .._recipes.histograms import Likeness
-from .._sparse_counts import Bins, SparseCounts, summed
-from .._types import Floats
+from .._base.types import Floats
+from .._items.numbers import stretches
+from .._items.sparse_counts import Bins, SparseCounts, summed
+from .._measures.families.histograms import Likeness
 
 
 class SharedCell(NamedTuple):

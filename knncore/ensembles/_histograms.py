@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import require_memory
-from .._labels import plain_values
-from .._pickling import require_readable, stamped
-from .._public import in_default_float_state
-from .._sparse_counts import SparseCounts, added
-from .._targets import as_labels, encode_labels, joined_labels
-from .._types import Floats, Ids
+from .._base.arguments import require_memory
+from .._base.pickling import require_readable, stamped
+from .._base.public import in_default_float_state
+from .._base.types import Floats, Ids
+from .._items.labels import plain_values
+from .._items.sparse_counts import SparseCounts, added
+from .._items.targets import as_labels, encode_labels, joined_labels
 
 if TYPE_CHECKING:
     from ._space import Space

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import checked_threads, choice, require_memory
-from .._frames import as_list
+from .._base.arguments import checked_threads, choice, require_memory
+from .._base.progress import with_progress
+from .._base.types import Floats, Progress, Report
+from .._base.values import offers, unwrapped
+from .._items.frames import as_list
+from .._items.numbers import as_numbers
 from .._kernels.histograms.pixels import FEATURES, describe
-from .._numbers import as_numbers
-from .._progress import with_progress
-from .._types import Floats, Progress, Report
-from .._values import offers, unwrapped
 from ._axes import Circular, Edges, Regular
 from ._space import Space
 

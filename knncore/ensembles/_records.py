@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns import Column, as_column
-from .._frames import as_list, by_field, one_column
-from .._labels import plain_values, slotted_values
-from .._tables import Table, as_table, readable, split
-from .._targets import as_labels, encode_labels
-from .._types import Ids
-from .._values import is_missing
+from .._base.types import Ids
+from .._base.values import is_missing
+from .._items.columns import Column, as_column
+from .._items.frames import as_list, by_field, one_column
+from .._items.labels import plain_values, slotted_values
+from .._items.tables import Table, as_table, readable, split
+from .._items.targets import as_labels, encode_labels
 
 STRETCH = 1 << 20  # Records. Converting a column of them takes 8 MB.
 

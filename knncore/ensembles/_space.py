@@ -8,16 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import checked_threads, choice, positive_integer, require_memory
-from .._distances import pairwise
+from .._base.arguments import checked_threads, choice, positive_integer, require_memory
+from .._base.pickling import require_readable, stamped
+from .._base.progress import with_progress
+from .._base.types import Floats, Ids, Progress
+from .._items.kinds.histograms import (
+    AMOUNTS,
+    DenseCounts,
+    OccupiedCells,
+    counts_of,
+    is_occupied_only,
+)
+from .._items.rows import require_within
 from .._kernels.histograms.embedding import embed_in_place
-from .._kinds.histograms import AMOUNTS, DenseCounts, OccupiedCells, counts_of, is_occupied_only
-from .._metric import Metric
-from .._pickling import require_readable, stamped
-from .._progress import with_progress
-from .._recipes.histograms import dense_layout
-from .._rows import require_within
-from .._types import Floats, Ids, Progress
+from .._measures.distances import pairwise
+from .._measures.families.histograms import dense_layout
+from .._measures.metric import Metric
 from ._axes import Axis
 from ._encode import Encoder
 from ._explain import SharedCell, contributions

@@ -8,7 +8,7 @@ try:
 except ImportError as _error:
     raise ImportError("knncore.mpi needs mpi4py and an MPI library. Install them.") from _error
 
-from .._public import publish as _publish
+from .._base.public import publish as _publish
 from ._histograms import histogramdd, sum_histograms
 from ._index import Index, search
 from ._predictors import KNNClassifier, KNNRegressor

@@ -16,8 +16,8 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from .._kernels.cpus import allowed_cpus, cgroup_quotas
-from .._numbers import stretches
+from .._base.resources import allowed_cpus, cgroup_quotas
+from .._items.numbers import stretches
 
 _LARGEST_MESSAGE = 2**31 - 2**20  # Before MPI 4, sizes have 32 bits.
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import checked_threads
-from .._columns import is_frame
-from .._frames import columns_of, in_order
-from .._histogramdd import Grid, as_density, columns_and_type, counted
-from .._kernels.cpus import asked_threads
-from .._types import Floats, Progress
+from .._base.arguments import checked_threads
+from .._base.resources import asked_threads
+from .._base.types import Floats, Progress
+from .._histograms.histogramdd import Grid, as_density, columns_and_type, counted
+from .._items.columns import is_frame
+from .._items.frames import columns_of, in_order
 from ..ensembles import Histograms
 from ._group import Group
 from ._shard import is_nothing

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import as_ids, checked_k, checked_threads, positive_integer
-from .._kernels.cpus import asked_threads
-from .._kernels.matrix import fill_paired
-from .._metric import Metric, MetricLike, as_metric, checked_reach
-from .._plan import QUERIES_OF_AN_INDEX, USUAL_K
-from .._progress import with_progress
-from .._queries import only_row, require_room_for_nearest
-from .._types import Ids, Neighbors, Progress, Report, RowsLike
+from .._base.arguments import as_ids, checked_k, checked_threads, positive_integer
+from .._base.progress import with_progress
+from .._base.resources import asked_threads
+from .._base.types import Ids, Neighbors, Progress, Report, RowsLike
+from .._kernels.distances.matrix import fill_paired
+from .._measures.metric import Metric, MetricLike, as_metric, checked_reach
+from .._search.planner import QUERIES_OF_AN_INDEX, USUAL_K
+from .._search.searcher import only_row, require_room_for_nearest
 from ._group import Group
 from ._shard import read_shard
 from ._spread import Asking, Spread

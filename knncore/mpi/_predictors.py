@@ -6,19 +6,19 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import checked_k, choice, positive_integer
+from .._base.arguments import checked_k, choice, positive_integer
+from .._base.progress import with_progress
+from .._base.types import Ids, Normalize, Progress, Report, RowsLike
 from .._learning import classifier, regressor
-from .._learning.answers import Answers
-from .._learning.ledger import Targets
 from .._learning.predictor import Predictor
-from .._learning.voters import Falloff, Voters, Weights, checked_falloff, require_votes, weigh
-from .._metric import Metric, MetricLike, as_metric, defines_gaps
-from .._plan import QUERIES_OF_AN_INDEX
-from .._progress import with_progress
-from .._scaling import Scaling, scaling_lesson
-from .._settable import Settable
-from .._summaries import Extremes, Sample
-from .._types import Ids, Normalize, Progress, Report, RowsLike
+from .._learning.scaling import Scaling, scaling_lesson
+from .._learning.settable import Settable
+from .._learning.target_table import Targets
+from .._learning.targets import Answers
+from .._learning.voting import Falloff, Voters, Weights, checked_falloff, require_votes, weigh
+from .._measures.metric import Metric, MetricLike, as_metric, defines_gaps
+from .._measures.statistics import Extremes, Sample
+from .._search.planner import QUERIES_OF_AN_INDEX
 from ._group import Group
 from ._index import Index
 from ._shard import by_rank, is_nothing, read_alike, totals_of

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._columns import shape_of
-from .._frames import order_of
-from .._kinds.kind import Kind
-from .._kinds.tables import Tables
-from .._meanings import by_meaning
-from .._metric import Metric, scheme_from, taught
-from .._numbering import Numbering
-from .._scheme import Scheme
-from .._segment import IdTable, Segment, checked_ids
-from .._storage import own_copy
-from .._summaries import Extremes, Lesson, Sample
-from .._types import Ids, Mask, RowsLike, Stored
+from .._base.types import Ids, Mask, RowsLike, Stored
+from .._items.columns import shape_of
+from .._items.frames import order_of
+from .._items.kinds.kind import Kind
+from .._items.kinds.tables import Tables
+from .._items.meanings import by_meaning
+from .._items.numbering import Numbering
+from .._items.storage import own_copy
+from .._measures.measure import Scheme
+from .._measures.metric import Metric, scheme_from, taught
+from .._measures.statistics import Extremes, Lesson, Sample
+from .._search.segment import IdTable, Segment, checked_ids
 from ._group import Group
 
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.outlines import gaps_to, outline_of
-from .._kernels.search import find
-from .._kernels.source import Source
-from .._kernels.space import Space
-from .._kinds.kind import Kind
-from .._merge import joined
-from .._plan import Planner
-from .._queries import count
-from .._storage import bytes_per_row, gather
-from .._types import Floats, Ids, Neighbors, Report, Stored
+from .._base.types import Floats, Ids, Neighbors, Report, Stored
+from .._items.kinds.kind import Kind
+from .._items.storage import bytes_per_row, gather
+from .._kernels.geometry.boxes import gaps_to, outline_of
+from .._kernels.geometry.points import Space
+from .._kernels.search.find import find
+from .._kernels.search.source import Source
+from .._search.merge import joined
+from .._search.planner import Planner
+from .._search.searcher import count
 from ._group import Group
 from ._shard import Shard, by_rank
 

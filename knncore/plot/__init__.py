@@ -1,6 +1,6 @@
 """Pictures of predictors. Each function draws on Matplotlib axes, and returns them."""
 
-from .._public import publish as _publish
+from .._base.public import publish as _publish
 from ._neighbors import neighbors
 from ._regions import decision_regions
 from ._scores import k_scores

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from .._base.text import shown
 from .._learning.classifier import KNNClassifier
 from .._learning.regressor import KNNRegressor
-from .._text import shown
 from ._scene import Scene, axes_or_new
 
 

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from .._arguments import positive_integer
+from .._base.arguments import positive_integer
+from .._base.types import Floats
+from .._items.numbers import as_numbers
 from .._learning.classifier import KNNClassifier
 from .._learning.regressor import KNNRegressor
-from .._numbers import as_numbers
-from .._types import Floats
 from ._scene import Scene, axes_or_new
 
 _FINEST = 4000

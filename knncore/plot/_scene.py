@@ -12,11 +12,11 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
-from .._frames import order_of
+from .._base.text import shown
+from .._base.types import Floats
+from .._items.frames import order_of
+from .._items.rows import as_queries
 from .._learning.leave_one_out import require_predictor
-from .._rows import as_queries
-from .._text import shown
-from .._types import Floats
 
 _MOST_IN_A_LEGEND = 20
 _MARKERS = "os^Dv"

@@ -1,6 +1,6 @@
 """scikit-learn's neighbour estimators, on knncore's engine. Change the import, and no more."""
 
-from .._public import publish as _publish
+from .._base.public import publish as _publish
 from ._estimators import (
     KNeighborsClassifier,
     KNeighborsRegressor,

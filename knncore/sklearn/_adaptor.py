@@ -12,11 +12,11 @@ from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._index import Index
-from .._learning.voters import checked_falloff
-from .._metric import Metric, defines_gaps
-from .._public import in_default_float_state
-from .._values import is_sparse
+from .._base.public import in_default_float_state
+from .._base.values import is_sparse
+from .._index.index import Index
+from .._learning.voting import checked_falloff
+from .._measures.metric import Metric, defines_gaps
 from ._measures import is_a_name_of_ours, is_only_ours, is_only_theirs, our_metric
 
 _TREES = {"ball_tree": BallTree, "kd_tree": KDTree}

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from .._base.types import Floats, Ids
 from .._kernels.vote import vote, weighted_means
-from .._learning.voters import checked_falloff, require_votes, weigh
-from .._metric import as_metric
-from .._types import Floats, Ids
+from .._learning.voting import checked_falloff, require_votes, weigh
+from .._measures.metric import as_metric
 from ._originals import neighbors
 from ._searches import Nearest, WithinRadius
 

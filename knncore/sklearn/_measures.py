@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import DistanceMetric
 from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 
-from .._catalogue import CATALOGUE, NAMES
-from .._metric import Metric
-from .._values import is_sparse
+from .._base.values import is_sparse
+from .._measures.catalogue import CATALOGUE, NAMES
+from .._measures.metric import Metric
 
 THEIR_NAMES = frozenset().union(*VALID_METRICS.values())
 _RENAMED = {"sokalmichener": "rogerstanimoto"}

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from .._top_k import top_k
-from .._types import Ids
+from .._base.types import Ids
+from .._search.top_k import top_k
 from ._adaptor import Adaptor
 
 

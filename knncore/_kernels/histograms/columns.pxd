@@ -2,7 +2,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from ..csrc cimport prefetch
-from ..rows cimport address
+from ..memory.rows cimport address
 
 cdef enum:
     BLOCK = 512  # Records. Their values and cells stay in the level 1 cache.

@@ -3,7 +3,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..._types import Floats, Ids, Report
+from ..._base.types import Floats, Ids, Report
 from .locate import Binned
 
 LEFT_OUT: int

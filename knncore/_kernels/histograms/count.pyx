@@ -10,11 +10,11 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from ..arena cimport Arena, new_arena, release, take, take_doubles, take_integers
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles, take_integers
 from ..csrc cimport Worker, prefetch
-from ..rows cimport address
-from ..sizes cimport clamp, pieces
-from ..team cimport run, stopped, team_size
+from ..memory.rows cimport address
+from ..memory.sizes cimport clamp, pieces
+from ..threads.team cimport run, stopped, team_size
 from .columns cimport BLOCK, Column, as_doubles, at, column_of
 from .locate cimport Binned, Binning, add_offsets
 

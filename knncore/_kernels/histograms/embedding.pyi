@@ -1,5 +1,5 @@
-from ..._types import Floats, Report
-from ..measure import Measure
+from ..._base.types import Floats, Report
+from ..distances.kernel import Measure
 from .likeness import Layout
 
 MOST_SPREAD_CIRCULAR_BINS: int

@@ -5,10 +5,10 @@ from libc.stdint cimport int64_t
 
 from ..csrc cimport KernelTable, MeasureKernels, Params, Worker
 from ..isa cimport current_table
-from ..measure cimport Distance, Measure
-from ..rows cimport address
-from ..sizes cimport pieces
-from ..team cimport run, team_size
+from ..distances.kernel cimport Distance, Measure
+from ..memory.rows cimport address
+from ..memory.sizes cimport pieces
+from ..threads.team cimport run, team_size
 from .likeness cimport CIRCULAR, ORDERED, Grid, Layout, Likeness, raise_to
 
 cdef enum:

@@ -2,7 +2,7 @@
 
 from libc.math cimport pow, sqrt
 
-from ..rows cimport address
+from ..memory.rows cimport address
 
 import numpy as np
 

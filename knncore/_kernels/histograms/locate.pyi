@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..._types import Floats, Ids
+from ..._base.types import Floats, Ids
 
 class Binned:
     def __init__(

@@ -3,7 +3,7 @@
 from libc.math cimport fmod, isinf
 
 from ..isa cimport current_table
-from ..rows cimport address
+from ..memory.rows cimport address
 from .columns cimport BLOCK, DOUBLE, as_doubles, as_slots, at, column_of
 
 import numpy as np

@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._types import Ids
+from ..._base.types import Ids
 
 def numbered(values: NDArray[Any], threads: int | None) -> tuple[NDArray[np.int32], Ids]: ...
 def present_below(

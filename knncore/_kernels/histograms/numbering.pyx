@@ -4,9 +4,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from ..csrc cimport Worker, prefetch
-from ..rows cimport address
-from ..sizes cimport pieces
-from ..team cimport run, team_size
+from ..memory.rows cimport address
+from ..memory.sizes cimport pieces
+from ..threads.team cimport run, team_size
 from .columns cimport BLOCK, Column, as_slots, column_of
 
 import numpy as np

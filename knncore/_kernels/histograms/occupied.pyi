@@ -1,4 +1,4 @@
-from ..measure import Measure
+from ..distances.kernel import Measure
 from .likeness import Layout
 
 class OccupiedCosine(Measure):

@@ -8,12 +8,12 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 
-from ..arena cimport Arena, new_arena, release, take, take_doubles
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Outlet, Params, Rows
 from ..isa cimport current_table
-from ..measure cimport Distance, Measure
-from ..outlet cimport put
-from ..rows cimport position
+from ..distances.kernel cimport Distance, Measure
+from ..distances.outlet cimport put
+from ..memory.rows cimport position
 from .likeness cimport CATEGORIES, CIRCULAR, Grid, Layout, Likeness, raise_to
 
 

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from ..._types import Floats
+from ..._base.types import Floats
 
 FEATURES: tuple[str, ...]
 

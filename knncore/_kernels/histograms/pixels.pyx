@@ -4,8 +4,8 @@ from libc.math cimport M_PI, atan2, sqrt
 from libc.stdint cimport int64_t
 
 from ..csrc cimport Worker
-from ..rows cimport address
-from ..team cimport run, team_size
+from ..memory.rows cimport address
+from ..threads.team cimport run, team_size
 
 import numpy as np
 

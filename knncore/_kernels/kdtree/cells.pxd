@@ -2,7 +2,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ..arrange cimport Division
+from ..geometry.arrange cimport Division
 from .tree cimport Node, Points
 
 cdef enum:

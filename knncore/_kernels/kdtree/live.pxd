@@ -1,9 +1,9 @@
 # Which of a tree's rows are live, node by node, so that a walk can skip what is wholly removed.
 from libc.stdint cimport int64_t, uint32_t
 
-from ..batch cimport Members, is_live
+from ..search.batch cimport Members, is_live
 from ..csrc cimport Worker
-from ..team cimport stopped
+from ..threads.team cimport stopped
 from .tree cimport Node, Points
 
 

@@ -1,5 +1,5 @@
-from ..._types import Ids, Stored
-from ..measure import Measure
+from ..._base.types import Ids, Stored
+from ..distances.kernel import Measure
 from .tree import KdTree
 
 def leaves_met(tree: KdTree, measure: Measure, matrix: Stored, picks: Ids, k: int) -> float: ...

@@ -2,15 +2,15 @@
 
 from libc.stdint cimport int64_t
 
-from ..arena cimport Arena, new_arena, release, take, take_doubles
-from ..batch cimport Batch, Members
-from ..collector cimport Collector, capacity_for, nearest_collector
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
+from ..search.batch cimport Batch, Members
+from ..selection.collector cimport Collector, capacity_for, nearest_collector
 from ..csrc cimport Rows, Worker
-from ..measure cimport Measure
-from ..ordering cimport Entry
-from ..rows cimport doubles, part, rows_of
-from ..scan cimport new_scanner
-from ..team cimport run
+from ..distances.kernel cimport Measure
+from ..selection.ordering cimport Entry
+from ..memory.rows cimport doubles, part, rows_of
+from ..distances.scan cimport new_scanner
+from ..threads.team cimport run
 from .tree cimport KdTree
 from .walk cimport ALL, Walker, new_walker, walk
 

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from ..csrc cimport Dtype, TreeKernels
-from ..space cimport Map, Space
+from ..geometry.points cimport Map, Space
 
 cdef enum:
     LEAF = -1

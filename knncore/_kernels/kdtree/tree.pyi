@@ -1,5 +1,5 @@
-from ..._types import Ids, Report, Stored
-from ..space import Space
+from ..._base.types import Ids, Report, Stored
+from ..geometry.points import Space
 
 class KdTree:
     def __init__(

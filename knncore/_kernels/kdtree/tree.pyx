@@ -4,18 +4,18 @@ from libc.float cimport FLT_MAX
 from libc.math cimport fabs, nextafterf
 from libc.string cimport memcmp, memset
 
-from ..arena cimport Arena, new_arena, release, take, take_doubles
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport FLOAT32, FLOAT64, Rows, Worker, kLeafRows, prefetch
-from ..ordering cimport Entry, select_first, sort_by_id
-from ..reach cimport MARGIN
-from ..rows cimport address, item_size, part, row_start, rows_of
-from ..sizes cimport pieces, round_up, scattered
-from ..space cimport Placer, are_points, new_placer, piece_rows, place, placing_work
-from ..team cimport run, stopped, team_size
+from ..selection.ordering cimport Entry, select_first, sort_by_id
+from ..geometry.reach cimport MARGIN
+from ..memory.rows cimport address, item_size, part, row_start, rows_of
+from ..memory.sizes cimport pieces, round_up, scattered
+from ..geometry.points cimport Placer, are_points, new_placer, piece_rows, place, placing_work
+from ..threads.team cimport run, stopped, team_size
 
 import numpy as np
 
-from ..copy import aligned_empty
+from ..memory.copy import aligned_empty
 
 ctypedef fused Real:
     float

@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t, uint32_t
 
-from ..arena cimport Arena
-from ..batch cimport Batch
-from ..space cimport Placer
+from ..memory.arena cimport Arena
+from ..search.batch cimport Batch
+from ..geometry.points cimport Placer
 from .tree cimport Points
 
 

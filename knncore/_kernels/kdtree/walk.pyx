@@ -13,15 +13,15 @@ key. So the walk can tighten on gaps alone, and measure only the rows that are l
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint64_t
 
-from ..arena cimport take_doubles
-from ..batch cimport MOST_RESCORED, id_at, is_live, keys_of, offer_rows
-from ..collector cimport COUNT_WITHIN, Collector, offer, tighten
+from ..memory.arena cimport take_doubles
+from ..search.batch cimport MOST_RESCORED, id_at, is_live, keys_of, offer_rows
+from ..selection.collector cimport COUNT_WITHIN, Collector, offer, tighten
 from ..csrc cimport EUCLIDEAN, Rows, Target, kLeafRows, kMostTracked, prefetch
-from ..ordering cimport Entry, before
-from ..reach cimport MARGIN, reach
-from ..rows cimport item_size, part
-from ..space cimport new_placer, piece_rows, place
-from ..team cimport stopped
+from ..selection.ordering cimport Entry, before
+from ..geometry.reach cimport MARGIN, reach
+from ..memory.rows cimport item_size, part
+from ..geometry.points cimport new_placer, piece_rows, place
+from ..threads.team cimport stopped
 from .tree cimport DEEPEST, LEAF, Node
 
 cdef extern from * nogil:

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._types import Floats
+from ..._base.types import Floats
 from .codes import Screen
 
 def audit(screen: Screen, query: Floats, keys: Floats) -> NDArray[np.void]: ...

@@ -3,15 +3,15 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from ..arena cimport Arena, new_arena, release
-from ..batch cimport Batch
-from ..collector cimport Collector, nearest_collector
+from ..memory.arena cimport Arena, new_arena, release
+from ..search.batch cimport Batch
+from ..selection.collector cimport Collector, nearest_collector
 from ..csrc cimport MANHATTAN, Hit, Probe, Sweep
-from ..reach cimport reach
-from ..rows cimport address, rows_of
+from ..geometry.reach cimport reach
+from ..memory.rows cimport address, rows_of
 from .bounds cimport Block, Bound, bar, lower_bound
 from .codes cimport Codes, Screen
-from .seeker cimport Seeker, block_bound, fine_gap, gap_to_box, gap_to_shell, make_probe
+from .query cimport Seeker, block_bound, fine_gap, gap_to_box, gap_to_shell, make_probe
 from .visit cimport MOST_PROBES, Visitor, new_visitor, start_seekers
 
 import numpy as np

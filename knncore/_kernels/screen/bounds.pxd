@@ -6,7 +6,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from ..csrc cimport Probe, Rounding
-from ..reach cimport MARGIN, TINY
+from ..geometry.reach cimport MARGIN, TINY
 
 
 # ---- Whole blocks ----

@@ -3,7 +3,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 
 from .bounds cimport Block, Coded, safe_residual
 from .regions cimport Regions, Tree
-from ..space cimport Map
+from ..geometry.points cimport Map
 
 
 # Rows lie in slots. A block is a run of slots that starts a panel: rows of one region at about

@@ -1,5 +1,5 @@
-from ..._types import Report, Stored
-from ..space import Space
+from ..._base.types import Report, Stored
+from ..geometry.points import Space
 
 class Screen:
     def __init__(

@@ -3,20 +3,20 @@
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from ..arena cimport Arena, new_arena, release, take, take_doubles
-from ..arrange cimport arrange
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
+from ..geometry.arrange cimport arrange
 from ..csrc cimport Extent, Rounding, Rows, Worker, kFineUnit
-from ..ordering cimport Entry
-from ..rows cimport address, part, picked, rows_of
-from ..sizes cimport clamp, pieces, round_up
-from ..team cimport run, stopped, team_size
+from ..selection.ordering cimport Entry
+from ..memory.rows cimport address, part, picked, rows_of
+from ..memory.sizes cimport clamp, pieces, round_up
+from ..threads.team cimport run, stopped, team_size
 from .bounds cimport rank
 from .regions cimport centre_of, regions_division
-from ..space cimport HEMISPHERE, Placer, Space, new_placer, piece_rows, place, placing_work
+from ..geometry.points cimport HEMISPHERE, Placer, Space, new_placer, piece_rows, place, placing_work
 
 import numpy as np
 
-from ..copy import aligned_empty
+from ..memory.copy import aligned_empty
 
 cdef enum:
     BLOCK_BYTES = 1 << 17  # Stays in the level 2 cache while a batch of queries passes.

@@ -1,3 +1,3 @@
-from ..._types import Floats
+from ..._base.types import Floats
 
 def orthonormalize(matrix: Floats) -> None: ...

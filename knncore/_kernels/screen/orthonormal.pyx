@@ -4,10 +4,10 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from ..csrc cimport Rows, Worker
-from ..measure cimport Distance, Measure
-from ..rows cimport address, part, row_start, rows_of
-from ..sizes cimport scattered
-from ..team cimport run
+from ..distances.kernel cimport Distance, Measure
+from ..memory.rows cimport address, part, row_start, rows_of
+from ..memory.sizes cimport scattered
+from ..threads.team cimport run
 
 import numpy as np
 

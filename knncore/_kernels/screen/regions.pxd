@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
-from ..arrange cimport Division
-from ..space cimport Map, Space
+from ..geometry.arrange cimport Division
+from ..geometry.points cimport Map, Space
 
 cdef enum:
     LEAF = -1

@@ -1,3 +1,3 @@
-from ..._types import Ids
+from ..._base.types import Ids
 
 def sample_positions(n_rows: int, size: int) -> Ids: ...

@@ -7,12 +7,12 @@ grid of other rows, and lets a query skip most regions.
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from ..arena cimport Arena, new_arena, release, take, take_doubles
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Worker
-from ..ordering cimport Entry, select_first
-from ..rows cimport address
-from ..sizes cimport clamp, scattered
-from ..team cimport run, stopped
+from ..selection.ordering cimport Entry, select_first
+from ..memory.rows cimport address
+from ..memory.sizes cimport clamp, scattered
+from ..threads.team cimport run, stopped
 
 import numpy as np
 

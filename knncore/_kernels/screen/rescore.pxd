@@ -1,10 +1,10 @@
 from libc.stdint cimport int64_t
 
-from ..batch cimport Batch
+from ..search.batch cimport Batch
 from ..csrc cimport Hit
 from .bounds cimport Bound
 from .codes cimport Codes
-from .seeker cimport Seeker
+from .query cimport Seeker
 
 
 cdef inline int64_t list_capacity(int64_t k) noexcept nogil:

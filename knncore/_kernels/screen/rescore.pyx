@@ -6,14 +6,14 @@ are rescored soon, since they tighten the reach. The others wait, and most are n
 
 from libc.stdint cimport int32_t
 
-from ..batch cimport MOST_RESCORED, is_live, offer_rows
-from ..collector cimport tighten
+from ..search.batch cimport MOST_RESCORED, is_live, offer_rows
+from ..selection.collector cimport tighten
 from ..csrc cimport MANHATTAN
-from ..ordering cimport Entry, select_first
-from ..sizes cimport clamp
-from ..team cimport stopped
+from ..selection.ordering cimport Entry, select_first
+from ..memory.sizes cimport clamp
+from ..threads.team cimport stopped
 from .bounds cimport lower_bound
-from .seeker cimport fine_gap, update_reach
+from .query cimport fine_gap, update_reach
 
 cdef enum:
     AT_ONCE = 256

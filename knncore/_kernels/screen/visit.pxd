@@ -1,12 +1,12 @@
 from libc.stdint cimport int8_t, int64_t
 
-from ..arena cimport Arena
-from ..batch cimport Batch
+from ..memory.arena cimport Arena
+from ..search.batch cimport Batch
 from ..csrc cimport Hit
-from ..ordering cimport Entry
+from ..selection.ordering cimport Entry
 from .codes cimport Codes
-from .seeker cimport Seeker
-from ..space cimport Placer
+from .query cimport Seeker
+from ..geometry.points cimport Placer
 
 cdef enum:
     MOST_PROBES = 8  # In any instruction set's tile.

@@ -1,19 +1,19 @@
 """Takes a batch of queries through a screen: each to its own region first, then all to the rest."""
 
-from ..arena cimport take, take_doubles, take_integers
-from ..batch cimport scan_for
-from ..collector cimport tighten
+from ..memory.arena cimport take, take_doubles, take_integers
+from ..search.batch cimport scan_for
+from ..selection.collector cimport tighten
 from ..csrc cimport MANHATTAN, Probe, Rows, Sweep
-from ..ordering cimport sort_entries
-from ..rows cimport part, picked
-from ..sizes cimport round_up
-from ..team cimport stopped
+from ..selection.ordering cimport sort_entries
+from ..memory.rows cimport part, picked
+from ..memory.sizes cimport round_up
+from ..threads.team cimport stopped
 from .bounds cimport Block, Bound, bar
 from .codes cimport round_fine
 from .regions cimport distance_to, region_of
 from .rescore cimport list_capacity, settle_all, take_hits
-from .seeker cimport block_bound, gap_to_box, gap_to_shell, make_probe, update_reach
-from ..space cimport Map, new_placer, piece_rows, place
+from .query cimport block_bound, gap_to_box, gap_to_shell, make_probe, update_reach
+from ..geometry.points cimport Map, new_placer, piece_rows, place
 
 cdef enum:
     LONGEST_PAUSE = 32  # Blocks.

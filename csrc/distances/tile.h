@@ -1,0 +1,189 @@
+// The one distance between many queries and many rows.
+//
+// The lanes of a vector are different rows here, and the eight partial sums are made one after
+// another. The order of every addition is that of distance_line.h, so the bits are too.
+#pragma once
+
+#include "distances/line.h"
+
+namespace knncore {
+namespace {
+
+constexpr int kQueryPanel = 4;
+constexpr int kRowVecs = kLanes == 8 ? 4 : 2;  // AVX-512 has twice the registers.
+constexpr int kRowPanel = kRowVecs * kLanes;
+
+// A panel holds the columns of partial sum 0, then those of partial sum 1, and so on. The last row
+// is repeated to fill the last panel.
+template <int Panel, class T>
+void pack_panels(const T* values, const Rows& rows, double* to) {
+  for (int64_t first = 0; first < rows.count; first += Panel) {
+    prefetch_picks(values, rows, first + Panel, Panel);
+    const T* row[Panel];
+    for (int i = 0; i < Panel; ++i) row[i] = row_at(values, rows, min(first + i, rows.count - 1));
+    for (int partial = 0; partial < kPartials; ++partial)
+      for (int64_t j = partial; j < rows.width; j += kPartials, to += Panel) {
+        KNNCORE_UNROLL
+        for (int i = 0; i < Panel; ++i) to[i] = row[i][j];
+      }
+  }
+}
+
+template <bool WithSquares>
+void pack(const Rows* picked, int panel, Packed* out) {
+  const Rows rows = *picked;
+  out->count = rows.count;
+  out->width = rows.width;
+  with_type(rows.values, rows.dtype, [&](auto* values) {
+    if (panel == kQueryPanel)
+      pack_panels<kQueryPanel>(values, rows, out->values);
+    else
+      pack_panels<kRowPanel>(values, rows, out->values);
+    if constexpr (WithSquares) {
+      // The term ignores its query, so any `width` readable numbers will do for one.
+      const Query unused(out->values, nullptr, rows.width);
+      for (int64_t i = 0; i < round_up(rows.count, panel); ++i) {
+        const auto* row = row_at(values, rows, min(i, rows.count - 1));
+        out->squares[i] = fold_columns<1, Sum>(
+            unused, &row, rows.end, [](Vec, Vec v, Column) { return v * v; }, kAdd)[0];
+      }
+    }
+  });
+}
+
+template <class M, bool Second>
+KNNCORE_INLINE Vec term_of(const Params& params, Vec u, Vec v, int64_t j) {
+  const Column column{splat(M::uses_weights && params.weights ? params.weights[j] : 1),
+                      splat(M::uses_spans ? params.spans[j] : 0)};
+  if constexpr (Second)
+    return M::second(u, v, column);
+  else
+    return M::term(u, v, column, params);
+}
+
+using Sums = Vec[kQueryPanel][kRowVecs];
+
+template <class M, bool Second>
+KNNCORE_INLINE void sum_panels(const Params& params, const double* queries, const double* rows,
+                               int64_t width, Sums* partials) {
+  _Pragma("GCC unroll 1")
+  for (int partial = 0; partial < kPartials; ++partial) {
+    Sums sums = {};
+    for (int64_t j = partial; j < width;
+         j += kPartials, queries += kQueryPanel, rows += kRowPanel) {
+      KNNCORE_UNROLL
+      for (int q = 0; q < kQueryPanel; ++q) {
+        KNNCORE_UNROLL
+        for (int v = 0; v < kRowVecs; ++v) {
+          const Vec term =
+              term_of<M, Second>(params, splat(queries[q]), load(rows + v * kLanes), j);
+          sums[q][v] = Second ? sums[q][v] + term : M::combine(sums[q][v], term);
+        }
+      }
+    }
+    KNNCORE_UNROLL
+    for (int q = 0; q < kQueryPanel; ++q) {
+      KNNCORE_UNROLL
+      for (int v = 0; v < kRowVecs; ++v) partials[partial][q][v] = sums[q][v];
+    }
+  }
+}
+
+struct ForQueries {
+  Vec of[kQueryPanel];
+};
+
+constexpr int64_t kNarrow = 2 * kPartials;
+
+// With at most two columns to a partial sum, storing the eight would cost more than their terms. So
+// they are made in the order that they are combined in, for one vector of rows. Empty ones are left
+// out: that changes at most the sign of a zero, which the caller restores.
+template <class M, bool Second>
+KNNCORE_INLINE ForQueries sum_narrow(const Params& params, const double* queries,
+                                     const double* rows, int64_t width) {
+  const auto combine = [](ForQueries a, ForQueries b) __attribute__((always_inline)) {
+    KNNCORE_UNROLL
+    for (int q = 0; q < kQueryPanel; ++q)
+      a.of[q] = Second ? a.of[q] + b.of[q] : M::combine(a.of[q], b.of[q]);
+    return a;
+  };
+  const auto terms = [&](int64_t j, int64_t place) __attribute__((always_inline)) {
+    const Vec x = load(rows + place * kRowPanel);
+    ForQueries some;
+    KNNCORE_UNROLL
+    for (int q = 0; q < kQueryPanel; ++q)
+      some.of[q] = term_of<M, Second>(params, splat(queries[place * kQueryPanel + q]), x, j);
+    return some;
+  };
+  const auto partial = [&](int64_t p) __attribute__((always_inline)) {
+    const int64_t place = p + min(p, max<int64_t>(width - kPartials, 0));
+    const ForQueries first = terms(p, place);
+    return p + kPartials < width ? combine(first, terms(p + kPartials, place + 1)) : first;
+  };
+  const auto by = [&](int step, auto inner) {
+    return [=](int64_t p) __attribute__((always_inline)) {
+      const ForQueries first = inner(p);
+      return p + step < width ? combine(first, inner(p + step)) : first;
+    };
+  };
+  return by(1, by(2, by(4, partial)))(0);
+}
+
+// `out` has room for whole panels both ways.
+template <class M, bool Narrow>
+KNNCORE_INLINE bool fill_tile(const Params params, const Packed queries, const Packed rows,
+                              double* out, int64_t stride) {
+  const int64_t width = rows.width;
+  Vec total = {};  // NaN if any result is.
+  const auto finish = [&](int64_t query, int64_t row, Vec sum, Vec second)
+      __attribute__((always_inline)) {
+    const Vec uu = M::uses_squares ? splat(queries.squares[query]) : Vec{};
+    const Vec vv = M::uses_squares ? load(rows.squares + row) : Vec{};
+    const Vec result = M::finish({sum, second, uu, vv}, params);
+    if constexpr (M::has_rescue) total += result;
+    write(out + query * stride + row, result * params.sign);
+  };
+  for (int64_t query = 0; query < queries.count; query += kQueryPanel)
+    for (int64_t row = 0; row < rows.count; row += kRowPanel) {
+      const double *u = queries.values + query * width, *x = rows.values + row * width;
+      if constexpr (Narrow) {
+        _Pragma("GCC unroll 1")
+        for (int lane = 0; lane < kRowPanel; lane += kLanes) {
+          ForQueries sums = sum_narrow<M, false>(params, u, x + lane, width), seconds = {};
+          if constexpr (M::has_second) seconds = sum_narrow<M, true>(params, u, x + lane, width);
+          KNNCORE_UNROLL
+          for (int q = 0; q < kQueryPanel; ++q)
+            finish(query + q, row + lane, sums.of[q] + 0.0, seconds.of[q]);
+        }
+      } else {
+        // `out` may be the result itself, far from the cache.
+        for (int q = 0; q < kQueryPanel; ++q)
+          prefetch(out + (query + q) * stride + row, kRowPanel * sizeof(double));
+        Sums partials[kPartials], seconds[kPartials];
+        sum_panels<M, false>(params, u, x, width, partials);
+        if constexpr (M::has_second) sum_panels<M, true>(params, u, x, width, seconds);
+        KNNCORE_UNROLL
+        for (int q = 0; q < kQueryPanel; ++q) {
+          KNNCORE_UNROLL
+          for (int v = 0; v < kRowVecs; ++v) {
+            const Vec sum = fold_partials([&](int p) { return partials[p][q][v]; },
+                                          [](Vec a, Vec b) { return M::combine(a, b); });
+            const auto second = [&](int p) { return M::has_second ? seconds[p][q][v] : Vec{}; };
+            finish(query + q, row + v * kLanes, sum, fold_partials(second, kAdd));
+          }
+        }
+      }
+    }
+  return any_nan(total);
+}
+
+template <class M>
+bool tile(const Params* params, const Packed* queries, const Packed* rows, double* out,
+          int64_t stride) {
+  if constexpr (!M::uses_weights && !M::uses_spans)  // The others' terms outweigh the stores.
+    if (rows->width <= kNarrow) return fill_tile<M, true>(*params, *queries, *rows, out, stride);
+  return fill_tile<M, false>(*params, *queries, *rows, out, stride);
+}
+
+}  // namespace
+}  // namespace knncore

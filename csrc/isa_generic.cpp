@@ -1,7 +1,0 @@
-#include "engine_portable.h"
-#include "table.h"
-
-namespace knncore {
-extern constexpr KernelTable generic_table =
-    make_table<PortableEngine<EuclideanNorm>, PortableEngine<ManhattanNorm>>("generic");
-}

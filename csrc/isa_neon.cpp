@@ -1,9 +1,0 @@
-#include "engine_neon.h"
-#include "table.h"
-
-namespace knncore {
-extern constexpr KernelTable neon_table =
-    make_table<NeonEngine<NeonProducts>, NeonEngine<NeonDifferences>>("neon");
-extern constexpr KernelTable neon_dot_table =
-    make_table<NeonEngine<NeonDotProducts>, NeonEngine<NeonDifferences>>("neon");
-}  // namespace knncore

@@ -1,0 +1,130 @@
+"""Makes handles from Python's objects. This is the one kernel that calls the layer above it."""
+
+from cpython.buffer cimport PyBUF_READ
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.math cimport INFINITY
+
+from .._kernels.histograms.locate cimport Binned
+from .._kernels.distances.kernel cimport Measure
+from .._kernels.memory.rows cimport address
+from .._kernels.search.source cimport Source
+from .forms cimport plain_form
+
+import math
+
+import numpy as np
+
+from .._histograms.histogramdd import MOST_DIMENSIONS, binned
+from .._index.index import Index
+from .._measures.metric import as_metric, scheme_for
+
+cdef int64_t MANY_QUERIES = 1LL << 40
+cdef int64_t MOST_CELLS = 1LL << 40  # See count.pyx.
+
+
+cdef class Owner:
+    cdef Handle handle
+    cdef object metric
+    cdef list held
+
+    def __cinit__(self):
+        self.held = []
+
+    cdef void* room_for(self, int64_t size) except NULL:
+        room = np.empty(size // 8 + 1, np.int64)
+        self.held.append(room)
+        return address(room)
+
+    cdef Handle* handed_out(self) noexcept:
+        Py_INCREF(self)
+        self.handle.owner = <void*>self
+        return &self.handle
+
+
+cdef object view_of(const void* values, int64_t count, dtype):
+    if count == 0:
+        return np.empty(0, dtype)
+    size = count * np.dtype(dtype).itemsize
+    return np.frombuffer(PyMemoryView_FromMemory(<char*>values, size, PyBUF_READ), dtype)
+
+
+cdef Owner owner_of(metric, scheme):
+    kind, (kernel, limits, _, _) = scheme.kind, scheme.recipe
+    is_packed = kind.label == "words" or (kind.label == "bits" and kind.packed)
+    if type(kernel) is not Measure or not (is_packed or kind.label in ("numbers", "counts")):
+        raise TypeError(f"{metric.name} is not compiled for dense rows or packed bits.")
+    cdef Owner owner = Owner()
+    owner.metric = metric
+    owner.held.append(kernel)
+    owner.handle.form = Form(
+        kind.empty().shape[1], limits.smallest, limits.largest, limits.pole or INFINITY,
+        limits.not_negative, limits.has_gaps, is_packed, kind.spare_bits if is_packed else 0,
+    )
+    owner.handle.distance = (<Measure>kernel).values()
+    return owner
+
+
+cdef Handle* handle_of_name(const char* name, int64_t width) except NULL:
+    return handle_of_metric(name.decode(), width)
+
+
+cdef Handle* handle_of_metric(object metric, int64_t width) except NULL:
+    fitted, scheme, _ = scheme_for(as_metric(metric), "rows", np.empty((0, width), np.uint8))
+    return owner_of(fitted, scheme).handed_out()
+
+
+cdef Handle* handle_of_rows(
+    const Handle* metric, const Rows* rows, const int64_t* ids, int threads
+) except NULL:
+    values = view_of(rows.values, rows.count * rows.width, "dfB"[<int>rows.dtype])
+    index = Index(
+        values.reshape(rows.count, rows.width), (<Owner>metric.owner).metric,
+        ids=view_of(ids, rows.count, np.int64) if ids else None, threads=threads or None,
+    )
+    return handle_of_index(index, threads or None)
+
+
+cdef Handle* handle_of_index(object index, object threads) except NULL:
+    store = index._store
+    cdef Owner owner = owner_of(index.metric, store.latest.scheme)
+    # The handle cannot tidy up later, as an index does once queries have made that worth while.
+    snapshot = store.read_for(MANY_QUERIES, threads)
+    cdef Handle* handle = &owner.handle
+    cdef Source source
+    owner.held.append(snapshot)
+    handle.distance = (<Measure>snapshot.scheme.recipe.kernel).keys()
+    handle.size = snapshot.size
+    handle.ways = <Way*>owner.room_for(len(snapshot.sources) * sizeof(Way))
+    for source in snapshot.sources:
+        source.expect(MANY_QUERIES)
+        owner.held.append(source)
+        handle.ways[handle.n_ways] = source.way
+        handle.n_ways += 1
+    return owner.handed_out()
+
+
+cdef Handle* handle_of_bins(int64_t n_axes, const int64_t* n_bins, const double* edges) except NULL:
+    if not 0 < n_axes <= MOST_DIMENSIONS:
+        raise ValueError("There are too few or too many axes.")
+    shape = view_of(n_bins, n_axes, np.int64).tolist()
+    if min(shape) < 1 or math.prod(shape) >= MOST_CELLS:
+        raise ValueError("There are too few or too many bins.")
+    listed = view_of(edges, sum(shape) + n_axes, np.float64).copy()
+    each = np.split(listed, np.cumsum(np.add(shape, 1))[:n_axes - 1])
+    if not all([(some[:len(some) - 1] <= some[1:]).all() for some in each]):
+        raise ValueError("The edges fall.")
+    cdef Owner owner = Owner()
+    cdef Binning* axes = <Binning*>owner.room_for(n_axes * sizeof(Binning))
+    for j, axis in enumerate(binned([None] * n_axes, each)):
+        owner.held.append(axis)
+        axes[j] = (<Binned>axis).binning
+    owner.handle.axes = axes
+    owner.handle.form = plain_form(n_axes, INFINITY)
+    return owner.handed_out()
+
+
+cdef void free_handle(Handle* handle) noexcept nogil:
+    if handle:
+        with gil:
+            Py_DECREF(<object>handle.owner)

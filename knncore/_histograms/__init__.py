@@ -1,0 +1,1 @@
+"""Counts points in a grid of bins."""

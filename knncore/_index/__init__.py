@@ -1,0 +1,1 @@
+"""Rows that change, and are saved and pickled."""

@@ -1,0 +1,1 @@
+"""Reads what users bring into the stored items that the kernels take."""

@@ -1,0 +1,298 @@
+"""The one way to read a column, and the only code that knows pandas, Polars and Arrow.
+
+Each library is asked through its own calls, and none is imported unless the user has done so.
+"""
+
+import sys
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.values import (
+    all_unwrapped,
+    from_tensor,
+    is_masked,
+    is_scalar,
+    is_tensor,
+    objects,
+    offers,
+    typed,
+)
+
+Codes = NDArray[np.int32]
+
+
+class Column:
+    """A column that NumPy holds. A subclass reads another library's."""
+
+    is_categorical = False  # Whether its type says that the values are no quantities.
+    has_zone = False
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Only an array's can be other than flat."""
+        return tuple(self.source.shape) if type(self) is Column else (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, some: slice) -> "Column":
+        return type(self)(self.source[some])
+
+    def native(self) -> NDArray[Any] | None:
+        """Return the values in NumPy's type for them, if it has one, and with times in UTC.
+
+        A missing value is NaN or NaT or, where the type has neither, masked.
+        """
+        array: NDArray[Any] = self.source
+        if array.dtype.kind in "Mm" and is_masked(array):
+            return _with_missing(np.asarray(array), np.ma.getmaskarray(array))
+        return None if array.dtype.kind in "OT" else array
+
+    def to_list(self) -> list[Any]:
+        """Return Python's values, in which `is_missing` finds the missing ones."""
+        if self.source.dtype.kind in "Mm":  # tolist would turn nanoseconds into integers.
+            return list(self.values())
+        return all_unwrapped(self.source.tolist())  # type: ignore[no-any-return]
+
+    def values(self) -> NDArray[Any]:
+        """Return the native values, or else objects."""
+        if (
+            type(self) is Column
+            and self.source.dtype == object
+            and self.source.ndim == 1
+            and not is_masked(self.source)
+        ):
+            plain = all_unwrapped(self.source)
+            return self.source if plain is self.source else objects(plain)
+        native = self.native()
+        return objects(self.to_list()) if native is None else native
+
+    def labels(self) -> NDArray[Any]:
+        """Like `values`, but times keep their zone."""
+        return objects(self.to_list()) if self.has_zone else self.values()
+
+    def keys(self) -> NDArray[Any] | None:
+        """Return the native values, if telling them apart by their bytes loses nothing."""
+        native = None if self.is_categorical or self.has_zone else self.native()
+        return None if is_masked(native) else native
+
+    def factorized(self) -> tuple[list[Any], Any]:
+        """Return the distinct values, and each row's place among them."""
+        values = self.to_list()
+        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+        return list(places), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+
+
+class _ArrowColumn(Column):
+    def __init__(self, source: Any) -> None:
+        self._types = types = sys.modules["pyarrow"].types
+        self._type = source.type.value_type if types.is_dictionary(source.type) else source.type
+        self.source = source
+        self.is_categorical = types.is_dictionary(source.type) or "string" in str(self._type)
+        self.has_zone = types.is_timestamp(self._type) and self._type.tz is not None
+
+    def native(self) -> NDArray[Any] | None:
+        types, kind = self._types, self._type
+        is_whole = types.is_integer(kind) or types.is_boolean(kind)
+        is_time = types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind)
+        if not (is_whole or is_time or types.is_floating(kind)):
+            return None
+        plain = self._decoded()
+        if is_whole and plain.null_count:
+            filled = plain.fill_null(False if types.is_boolean(kind) else 0)
+            return np.ma.array(_to_numpy(filled), mask=_to_numpy(plain.is_null()))
+        return _to_numpy(plain)
+
+    def to_list(self) -> list[Any]:
+        # Vectors of floats stay arrays. NumPy would round those of integers that have a null.
+        inner = getattr(self._type, "value_type", self._type)
+        if self._types.is_floating(inner) and inner is not self._type:
+            return list(_to_numpy(self.source))
+        return list(self._decoded().to_pylist())
+
+    def factorized(self) -> tuple[list[Any], Any]:
+        if not self.is_categorical:
+            return super().factorized()
+        encoded = sys.modules["pyarrow"].chunked_array(self._decoded()).combine_chunks()
+        encoded = encoded.dictionary_encode(null_encoding="encode")
+        return encoded.dictionary.to_pylist(), _to_numpy(encoded.indices)
+
+    def _decoded(self) -> Any:
+        return self.source.cast(self._type)
+
+
+class _PandasColumn(Column):
+    """One of pandas's own arrays."""
+
+    def __init__(self, source: Any) -> None:
+        pandas, dtype = sys.modules["pandas"], source.dtype
+        self.source, self._categories, self._arrow = source, None, None
+        self.is_categorical = isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype)
+        self.has_zone = isinstance(dtype, pandas.DatetimeTZDtype)
+        if isinstance(dtype, pandas.CategoricalDtype):
+            self._categories = as_column(dtype.categories)
+            self.has_zone = self._categories.has_zone
+        elif isinstance(dtype, pandas.ArrowDtype):
+            self._arrow = arrow = _ArrowColumn(sys.modules["pyarrow"].array(source))
+            self.is_categorical, self.has_zone = arrow.is_categorical, arrow.has_zone
+
+    def native(self) -> NDArray[Any] | None:
+        source = self.source
+        if self._arrow is not None:
+            return self._arrow.native()
+        if self._categories is not None:
+            known = self._categories.native()
+            if known is None or not len(known):
+                return None
+            return _with_missing(known[source.codes], source.codes < 0)
+        if self.has_zone:
+            return np.asarray(source.tz_convert(None).to_numpy())
+        if source.dtype.kind not in "biufcMm":
+            return None
+        if not hasattr(source.dtype, "numpy_dtype"):  # Sparse, with NumPy's missing values.
+            return np.asarray(source.to_numpy())
+        filled = source.to_numpy(source.dtype.numpy_dtype, na_value=False)
+        return _with_missing(filled, source.isna())
+
+    def to_list(self) -> list[Any]:
+        if self._arrow is not None:
+            return self._arrow.to_list()
+        return self.source.astype(object).tolist()  # type: ignore[no-any-return]
+
+    def keys(self) -> None:
+        return None
+
+    def factorized(self) -> tuple[list[Any], Any]:
+        if self._arrow is not None and self.is_categorical:
+            return self._arrow.factorized()
+        places, distinct = self.source.factorize(use_na_sentinel=False)
+        return _PandasColumn(distinct).to_list(), places
+
+
+class _PolarsColumn(Column):
+    def __init__(self, source: Any) -> None:
+        self._polars = polars = sys.modules["polars"]
+        self.source = source
+        self.is_categorical = source.dtype in (polars.Categorical, polars.Enum, polars.String)
+        self.has_zone = source.dtype == polars.Datetime and source.dtype.time_zone is not None
+
+    def native(self) -> NDArray[Any] | None:
+        polars, source, dtype = self._polars, self.source, self.source.dtype
+        if dtype.is_float() or dtype in (polars.Date, polars.Datetime, polars.Duration):
+            return np.asarray(source.to_numpy())
+        if not (dtype.is_integer() or dtype == polars.Boolean) or "128" in str(dtype):
+            return None
+        if not source.null_count():
+            return np.asarray(source.to_numpy())
+        filled = source.fill_null(strategy="zero").to_numpy()
+        return np.ma.array(filled, mask=source.is_null().to_numpy())
+
+    def to_list(self) -> list[Any]:
+        dtype = self.source.dtype
+        if dtype in (self._polars.List, self._polars.Array) and dtype.inner.is_float():
+            return list(self.source.to_numpy())  # As for Arrow's.
+        return all_unwrapped(self.source.to_list())  # type: ignore[no-any-return]
+
+    def labels(self) -> NDArray[Any]:
+        is_text = self.source.dtype == self._polars.String
+        return typed(self.to_list()) if is_text else super().labels()
+
+    def keys(self) -> NDArray[Any] | None:
+        return super().keys() if self.source.dtype.is_numeric() else None
+
+
+def as_column(values: Any) -> Column:
+    """Return any library's column, an array, a tensor or a sequence as a column, unchecked."""
+    if (column := library_column(values)) is not None:
+        return column
+    if isinstance(values, np.ndarray) or is_tensor(values):
+        return Column(from_tensor(values))
+    return Column(
+        np.asarray(values) if is_scalar(values) or offers(values, "__array__") else objects(values)
+    )
+
+
+def library_column(values: Any) -> Column | None:
+    """Return None unless `values` is a column of pandas, Polars or Arrow, or has been read."""
+    if isinstance(values, Column):
+        return values
+    if isinstance(values, (np.ndarray, list, tuple)):
+        return None
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(
+        values, arrow.Array | arrow.ChunkedArray
+    ):
+        return _ArrowColumn(values)
+    if (polars := sys.modules.get("polars")) and isinstance(values, polars.Series):
+        return _PolarsColumn(values)
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(values, pandas.MultiIndex):
+            return Column(values.to_numpy())
+        array = values.array if isinstance(values, pandas.Series | pandas.Index) else values
+        if isinstance(array, pandas.api.extensions.ExtensionArray):
+            is_numpy = (
+                isinstance(values.dtype, np.dtype)
+                or type(array) is pandas.arrays.NumpyExtensionArray
+            )
+            return Column(array.to_numpy()) if is_numpy else _PandasColumn(array)
+    return None
+
+
+def is_frame(data: Any) -> bool:
+    """Return whether `data` is a table with named columns: a library's, or a dict of them."""
+    if isinstance(data, (np.ndarray, list, tuple, str)):
+        return False
+    if isinstance(data, Mapping):
+        return bool(data) and not any(map(is_scalar, data.values()))
+    if offers(data, "collect"):
+        raise TypeError(f"A {type(data).__name__} has no values yet. Call .collect() on it.")
+    return offers(data, "columns") and (offers(data, "dtypes") or offers(data, "column_names"))
+
+
+def names_of(frame: Any) -> tuple[Hashable, ...]:
+    """Return the names of a frame's columns."""
+    if isinstance(frame, Mapping):
+        return tuple(frame)
+    return tuple(frame.column_names if offers(frame, "column_names") else frame.columns)
+
+
+def series_of(frame: Any) -> list[Any]:
+    """Return a frame's columns, as its library holds them."""
+    if offers(frame, "items"):
+        return [column for _, column in frame.items()]
+    return list(frame.columns if offers(frame, "column_names") else frame)
+
+
+def picked(frame: Any, order: list[int]) -> Any:
+    """Return the frame's columns at these positions."""
+    if isinstance(frame, Mapping):
+        return dict(map(list(frame.items()).__getitem__, order))
+    if offers(frame, "column_names"):
+        return frame.select(order)
+    return frame.iloc[:, order] if offers(frame, "iloc") else frame[:, order]
+
+
+def shape_of(data: Any) -> tuple[int, ...]:
+    """Return the shape of a frame or of what has one, and () for anything else."""
+    if isinstance(data, Mapping):
+        return (len(as_column(next(iter(data.values())))), len(data)) if is_frame(data) else ()
+    return tuple(getattr(data, "shape", ()))
+
+
+def _to_numpy(arrow: Any) -> NDArray[Any]:
+    return np.asarray(arrow.to_numpy(zero_copy_only=False))
+
+
+def _with_missing(values: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
+    if not missing.any():
+        return values
+    if values.dtype.kind in "fMm":
+        return np.where(
+            missing, np.array("NaN" if values.dtype.kind == "f" else "NaT", values.dtype), values
+        )
+    return np.ma.array(values, mask=missing)

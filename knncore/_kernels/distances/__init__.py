@@ -1,0 +1,1 @@
+"""Computes the one distance, for pairs and for whole matrices."""

@@ -1,0 +1,11 @@
+from collections.abc import Callable
+from typing import Any
+
+from ..._base.types import Floats
+from .kernel import Measure
+
+class OfSomeRows(Measure):
+    def __init__(self, function: Callable[[list[float], Floats], Floats], cost: float) -> None: ...
+
+class OfObjects(Measure):
+    def __init__(self, function: Callable[[Any, Any], Any], cost: float) -> None: ...

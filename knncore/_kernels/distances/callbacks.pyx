@@ -1,0 +1,121 @@
+"""Measures that Python computes, behind the same two faces as the compiled ones."""
+
+from cpython.ref cimport PyObject
+from libc.math cimport INFINITY, isnan
+from libc.stdint cimport int64_t
+
+from ..csrc cimport DefaultFloatState, MeasureKernels, Outlet, Params, Rows
+from ..isa cimport current_table
+from .kernel cimport Distance, Measure
+from .outlet cimport put
+from ..memory.rows cimport address, new_doubles, position
+from ..threads.team cimport fail, require_python
+
+import numpy as np
+
+
+cdef class Hosted(Measure):
+    cdef object function
+
+    def __init__(self, function, double cost):
+        super().__init__("", cost=cost)
+        self.function = function
+        self.params.host = <void*>function
+
+
+cdef class OfSomeRows(Hosted):
+    """`function(query, rows)` takes float64 arrays, on any thread."""
+
+    cdef Distance values(self) except *:
+        return Distance(current_table(), &ROW_KERNELS, NULL, self.params)
+
+
+cdef class OfObjects(Hosted):
+    """`function(a, b)` is the user's, and need not be safe on other threads."""
+
+    def __cinit__(self):
+        self.serial = True
+
+    cdef Distance values(self) except *:
+        return Distance(current_table(), NULL, meet_objects, self.params)
+
+
+cdef object as_array(const Rows* rows):
+    array = new_doubles(rows.count, rows.width)
+    current_table().widen(rows, <double*>address(array), rows.width)
+    return array
+
+
+cdef void line_of_rows(
+    const Params* params, const double* query, const Rows* rows, double* out
+) noexcept nogil:
+    require_python()
+    call_on_rows(params, query, rows, out)
+
+
+cdef void call_on_rows(
+    const Params* params, const double* query, const Rows* rows, double* out
+) noexcept with gil:
+    cdef int64_t i
+    cdef const double[:] found
+    for i in range(rows.count):
+        out[i] = INFINITY
+    try:
+        if rows.count:
+            found = (<object>params.host)([query[i] for i in range(rows.width)], as_array(rows))
+            for i in range(rows.count):
+                out[i] = found[i]
+    except BaseException as error:
+        fail(error)
+
+
+cdef MeasureKernels ROW_KERNELS = MeasureKernels(b"", NULL, NULL, NULL, line_of_rows)
+
+
+cdef inline object object_at(const Rows* rows, int64_t i):
+    """The rows of an array are kept read-only, and a function may do what it likes with a copy."""
+    item = <object>(<PyObject**>rows.values)[position(rows, i)]
+    return item.copy() if type(item) is np.ndarray and not item.flags.writeable else item
+
+
+cdef double distance_by(function, a, b) except? -1:
+    cdef DefaultFloatState state  # The function may change it.
+    state.enter()
+    value = function(a, b)
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if isinstance(value, (str, bytes, np.complexfloating)) or not hasattr(value, "__float__"):
+        raise TypeError(
+            f"metric gave {value!r:.80} for {a!r:.80} and {b!r:.80}, but must give a number."
+        )
+    cdef double distance = float(value)
+    if isnan(distance):
+        raise ValueError(
+            f"metric gave NaN for {a!r:.80} and {b!r:.80}, which has no place in an order. "
+            "For items that cannot be compared, give infinity."
+        )
+    return distance
+
+
+cdef int64_t meet_objects(
+    const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet
+) noexcept nogil:
+    require_python()
+    return call_on_objects(params, queries, rows, outlet)
+
+
+cdef int64_t call_on_objects(
+    const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet
+) noexcept with gil:
+    cdef int64_t query, i
+    function = <object>params.host
+    try:
+        for query in range(queries.count):
+            for i in range(rows.count):
+                if outlet.stopped(outlet.worker):
+                    return rows.count
+                a, b = object_at(queries, query), object_at(rows, i)
+                put(outlet, query, i, distance_by(function, a, b))
+    except BaseException as error:
+        fail(error)
+    return rows.count

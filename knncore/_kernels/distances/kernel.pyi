@@ -1,0 +1,21 @@
+from ..._base.types import Floats
+
+class Measure:
+    @property
+    def layout(self) -> str: ...
+    @property
+    def sign(self) -> float: ...
+    @property
+    def cost(self) -> float: ...
+    def __init__(
+        self,
+        kernel: str,
+        *constants: float,
+        layout: str = "rows",
+        larger_is_nearer: bool = False,
+        weights: Floats | None = None,
+        spans: Floats | None = None,
+        cost: float = 1,
+        quadratic: bool = False,
+    ) -> None: ...
+    def for_sparse_rows(self) -> Measure | None: ...

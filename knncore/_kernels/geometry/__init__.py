@@ -1,0 +1,1 @@
+"""Maps rows to points whose gaps bound the measure. The screen and the tree rest on it."""

@@ -1,0 +1,15 @@
+from ..._base.types import Floats, Ids, Stored
+from ..._measures.families.common import Geometry
+
+class Space:
+    def __init__(
+        self,
+        geometry: Geometry,
+        width: int,
+        longest: float = 1,
+        origin: Floats | None = None,
+        axes: Floats | None = None,
+    ) -> None: ...
+    def points(
+        self, matrix: Stored, picks: Ids | None = None, as_queries: bool = False
+    ) -> Floats: ...

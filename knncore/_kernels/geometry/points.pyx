@@ -1,0 +1,286 @@
+"""Maps rows to points, such that the gap between two points bounds the measure from below.
+
+A row is first prepared, if the measure does that, and then has the very bits that the measure sees.
+It is lifted, which turns its measure into a plain distance. The cascade then projects it:
+the point is its coordinates along some axes, followed by the length of what those leave out.
+reach.pxd proves both steps.
+"""
+
+from libc.math cimport INFINITY, cos, fabs, fmod, frexp, ldexp, sin, sqrt
+from libc.string cimport memcpy, memset
+
+from ..memory.arena cimport new_arena, release, take_doubles
+from ..csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Projection, Worker
+from ..isa cimport current_table
+from ..distances.kernel cimport Measure
+from ..memory.rows cimport address, new_doubles, part, rows_of
+from ..memory.sizes cimport clamp, pieces, round_up
+from ..threads.team cimport run, stopped
+from .reach cimport FARTHEST, drift_of_angles, drift_of_factors, drift_rate, rounding_of_sums
+
+import numpy as np
+
+from ..memory.copy import aligned_empty
+from ..distances.matrix import fill_pairwise
+
+cdef int64_t LEADING_AXES = 16
+cdef Measure DOT = Measure("inner_product")
+LIFTS = {
+    "as given": AS_GIVEN,
+    "unit sphere": UNIT_SPHERE,
+    "hemisphere": HEMISPHERE,
+    "globe": GLOBE,
+    "scaled": SCALED,
+    "mixed": MIXED,
+    "wrapped": WRAPPED,
+    "folded": FOLDED,
+}
+NORMS = {1: MANHATTAN, 2: EUCLIDEAN, INFINITY: CHEBYSHEV}
+
+
+cdef class Space:
+    """`origin` and `axes` are as wide as the result of `points` is without them."""
+
+    def __init__(self, geometry, int64_t width, double longest=1, origin=None, axes=None):
+        cdef Map* map = &self.map
+        map.table = current_table()
+        map.lift = LIFTS[geometry.lift]
+        map.norm = NORMS[geometry.norm]
+        map.faithful = geometry.faithful
+        map.to_radians = geometry.to_radians
+        map.squared = geometry.squared
+        map.angular = geometry.angular
+        map.stretch = geometry.stretch
+        map.dot = DOT.values()
+        if geometry.prepared_by is not None:
+            self.prepared_by = geometry.prepared_by
+            map.preparing = (<Measure?>self.prepared_by).values()
+        self.scales = geometry.factors
+        if map.lift == MIXED:
+            self.factors = geometry.factors
+            self.scales = np.hypot.reduce(self.factors, axis=0, initial=0)
+            map.factors = rows_of(self.factors)
+        map.scales = <const double*>address(self.scales)
+        map.kernels = (
+            map.table.manhattan_codes if map.norm == MANHATTAN else map.table.euclidean_codes
+        )
+        map.width = width
+        map.lifted = width + (map.lift == HEMISPHERE or map.lift == GLOBE)
+        map.lifted_padded = round_up(map.lifted, 8)
+        map.gamma = rounding_of_sums(map.lifted)
+        if geometry.periods is not None:
+            self.periods = np.concatenate([geometry.periods, np.full(7, np.inf)])
+            map.periods = <const double*>address(self.periods)
+        map.longest = longest * (1 + map.gamma)
+        map.kernels.shape(map.lifted if axes is None else len(axes) + 1, &map.shape)
+        map.leading = map.shape.padded if axes is None else min(map.shape.padded, LEADING_AXES)
+        self.origin = np.zeros(map.lifted_padded) if origin is None else origin
+        map.origin = <const double*>address(self.origin)
+        if axes is not None:
+            map.n_axes = len(axes)
+            self.axes = in_groups(axes, map.lifted_padded)
+            map.axes = <const double*>address(self.axes)
+            products = np.empty((len(axes), len(axes)))
+            fill_pairwise(DOT, axes, axes, products, 1, None)
+            skew = sqrt(np.square(products - np.eye(len(axes))).sum())
+            map.drift_rate = drift_rate(skew, len(axes), map.gamma)
+
+    def points(self, matrix, picks=None, bint as_queries=False):
+        cdef Placing job
+        job.rows = rows_of(matrix, picks)
+        job.as_queries = as_queries
+        points = new_doubles(job.rows.count, self.map.shape.padded)
+        job.points = <double*>address(points)
+        cdef Arena arena = new_arena()
+        try:
+            job.placer = new_placer(&self.map, job.rows.count, &arena)
+            if arena.failed:
+                raise MemoryError()
+            run(place_all, &job, 1, 1, None)
+        finally:
+            release(&arena)
+        return points
+
+
+cdef object in_groups(axes, int64_t width):
+    groups = np.pad(axes, ((0, round_up(len(axes), 8) - len(axes)), (0, 0))).reshape(-1, 8, width)
+    aligned = aligned_empty((len(groups), width, 8), np.float64)
+    aligned[...] = groups.swapaxes(1, 2)
+    return aligned
+
+
+cdef struct Placing:
+    Placer placer
+    Rows rows
+    bint as_queries
+    double* points
+
+
+cdef void place_all(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Placing* job = <Placing*>context
+    cdef const Map* map = job.placer.map
+    cdef Rows piece
+    cdef int64_t first = 0
+    while first < job.rows.count and not stopped(worker):
+        piece = part(&job.rows, first, piece_rows(map))
+        place(&job.placer, &piece, job.as_queries, job.points + first * map.shape.padded)
+        first += piece.count
+
+
+cdef int64_t piece_rows(const Map* map) noexcept nogil:
+    """How many rows to give `place` at once."""
+    return clamp((1 << (17 if map.n_axes else 12)) // map.lifted_padded, 8, PIECE)
+
+
+cdef double placing_work(const Map* map) noexcept nogil:
+    """For one row, in terms of the one distance."""
+    return (8.0 + map.n_axes + map.factors.count) * map.lifted_padded + 200
+
+
+cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept nogil:
+    cdef Placer placer
+    most_rows = min(most_rows, piece_rows(map))
+    placer.map = map
+    placer.lengths = take_doubles(arena, 2 * most_rows)
+    placer.drifts = placer.lengths + most_rows
+    if map.lift == MIXED:
+        placer.unmixed = take_doubles(arena, map.width)
+    if map.n_axes:
+        placer.lifted = take_doubles(arena, most_rows * map.lifted_padded)
+    return placer
+
+
+cdef double inverse_length(const Map* map, double* row) noexcept nogil:
+    """0 for a zero row. Scales the row by a power of two if its squares would not fit."""
+    cdef double peak = 0, scale, squares = map.table.sum_squares(row, map.lifted_padded)
+    cdef int64_t j
+    cdef int exponent
+    if not 1e-200 < squares < 1e200:
+        for j in range(map.width):
+            peak = max(peak, fabs(row[j]))
+        if peak == 0:
+            return 0
+        frexp(peak, &exponent)
+        scale = ldexp(1, -max(exponent, -1000))
+        for j in range(map.width):
+            row[j] *= scale
+        squares = map.table.sum_squares(row, map.lifted_padded)
+    return 1 / sqrt(squares)
+
+
+cdef double wrap(const Map* map, double* row) noexcept nogil:
+    """Brings periodic coordinates into [0, period], and returns the drift."""
+    cdef double period, size = 0
+    cdef int64_t j
+    for j in range(map.width):
+        period = map.periods[j]
+        if period < INFINITY:
+            size += fabs(row[j]) + period
+            if not 0 <= row[j] <= period:
+                row[j] = fmod(row[j], period)
+                row[j] += period if row[j] < 0 else 0
+            if map.lift == FOLDED:
+                row[j] = min(row[j], period - row[j])
+    return drift_of_angles(size)
+
+
+cdef double put_on_globe(const Map* map, double* row) noexcept nogil:
+    """Turns latitude and longitude into a unit vector, and returns the drift."""
+    cdef double latitude = row[0] * map.to_radians, longitude = row[1] * map.to_radians
+    row[0] = cos(latitude) * cos(longitude)
+    row[1] = cos(latitude) * sin(longitude)
+    row[2] = sin(latitude)
+    return drift_of_angles(fabs(latitude) + fabs(longitude) + 2)
+
+
+cdef double apply_factors(Placer* placer, double* row) noexcept nogil:
+    """Returns the drift."""
+    cdef const Map* map = placer.map
+    cdef double size = 0
+    cdef int64_t j
+    for j in range(map.width):
+        size += fabs(row[j]) * map.scales[j]
+    if map.lift == SCALED:
+        for j in range(map.width):
+            row[j] *= map.scales[j]
+    else:
+        memcpy(placer.unmixed, row, map.width * sizeof(double))
+        memset(row, 0, map.width * sizeof(double))
+        map.dot.kernels.line(&map.dot.params, placer.unmixed, &map.factors, row)
+    placer.distorted |= size > FARTHEST / 2
+    return drift_of_factors(size, map.width if map.lift == MIXED else 1)
+
+
+cdef void lift(Placer* placer, int64_t i, double* row, bint as_query) noexcept nogil:
+    """Lifts a widened row in place."""
+    cdef const Map* map = placer.map
+    cdef double factor = 1, length = 0, drift = 0
+    if map.preparing.kernels:
+        map.preparing.kernels.prepare(&map.preparing.params, row, map.width)
+    if map.lift == UNIT_SPHERE:
+        factor = inverse_length(map, row)
+        placer.distorted |= factor == 0
+    elif map.lift == HEMISPHERE:
+        length = sqrt(map.table.sum_squares(row, map.lifted_padded))
+        if as_query:
+            factor = 1 / length if length > 0 else 0
+        else:
+            row[map.width] = sqrt(max((map.longest - length) * (map.longest + length), 0))
+            factor = 1 / map.longest
+    elif map.lift == GLOBE:
+        drift = put_on_globe(map, row)
+    elif map.scales:
+        drift = apply_factors(placer, row)
+    elif map.lift != AS_GIVEN:
+        drift = wrap(map, row)
+    if factor != 1 or map.n_axes or placer.distorted:
+        map.table.rescale(row, map.lifted_padded, factor, FARTHEST, map.origin)
+    placer.lengths[i] = length
+    placer.drifts[i] = drift
+
+
+cdef void lift_rows(Placer* placer, const Rows* rows, bint as_queries, double* out) noexcept nogil:
+    cdef const Map* map = placer.map
+    cdef int64_t i
+    map.table.widen(rows, out, map.lifted_padded)
+    placer.distorted = rows.dtype == FLOAT64 and 0 <= map.table.first_beyond(
+        out, FLOAT64, rows.count * map.lifted_padded, FARTHEST
+    )
+    for i in range(rows.count):
+        lift(placer, i, out + i * map.lifted_padded, as_queries)
+
+
+cdef void project(Placer* placer, int64_t count, int64_t n_axes, double* points) noexcept nogil:
+    cdef const Map* map = placer.map
+    cdef Projection job = Projection(
+        placer.lifted, count, map.lifted_padded, map.axes, pieces(n_axes, 8), points,
+        map.shape.padded,
+    )
+    map.table.project(&job)
+
+
+cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* points) noexcept nogil:
+    cdef const Map* map = placer.map
+    if map.n_axes == 0:
+        lift_rows(placer, rows, as_queries, points)
+        return
+    lift_rows(placer, rows, as_queries, placer.lifted)
+    project(placer, rows.count, map.n_axes, points)
+    cdef int64_t i, padded = map.shape.padded
+    cdef double whole, along_axes
+    for i in range(rows.count):
+        whole = map.table.sum_squares(placer.lifted + i * map.lifted_padded, map.lifted_padded)
+        along_axes = map.table.sum_squares(points + i * padded, padded)
+        points[i * padded + map.n_axes] = sqrt(max(whole - along_axes, 0))
+        placer.drifts[i] += map.drift_rate * sqrt(whole)
+
+
+cdef void place_roughly(
+    Placer* placer, const Rows* rows, bint as_queries, double* points
+) noexcept nogil:
+    """Like `place`, but gives only the leading coordinates."""
+    if placer.map.n_axes < placer.map.leading:
+        place(placer, rows, as_queries, points)
+    else:
+        lift_rows(placer, rows, as_queries, placer.lifted)
+        project(placer, rows.count, placer.map.leading, points)

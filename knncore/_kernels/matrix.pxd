@@ -1,7 +1,0 @@
-from .csrc cimport Rows
-from .measure cimport Distance
-
-
-cdef bint fill_alone(
-    Distance distance, Rows queries, Rows rows, bint all_pairs, double* out
-) noexcept nogil

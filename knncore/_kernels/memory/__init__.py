@@ -1,0 +1,1 @@
+"""Rows as the kernels read them, and scratch memory."""

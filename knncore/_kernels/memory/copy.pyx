@@ -1,0 +1,54 @@
+"""Copies rows on several threads, since faulting in fresh pages takes longer than the copying."""
+
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy
+
+from ..csrc cimport Worker
+from .rows cimport address
+from .sizes cimport pieces, round_up
+from ..threads.team cimport run, team_size
+
+import numpy as np
+
+cdef int64_t BYTES_PER_TASK = 1 << 22
+
+
+cdef struct Copy:
+    const char* source
+    char* target
+    int64_t size
+
+
+cdef void copy_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Copy* job = <Copy*>context
+    cdef int64_t first = task * BYTES_PER_TASK
+    memcpy(job.target + first, job.source + first, min(BYTES_PER_TASK, job.size - first))
+
+
+def aligned_empty(shape, dtype):
+    """An array that starts on a cache line, so that a row touches as few lines as it can."""
+    cdef int64_t size = np.dtype(dtype).itemsize
+    for extent in shape:
+        size *= extent
+    memory = np.empty(size + 64, np.uint8)
+    cdef int64_t start = <uintptr_t>address(memory)
+    return np.ndarray(shape, dtype, memory, round_up(start, 64) - start)
+
+
+def copy_into(target, source, threads):
+    """Both arrays are contiguous, and of one size."""
+    cdef Copy job = Copy(<const char*>address(source), <char*>address(target), source.nbytes)
+    cdef int64_t n_tasks = pieces(job.size, BYTES_PER_TASK)
+    run(copy_task, &job, n_tasks, team_size(threads, job.size, n_tasks), None)
+
+
+def copy_runs(target, offsets, source, starts):
+    """Fills `target` from each of its `offsets` to the next, with the values at `starts`."""
+    cdef const int64_t* to = <const int64_t*>address(offsets)
+    cdef const int64_t* first = <const int64_t*>address(starts)
+    cdef char* out = <char*>address(target)
+    cdef const char* values = <const char*>address(source)
+    cdef int64_t i, count = len(starts), size = source.itemsize
+    with nogil:
+        for i in range(count):
+            memcpy(out + to[i] * size, values + first[i] * size, (to[i + 1] - to[i]) * size)

@@ -1,0 +1,63 @@
+"""The bridge from NumPy arrays to plain structs. No other compiled module uses NumPy's C API."""
+
+cimport numpy as cnp
+
+from ..csrc cimport OBJECT, UINT8, UINT32, Dtype
+
+cnp.import_array()
+
+
+def is_stored_form(array):
+    """Whether the kernels can read this object as it is."""
+    if not cnp.PyArray_CheckExact(array):
+        return False
+    cdef int kind = cnp.PyArray_TYPE(array)
+    return cnp.PyArray_ISCARRAY_RO(array) and (
+        kind == cnp.NPY_FLOAT64 or kind == cnp.NPY_FLOAT32 or kind == cnp.NPY_UINT8
+    )
+
+
+cdef Rows rows_of(object stored, object picks=None) except *:
+    """All stored rows, or those at the int64 positions `picks`. The caller keeps both alive."""
+    cdef Rows rows
+    cdef bint ragged = not cnp.PyArray_Check(stored)
+    values = stored.values if ragged else stored
+    if not cnp.PyArray_ISCARRAY_RO(<cnp.ndarray?>values) or cnp.PyArray_NDIM(values) != 2 - ragged:
+        raise TypeError("the kernels read only C-contiguous matrices and ragged rows")
+    rows.values = cnp.PyArray_DATA(values)
+    rows.end = cnp.PyArray_BYTES(values) + cnp.PyArray_NBYTES(values)
+    rows.dtype = dtype_of(cnp.PyArray_TYPE(values))
+    rows.width = stored.mean_length if ragged else cnp.PyArray_DIM(values, 1)
+    rows.first = 0
+    rows.count = len(stored if picks is None else picks)
+    rows.picks = <const int64_t*>address(picks)
+    rows.offsets = <const int64_t*>address(stored.offsets if ragged else None)
+    return rows
+
+
+cdef Dtype dtype_of(int kind) except *:
+    if kind == cnp.NPY_FLOAT64 or kind == cnp.NPY_FLOAT32:
+        return FLOAT64 if kind == cnp.NPY_FLOAT64 else FLOAT32
+    if kind == cnp.NPY_UINT8 or kind == cnp.NPY_UINT32:
+        return UINT8 if kind == cnp.NPY_UINT8 else UINT32
+    if kind == cnp.NPY_OBJECT:
+        return OBJECT
+    raise TypeError("the kernels do not read this type")
+
+
+cdef void* address(object array) noexcept:
+    """The data of a contiguous array, or NULL for None."""
+    return NULL if array is None else cnp.PyArray_DATA(array)
+
+
+cdef object new_matrix(int64_t height, int64_t width, int kind):
+    cdef cnp.npy_intp[2] shape = [height, width]
+    return cnp.PyArray_EMPTY(2, shape, kind, False)
+
+
+cdef object new_doubles(int64_t height, int64_t width):
+    return new_matrix(height, width, cnp.NPY_FLOAT64)
+
+
+cdef object new_integers(int64_t height, int64_t width):
+    return new_matrix(height, width, cnp.NPY_INT64)

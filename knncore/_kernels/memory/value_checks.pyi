@@ -1,0 +1,3 @@
+from ..._base.types import Stored
+
+def first_fault(matrix: Stored, smallest: float, largest: float, threads: int | None) -> int: ...

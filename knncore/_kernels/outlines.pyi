@@ -1,7 +1,0 @@
-from .._types import Floats, Matrix
-from .space import Space
-
-def outline_of(space: Space, rows: Matrix) -> tuple[Floats, float]: ...
-def gaps_to(
-    space: Space, outlines: Floats, drifts: Floats, queries: Matrix, limits: Floats
-) -> Floats: ...

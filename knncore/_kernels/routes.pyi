@@ -1,5 +1,0 @@
-from .._types import Floats, Ids
-from .measure import Measure
-
-class Routes(Measure):
-    def __init__(self, n_nodes: int, edges: Ids, weights: Floats, directed: bool) -> None: ...

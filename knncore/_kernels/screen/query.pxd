@@ -1,0 +1,114 @@
+# One query's state on its way through a screen, and the bounds that apply to it.
+from libc.math cimport sqrt
+from libc.stdint cimport int8_t, int32_t, int64_t
+
+from ..selection.collector cimport Collector
+from ..csrc cimport MANHATTAN, Extent
+from ..selection.ordering cimport Entry
+from ..geometry.reach cimport reach
+from .bounds cimport (
+    Block, Bound, Coded, box_gap, euclidean_bound, lower_bound, manhattan_bound, shell_gap,
+)
+from .codes cimport Codes, FineRow
+from .regions cimport centre_of
+from ..geometry.points cimport Map
+
+
+cdef struct Seeker:
+    double reach  # See reach.pxd.
+    const double* point
+    int64_t region  # The one from whose centre `coded` sees the point, or -1.
+    int64_t home
+    Coded coded
+    bint has_probe
+    void* probe
+    int64_t seen  # Rows.
+    int32_t blocks_to_scan  # While the bound keeps too many rows, it is tried ever more rarely.
+    int32_t next_pause
+    int64_t scan_from  # The first slot of this block that it has left to a scan.
+
+    Entry* promising  # Survivors as (lower bound, position); see rescore.pyx.
+    int64_t n_promising
+    Entry* waiting
+    int64_t n_waiting
+    double slack  # How far the latest lower bounds lie below the gaps that they estimate.
+
+    Collector* best
+    int64_t query  # Its number in the batch.
+    double length
+    double drift
+    Coded fine
+    int8_t* fine_codes
+
+
+cdef inline void update_reach(Seeker* seeker, const Map* map) noexcept nogil:
+    seeker.reach = reach(map, seeker.best.limit.key, seeker.length, seeker.drift)
+
+
+cdef inline double gap_to_box(
+    const Seeker* seeker, const Codes* codes, int64_t number
+) noexcept nogil:
+    cdef const double* low = codes.boxes + 2 * number * codes.box_width
+    return box_gap(
+        &codes.blocks[number],
+        codes.map.kernels.box_gap(seeker.point, low, low + codes.box_width, codes.box_width),
+    )
+
+
+cdef inline double gap_to_shell(
+    Seeker* seeker, const Codes* codes, const Block* block
+) noexcept nogil:
+    """Also makes the block's region the seeker's."""
+    cdef Extent extent
+    if seeker.region != block.region:
+        codes.map.kernels.extent(
+            &codes.map.shape, seeker.point, centre_of(codes.tree, block.region), &extent
+        )
+        seeker.region = block.region
+        seeker.coded.length = extent.length
+        seeker.coded.step = extent.step
+        seeker.has_probe = False
+    return shell_gap(block, seeker.coded.length)
+
+
+cdef inline void make_probe(
+    Seeker* seeker, const Codes* codes, const Block* block, int8_t* scratch
+) noexcept nogil:
+    """Follows `gap_to_shell`. A Euclidean probe serves all blocks of its region."""
+    cdef const Map* map = codes.map
+    if map.norm == MANHATTAN:
+        seeker.coded.step = block.step
+    elif seeker.has_probe:
+        return
+    else:
+        # On a finer grid than the rows', the bar would rise past what a 16-bit score can hold.
+        seeker.coded.step = max(seeker.coded.step, block.step)
+    map.kernels.round(
+        &map.shape, seeker.point, centre_of(codes.tree, block.region), seeker.coded.step, scratch,
+        &seeker.coded.rounding,
+    )
+    map.kernels.store_probe(&map.shape, scratch, seeker.probe)
+    seeker.has_probe = True
+
+
+cdef inline Bound block_bound(
+    const Seeker* seeker, const Map* map, const Block* block
+) noexcept nogil:
+    cdef Bound bound
+    if map.norm == MANHATTAN:
+        bound = manhattan_bound(&seeker.coded, block.residual)
+    else:
+        bound = euclidean_bound(
+            &seeker.coded, block.step, block.residual, block.farthest, seeker.reach
+        )
+    bound.slack += block.drift
+    return bound
+
+
+cdef inline double fine_gap(Seeker* seeker, const FineRow* row, int32_t dot) noexcept nogil:
+    """The same bound, between lifted rows as seen from the origin."""
+    cdef Bound bound = euclidean_bound(
+        &seeker.fine, row.step, row.residual, row.step * sqrt(row.squares), seeker.reach
+    )
+    seeker.slack = bound.slack
+    return lower_bound(&bound, False, row.squares, dot)

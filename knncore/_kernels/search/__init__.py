@@ -1,0 +1,1 @@
+"""Joins any source of candidates to any collector, on a team of threads."""

@@ -1,0 +1,145 @@
+# A batch of queries on their way through the rows: what every source of candidates feeds.
+from libc.math cimport INFINITY, nextafter
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t
+
+from ..selection.collector cimport Collector, offer
+from ..csrc cimport FLOAT64, Outlet, Rows, Worker
+from ..memory.rows cimport part, picked, position
+from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, measure_rows, meet, scan
+from ..memory.sizes cimport pieces
+
+cdef enum:
+    MOST_RESCORED = 256
+    STRIP = 32  # Rows.
+    MOST_STRIPS = MOST_BLOCK_ROWS // STRIP
+
+
+# The rows of one segment, as one query sees them.
+cdef struct Members:
+    Rows rows
+    const int64_t* ids  # By position; NULL if ids are positions.
+    const uint32_t* removed_at  # The version that removed each row, or 0; NULL if none did.
+    uint32_t version
+
+
+cdef struct Batch:
+    Rows queries  # As float64, if the measure has kernels for dense rows.
+    Collector* collectors
+    Members members
+    Scanner scanner
+    Worker* worker
+    const int64_t* scanning  # The queries of the scan in progress; NULL for all.
+    const Rows* meeting  # Its rows.
+    int64_t crowded  # The start of its latest block with many rows within a limit, or -1.
+    int64_t[MOST_STRIPS] least_ids  # Of each strip of that block.
+
+
+cdef inline bint is_live(const Members* members, int64_t row) noexcept nogil:
+    if members.removed_at == NULL:
+        return True
+    return <uint32_t>(members.removed_at[row] - 1) >= members.version
+
+
+cdef inline int64_t id_at(const Members* members, int64_t row) noexcept nogil:
+    return members.ids[row] if members.ids else row
+
+
+cdef inline void note_crowded(Batch* batch, const Rows* block) noexcept nogil:
+    cdef int64_t i, strip, least
+    for strip in range(pieces(block.count, STRIP)):
+        least = INT64_MAX
+        for i in range(strip * STRIP, min((strip + 1) * STRIP, block.count)):
+            least = min(least, id_at(&batch.members, position(block, i)))
+        batch.least_ids[strip] = least
+    batch.crowded = block.first
+
+
+cdef inline int64_t end_of_losers(
+    const Batch* batch, const Collector* best, int64_t first, int64_t end
+) noexcept nogil:
+    """From `first` to here, a crowded block's ids are above the limit's, so they lose every tie."""
+    while first < end and batch.least_ids[first // STRIP] > best.limit.id:
+        first += STRIP - first % STRIP
+    return min(first, end)
+
+
+cdef inline void offer_block(
+    void* context, int64_t query, const Rows* block, const double* keys
+) noexcept nogil:
+    cdef Batch* batch = <Batch*>context
+    cdef Collector* best = &batch.collectors[batch.scanning[query] if batch.scanning else query]
+    cdef int32_t[MOST_BLOCK_ROWS] places
+    cdef int64_t i, row, count, passed, first = 0
+    cdef double largest
+    while first < block.count:
+        count, largest = block.count - first, best.limit.key
+        if largest == INFINITY:  # A filter would pass everything: get a limit from a few rows.
+            count = min(count, 48 + best.k)
+        elif batch.crowded == block.first:
+            count = end_of_losers(batch, best, first, block.count) - first
+            if count:
+                largest = nextafter(largest, -INFINITY)
+            else:
+                count = min(block.count - first, STRIP - first % STRIP)
+        passed = batch.scanner.distance.table.within(
+            keys + first, FLOAT64, count, 1, largest, places
+        )
+        if 2 * passed > count and best.limit.id != INT64_MAX and batch.crowded != block.first:
+            note_crowded(batch, block)
+            continue
+        for i in range(passed):
+            row = first + places[i]
+            if keys[row] <= best.limit.key and is_live(&batch.members, position(block, row)):
+                offer(best, keys[row], id_at(&batch.members, position(block, row)))
+        first += count
+
+
+cdef inline void offer_one(void* context, int64_t query, int64_t row, double key) noexcept nogil:
+    cdef Batch* batch = <Batch*>context
+    cdef Collector* best = &batch.collectors[batch.scanning[query] if batch.scanning else query]
+    row = position(batch.meeting, row)
+    if is_live(&batch.members, row):
+        offer(best, key, id_at(&batch.members, row))
+
+
+cdef inline void scan_for(
+    Batch* batch, const int64_t* queries, int64_t n_queries, const Rows* rows
+) noexcept nogil:
+    """Offer all of `rows` to the listed queries or, if the list is NULL, to the first n_queries.
+
+    Only a screen lists more than one, and no measure that has its own loop has a screen.
+    """
+    cdef int64_t first = queries[0] if queries else 0
+    cdef Rows chosen = part(&batch.queries, first, n_queries)
+    if queries and n_queries > 1:
+        chosen = picked(&batch.queries, queries, n_queries)
+    batch.scanning = queries
+    batch.meeting = rows
+    batch.crowded = -1
+    cdef Outlet outlet = Outlet(
+        NULL, sizeof(Collector) // sizeof(double), &batch.collectors[first].limit.key, offer_one,
+        batch, NULL, NULL,
+    )
+    cdef Rows rest = meet(&batch.scanner.distance, &chosen, rows, outlet, batch.worker)
+    scan(&batch.scanner, &chosen, &rest, offer_block, batch, batch.worker)
+
+
+cdef inline void keys_of(
+    Batch* batch, int64_t query, const int64_t* positions, int64_t count, double* keys
+) noexcept nogil:
+    cdef Rows rows = picked(&batch.members.rows, positions, count)
+    cdef const double* values = <const double*>batch.queries.values + query * rows.width
+    measure_rows(&batch.scanner, values, &rows, keys)
+
+
+cdef inline void offer_rows(
+    Batch* batch, int64_t query, const int64_t* positions, int64_t count
+) noexcept nogil:
+    """Gives at most MOST_RESCORED live rows the one distance."""
+    cdef Collector* best = &batch.collectors[query]
+    cdef double[MOST_RESCORED] keys
+    cdef int64_t i
+    keys_of(batch, query, positions, count, keys)
+    for i in range(count):
+        if keys[i] <= best.limit.key:
+            offer(best, keys[i], id_at(&batch.members, positions[i]))

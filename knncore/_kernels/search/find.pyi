@@ -1,0 +1,18 @@
+from ..._base.types import Floats, Ids, Report, Stored
+from ..distances.kernel import Measure
+from .source import Source
+
+def find(
+    measure: Measure,
+    sources: list[Source],
+    queries: Stored,
+    picks: Ids | None,
+    k: int,
+    limit: float | Floats | None,
+    threads: int | None,
+    report: Report,
+    own_ids: Ids | None = None,
+    above_own: bool = False,
+    counts_only: bool = False,
+    memory: int = ...,
+) -> tuple[Floats, Ids, Ids]: ...

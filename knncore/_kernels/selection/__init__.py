@@ -1,0 +1,1 @@
+"""Keeps, sorts and merges neighbours in the one order."""

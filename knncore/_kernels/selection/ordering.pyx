@@ -1,0 +1,119 @@
+"""Selection and sorting by (key, id). Ids are distinct, so ties cannot slow a partition."""
+
+from libc.math cimport sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memmove
+
+from ..memory.sizes cimport scattered
+from ..threads.team cimport own_team_stopped
+
+cdef enum:
+    FEW = 12
+    MANY = 200
+    ENTRIES_PER_CHECK = 1 << 16  # For a signal.
+
+
+cdef inline void insertion_sort(Entry* entries, int64_t count) noexcept nogil:
+    cdef int64_t i
+    for i in range(1, count):
+        insert_sorted(entries, i, entries[i])
+
+
+cdef inline int64_t median_of_three(const Entry* entries, int64_t count) noexcept nogil:
+    cdef int64_t third = count // 3
+    cdef int64_t a = scattered(count, third), b = a + third, c = b + third
+    cdef bint a_before_b = before(entries[a], entries[b])
+    if a_before_b == before(entries[b], entries[c]):
+        return b
+    return c if a_before_b == before(entries[a], entries[c]) else a
+
+
+cdef int64_t near_kth(Entry* entries, int64_t count, int64_t k) noexcept nogil:
+    """An entry from a sample that is near the k-th, and rather on the side of the middle.
+
+    Selection then takes about 1.6 passes over the entries, where a median of three takes 2.75.
+    """
+    cdef int64_t i, j, size = <int64_t>sqrt(count), stretch = count // size
+    for i in range(size):
+        j = i * stretch + scattered(i, stretch)
+        entries[i], entries[j] = entries[j], entries[i]
+    cdef double share = <double>k / count
+    cdef int64_t rank = <int64_t>(share * size + (0.5 - share) * sqrt(size)) + 1
+    select_first(entries, size, rank)
+    return rank - 1
+
+
+cdef int64_t partition(Entry* entries, int64_t count, int64_t middle) noexcept nogil:
+    """Put the entry at `middle` in its sorted place, with those that come before it in front.
+
+    Returns that place, or -1 if it was stopped.
+    """
+    cdef Entry entry, pivot = entries[middle]
+    cdef int64_t i, end, first = 0, front = 0
+    cdef uint64_t goes_in_front
+    entries[middle], entries[count - 1] = entries[count - 1], pivot
+    # Comparing a stretch first, then always swapping, leaves no branch to mispredict and no store
+    # whose address waits for a comparison.
+    while first < count - 1:
+        end = min(first + 64, count - 1)
+        goes_in_front = 0
+        for i in range(end - 1, first - 1, -1):
+            goes_in_front = 2 * goes_in_front + before(entries[i], pivot)
+        for i in range(first, end):
+            memcpy(&entry, &entries[i], sizeof(Entry))
+            memmove(&entries[i], &entries[front], sizeof(Entry))
+            memcpy(&entries[front], &entry, sizeof(Entry))
+            front += goes_in_front & 1
+            goes_in_front >>= 1
+        first = end
+        if first % ENTRIES_PER_CHECK == 0 and own_team_stopped():
+            return -1
+    entries[count - 1] = entries[front]
+    entries[front] = pivot
+    return front
+
+
+cdef void select_first(Entry* entries, int64_t count, int64_t k) noexcept nogil:
+    """Move the first k entries to the front, with the k-th in its sorted place."""
+    cdef int64_t pivot
+    while count > FEW:
+        pivot = near_kth(entries, count, k) if count > MANY else median_of_three(entries, count)
+        pivot = partition(entries, count, pivot)
+        if pivot == k - 1 or pivot < 0:
+            return
+        if pivot >= k:
+            count = pivot
+        else:
+            entries += pivot + 1
+            count -= pivot + 1
+            k -= pivot + 1
+    insertion_sort(entries, count)
+
+
+cdef void sort_entries(Entry* entries, int64_t count) noexcept nogil:
+    cdef int64_t pivot
+    while count > FEW:
+        pivot = partition(entries, count, median_of_three(entries, count))
+        if pivot < 0:
+            return
+        # Recursing into the shorter side keeps the stack shallow.
+        if pivot < count // 2:
+            sort_entries(entries, pivot)
+            entries += pivot + 1
+            count -= pivot + 1
+        else:
+            sort_entries(entries + pivot + 1, count - pivot - 1)
+            count = pivot
+    insertion_sort(entries, count)
+
+
+cdef void sort_by_id(Entry* entries, int64_t count, const int64_t* ids) noexcept nogil:
+    """Sorts entries whose `id` is a position, by ids[position]; by position if `ids` is NULL."""
+    cdef int64_t i, id
+    # A key holds 52 bits of an id exactly. The other 11 go above the position, which is below 2^51.
+    for i in range(count):
+        id = ids[entries[i].id] if ids else entries[i].id
+        entries[i] = Entry(id >> 11, (id & 2047) << 51 | entries[i].id)
+    sort_entries(entries, count)
+    for i in range(count):
+        entries[i].id &= (<int64_t>1 << 51) - 1

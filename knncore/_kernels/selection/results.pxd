@@ -1,0 +1,34 @@
+from libc.stdint cimport int64_t
+
+from ..memory.arena cimport Arena
+from .collector cimport Collector
+from .ordering cimport Entry
+
+
+# What one query found in one share of the rows.
+cdef struct Found:
+    Entry* entries
+    int64_t count
+
+
+# One thread's room for entries that cannot go to their final place yet.
+cdef struct Shelf:
+    Arena* arena
+    Entry* next
+    int64_t room
+    int64_t taken
+
+
+cdef struct Results:
+    double sign
+    int64_t k  # 0 for flat results, in which query i has the places from offsets[i] on.
+    const int64_t* offsets
+    double* distances
+    int64_t* ids
+
+
+cdef Found shelve(Shelf* shelf, const Collector* best) noexcept nogil
+cdef void write(const Results* results, int64_t query, Found found) noexcept nogil
+cdef void write_merged(
+    const Results* results, int64_t query, const Found* shares, int64_t n_shares, Collector* best
+) noexcept nogil

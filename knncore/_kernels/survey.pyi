@@ -1,3 +1,0 @@
-from .._types import Stored
-
-def first_fault(matrix: Stored, smallest: float, largest: float, threads: int | None) -> int: ...

@@ -1,0 +1,1 @@
+"""Runs tasks on threads, with progress and Ctrl-C."""

@@ -1,0 +1,104 @@
+"""Runs tasks on threads without the GIL, while watching for Ctrl-C and reporting progress."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libcpp cimport bool as cbool
+
+from ..csrc cimport (
+    FINISHED, NO_MEMORY, NO_THREAD, STOPPED, DefaultFloatState, Outcome, own_worker, run_tasks,
+    should_stop, sleep_forever, stop_own_team,
+)
+
+from ..._base.resources import default_threads
+
+cdef extern from "Python.h" nogil:
+    bint Py_IsInitialized()
+    void* PyGILState_GetThisThreadState()
+
+# Work is counted in terms of the one distance. This many take about as long as starting a thread.
+cdef double WORK_PER_THREAD = 1e6
+
+
+cdef int team_size(object threads, double work, int64_t n_tasks) except -1:
+    cdef double useful = min(work / WORK_PER_THREAD, n_tasks, 1024)
+    if useful < 2 or not Py_IsInitialized():  # During shutdown, no helper could take the GIL.
+        return 1
+    return min(default_threads() if threads is None else threads, <int>useful)
+
+
+cdef class Watch:
+    cdef object report
+    cdef int64_t n_tasks
+    cdef object error
+
+
+cdef void require_python() noexcept nogil:
+    """Comes before a task takes the GIL, which would crash once Python has shut down."""
+    if not Py_IsInitialized() and PyGILState_GetThisThreadState() == NULL:
+        sleep_forever()
+
+
+cdef cbool poll(void* host, int64_t tasks_done) noexcept nogil:
+    require_python()
+    return poll_python(host, tasks_done)
+
+
+cdef bint poll_python(void* host, int64_t tasks_done) noexcept with gil:
+    cdef DefaultFloatState state  # A callback may change it.
+    state.enter()
+    cdef Watch watch = <Watch>host
+    try:
+        PyErr_CheckSignals()
+        if watch.report is not None:
+            watch.report(<double>tasks_done / watch.n_tasks)
+    except BaseException as error:
+        watch.error = error
+        return True
+    return False
+
+
+cdef int run(Task task, void* job, int64_t n_tasks, int threads, object report) except -1:
+    """`report`, unless None, is given the share of tasks that are done."""
+    cdef Watch watch = Watch.__new__(Watch)
+    watch.report = report
+    watch.n_tasks = n_tasks
+    cdef Outcome outcome
+    with nogil:
+        outcome = run_tasks(task, job, n_tasks, threads, poll, <void*>watch)
+    try:
+        if watch.error is not None:
+            raise watch.error
+    finally:
+        watch.error = None
+    if outcome == NO_MEMORY:
+        raise MemoryError("The call ran out of memory. Pass fewer or smaller items at a time.")
+    if outcome == NO_THREAD:
+        raise RuntimeError(
+            f"The system refused to start {threads} threads, for lack of memory or by a limit on "
+            "processes. Pass fewer as threads=, or set KNNCORE_NUM_THREADS."
+        )
+    return PyErr_CheckSignals()
+
+
+cdef bint run_alone(Task task, void* job, int64_t n_tasks) noexcept nogil:
+    """On the caller's thread, and never with the GIL. False if memory ran out."""
+    return run_tasks(task, job, n_tasks, 1, NULL, NULL) == FINISHED
+
+
+cdef void fail(object error) noexcept:
+    """From inside a task: stops its team, and makes `run` raise the first such error."""
+    cdef Watch watch = <Watch>stop_own_team(STOPPED)
+    if watch.error is None:
+        watch.error = error
+
+
+cdef void fail_for_memory() noexcept nogil:
+    stop_own_team(NO_MEMORY)
+
+
+cdef bint stopped(Worker* worker) noexcept nogil:
+    return worker != NULL and should_stop(worker)
+
+
+cdef bint own_team_stopped() noexcept nogil:
+    """For code that is handed no worker. It takes a little longer."""
+    return stopped(own_worker())

@@ -1,0 +1,335 @@
+"""Every measure: its names, its parameters, its kind of input and its axioms."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from .._items.kinds.bits import Bits
+from .._items.kinds.dates import Dates
+from .._items.kinds.histograms import DenseCounts, OccupiedCells
+from .._items.kinds.images import Images
+from .._items.kinds.kind import Kind
+from .._items.kinds.nodes import Nodes
+from .._items.kinds.numbers import Numbers, NumbersWithMissing
+from .._items.kinds.series import MixedSeries, Series
+from .._items.kinds.strings import EqualStrings, Strings
+from .._items.kinds.tables import Tables
+from .._items.kinds.words import Words
+from .._items.meanings import Meanings
+from .._recipes import booleans, gower, histograms, minkowski, places, sequences, vectors, whitening
+from . import parameters as check
+from .families.common import Recipe
+from .statistics import Lesson
+
+AXIOMS = {"N": "non_negativity", "I": "identity", "S": "symmetry", "T": "triangle"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One measure. `recipe` takes the width of the rows and then the parameters by name."""
+
+    value: str  # What it is, for the table in docs/metrics.md.
+    recipe: Callable[..., Recipe]
+    axioms: str | Callable[..., str]
+    aliases: tuple[str, ...] = ()
+    # Each parameter's default, and its check, which takes its name and its value.
+    parameters: Mapping[str, tuple[Any, Callable[[str, Any], Any]]] = field(default_factory=dict)
+    kinds: tuple[type[Kind], ...] = (Numbers,)
+    choose_kind: Callable[[Any, Mapping[str, Any]], type[Kind]] | None = None
+    larger_is_nearer: bool = False
+    require: Callable[..., object] | None = None  # Checks the parameters together.
+    learned: str | None = None  # The parameter that `lesson` fills in.
+    lesson: Lesson | None = None
+    meanings: Meanings = ()  # Of the columns, if each has a fixed one.
+    listed: bool = True  # Whether users name it themselves.
+    noise: float = 0  # The rounding error of small values, if it does not shrink with them.
+
+
+def _boolean(name: str, value: str, axioms: str, *aliases: str) -> Entry:
+    return Entry(
+        value,
+        booleans.boolean(name),
+        axioms,
+        aliases,
+        _PACKING,
+        (Bits, Words),
+        booleans.kind_of_bits,
+    )
+
+
+def _edits(name: str, value: str, axioms: str, *aliases: str) -> Entry:
+    return Entry(value, sequences.edits(name), axioms, aliases, kinds=(Strings,))
+
+
+def _alignment(name: str, value: str, axioms: str) -> Entry:
+    scores = {"match": (1, check.score), "mismatch": (-1, check.score), "gap": (-1, check.score)}
+    return Entry(
+        value,
+        sequences.alignment(name),
+        axioms,
+        parameters=scores,
+        kinds=(Strings,),
+        larger_is_nearer=True,
+        require=sequences.require_scores,
+    )
+
+
+def _colour(name: str, value: str, axioms: str, cost: float, **tolerances: float) -> Entry:
+    checks = {"k1": check.slope, "k2": check.slope}
+    parameters = {key: (x, checks.get(key, check.length)) for key, x in tolerances.items()}
+    return Entry(value, vectors.colour(name, cost), axioms, (), parameters, meanings=_LAB)
+
+
+def _travel(value: str) -> Entry:
+    parameters = {"graph": (None, check.graph), "directed": (False, check.flag)}
+    return Entry(value, places.travel, places.travel_axioms, (), parameters, (Nodes,))
+
+
+def _image(width: int, base: str, mask: Any) -> Recipe:
+    return CATALOGUE[base].recipe(width)
+
+
+def _image_axioms(base: str, mask: Any) -> str:
+    return str(CATALOGUE[base].axioms).replace("I", "I" if mask is None or mask.all() else "")
+
+
+def _image_base(name: str, value: Any) -> str:
+    bases = "euclidean sqeuclidean normalized_sqeuclidean manhattan chebyshev cosine correlation"
+    return NAMES[check.one_of(*(a for a in NAMES if NAMES[a] in bases.split()))(name, value)]
+
+
+_PERIOD = {"period": (None, check.period)}
+_PACKING = {"packed": (False, check.packing), "n_bits": (None, check.count(1))}
+_COLUMNS = {"columns": (None, check.labels)}
+_LAB = ("L", "l", "lightness", "lstar"), ("a", "astar"), ("b", "bstar")
+_PLACE = ("latitude", "lat", "lats"), ("longitude", "lon", "lng", "long", "lons", "lngs")
+_SPACE = {"axes": (None, histograms.checked_axes), "power": (1, check.length)}
+_WINDOW = {"window": (None, check.count(0))}
+
+CATALOGUE: dict[str, Entry] = {
+    "euclidean": Entry("√Σ(u − v)²", partial(minkowski.minkowski, p=2), "NIST", ("l2",), _PERIOD),
+    "sqeuclidean": Entry("Σ(u − v)²", minkowski.sqeuclidean, "NIS", (), _PERIOD),
+    "manhattan": Entry(
+        "Σ abs(u − v)", partial(minkowski.minkowski, p=1), "NIST", ("cityblock", "l1"), _PERIOD
+    ),
+    "chebyshev": Entry(
+        "max abs(u − v)",
+        partial(minkowski.minkowski, p=math.inf),
+        "NIST",
+        ("chessboard", "chebychev", "infinity"),
+        _PERIOD,
+    ),
+    "minkowski": Entry(
+        "(Σ w · abs(u − v)^p)^(1/p). For p = inf, the maximum over columns with w > 0",
+        minkowski.minkowski,
+        minkowski.axioms,
+        ("p", "pnorm"),
+        {"p": (2, check.exponent), "w": (None, check.weights), **_PERIOD},
+    ),
+    "seuclidean": Entry(
+        "√Σ (u − v)² / V, over the columns with V > 0",
+        whitening.seuclidean,
+        whitening.seuclidean_axioms,
+        parameters={"V": (None, check.variances), **_COLUMNS},
+        learned="V",
+        lesson=whitening.VARIANCES,
+    ),
+    "mahalanobis": Entry(
+        "√((u − v)ᵀ VI (u − v))",
+        whitening.mahalanobis,
+        whitening.mahalanobis_axioms,
+        parameters={"VI": (None, check.square_matrix), **_COLUMNS},
+        require=lambda VI, columns: VI is None or whitening.factors_of(VI),
+        learned="VI",
+        lesson=whitening.PRECISION,
+    ),
+    "nan_euclidean": Entry(
+        "√(n/c · Σ(u − v)²) over the c of n columns that are NaN in neither row. For c = 0, "
+        "infinity; but 0 if both rows are all NaN",
+        vectors.nan_euclidean,
+        "NS",
+        kinds=(NumbersWithMissing,),
+    ),
+    "cosine": Entry(
+        "1 − u·v / √(u·u × v·v), in [0, 2]. A zero row is at 1 from all but another",
+        vectors.cosine,
+        "NS",
+        noise=1e-14,
+    ),
+    "angular": Entry("arccos(1 − `cosine`) / π, in [0, 1]", vectors.angular, "NST", noise=5e-8),
+    "correlation": Entry(
+        "`cosine` of the centred rows u° and v°. A constant row centres to zero",
+        vectors.correlation,
+        "NS",
+        noise=1e-14,
+    ),
+    "normalized_sqeuclidean": Entry(
+        "½ ‖u° − v°‖² / (‖u°‖² + ‖v°‖²), in [0, 1]. Two constant rows are at 0",
+        vectors.scanned("normalized_sqeuclidean", 1.5),
+        "NS",
+    ),
+    "inner_product": Entry("u·v", vectors.inner_product, "S", larger_is_nearer=True),
+    "braycurtis": Entry(
+        "Σ abs(u − v) / Σ abs(u + v). Two zero rows are at 0, and u = −v at infinity",
+        vectors.scanned("braycurtis", 2),
+        "NIS",
+    ),
+    "canberra": Entry(
+        "Σ abs(u − v) / (abs u + abs v), where 0/0 is 0", vectors.scanned("canberra", 4), "NIST"
+    ),
+    "chi2": Entry(
+        "Σ (u − v)² / (u + v), where 0/0 is 0", vectors.scanned("chi2", 4, amounts=True), "NIS"
+    ),
+    "hellinger": Entry(
+        "‖√p − √q‖ / √2, where p = u / Σu and q = v / Σv. A zero row is at 1 from the others",
+        vectors.hellinger,
+        "NST",
+        noise=1e-15,
+    ),
+    "jensenshannon": Entry(
+        "√(½ Σ p ln(p/m) + ½ Σ q ln(q/m)), where m = (p + q) / 2. A zero row is at √ln 2",
+        vectors.scanned("jensenshannon", 25, amounts=True),
+        "NST",
+        ("js",),
+        noise=1e-15,
+    ),
+    "binary": Entry("0 if the rows are identical, else 1", vectors.scanned("binary", 1), "NIST"),
+    "hamming": Entry(
+        "The share of places whose values differ, or their number",
+        booleans.hamming,
+        "NIST",
+        parameters={"normalize": (True, check.flag), **_PACKING},
+        kinds=(Numbers, Bits, Words, EqualStrings),
+        choose_kind=booleans.hamming_kind,
+    ),
+    "jaccard": _boolean("jaccard", "R / (a + R)", "NIST", "tanimoto"),
+    "matching": _boolean("matching", "R / n", "NIST"),
+    "dice": _boolean("dice", "R / (2a + R)", "NIS"),
+    "rogerstanimoto": _boolean("rogerstanimoto", "2R / (n + R)", "NIST"),
+    "russellrao": _boolean("russellrao", "(n − a) / n", "NST"),
+    "sokalsneath": _boolean("sokalsneath", "2R / (a + 2R)", "NIST"),
+    "yule": _boolean("yule", "2bc / (ad + bc)", "NS"),
+    "levenshtein": _edits(
+        "levenshtein", "The fewest insertions, deletions and substitutions", "NIST", "edit"
+    ),
+    "damerau_levenshtein": _edits(
+        "damerau_levenshtein", "The same, with swaps of neighbours too", "NIST"
+    ),
+    "osa": _edits("osa", "The same again, but no part is edited twice", "NIS"),
+    "needleman_wunsch": _alignment("needleman_wunsch", "The best global alignment's score", "S"),
+    "smith_waterman": _alignment("smith_waterman", "The best local alignment's score", "NS"),
+    "dtw": Entry(
+        "The least total cost of a path that pairs the points in order; its root for squared costs",
+        sequences.dtw,
+        "NS",
+        ("warping",),
+        {"cost": ("squared", check.one_of("squared", "euclidean")), **_WINDOW},
+        (Series,),
+    ),
+    "ctw": Entry(
+        "`dtw` after the affine maps that best match the two series",
+        sequences.ctw,
+        "N",
+        ("canonical_warping",),
+        {**_WINDOW, "n_components": (None, check.count(1)), "max_iter": (50, check.rounds)},
+        (MixedSeries,),
+    ),
+    "image": Entry(
+        "`base` on the pixels",
+        _image,
+        _image_axioms,
+        parameters={"base": ("euclidean", _image_base), "mask": (None, check.mask)},
+        kinds=(Images,),
+        noise=1e-14,
+    ),
+    "cie76": Entry(
+        "The Euclidean distance of two (L, a, b) colours", vectors.cie76, "NIST", meanings=_LAB
+    ),
+    "cie94": _colour("cie94", "CIE 1994's colour difference", "NI", 10, kL=1, k1=0.045, k2=0.015),
+    "ciede2000": _colour(
+        "ciede2000", "CIEDE2000's colour difference", "NIS", 150, kL=1, kC=1, kH=1
+    ),
+    "cmc": _colour("cmc", "The CMC l:c colour difference", "NI", 50, l=1, c=1),
+    "haversine": Entry(
+        "The arc between two rows of (latitude, longitude) on a sphere",
+        places.haversine,
+        "NIST",
+        parameters={"degrees": (False, check.flag), "radius": (1, check.length)},
+        meanings=_PLACE,
+    ),
+    "geodesic": Entry(
+        "The shortest path in metres on WGS84, between rows of (latitude, longitude) in degrees",
+        places.geodesic,
+        "NIST",
+        meanings=_PLACE,
+        noise=5e-8,
+    ),
+    "travel_distance": _travel("The least total length of a route; infinity if there is none"),
+    "travel_time": _travel("The same, on a graph of times"),
+    "date_difference": Entry(
+        "abs(u − v) / `unit`",
+        places.date_difference,
+        "NIST",
+        parameters={"unit": ("D", check.time_unit)},
+        kinds=(Dates,),
+    ),
+    "gower": Entry(
+        "The weighted mean, over the columns that both rows have, of abs(u − v) / range for "
+        "numbers and dates, and of 0 or 1 for categories",
+        gower.gower,
+        gower.axioms,
+        ("feature",),
+        {
+            "weights": (None, check.named_weights),
+            "ranges": (None, check.ranges),
+            "categorical": (None, check.labels),
+            **_COLUMNS,
+        },
+        (Tables,),
+        learned="ranges",
+        lesson=gower.RANGES,
+    ),
+    "histogram": Entry(
+        "What `Space.metric` gives",
+        histograms.histogram,
+        "NS",
+        parameters=_SPACE,
+        kinds=(DenseCounts, OccupiedCells),
+        choose_kind=histograms.kind_of,
+        listed=False,
+        noise=1e-14,
+    ),
+    "histogram_similarity": Entry(
+        "What `Space.metric` gives where larger is nearer",
+        histograms.of_occupied_cells,
+        "NS",
+        parameters=_SPACE,
+        kinds=(OccupiedCells,),
+        larger_is_nearer=True,
+        listed=False,
+        noise=1e-14,
+    ),
+}
+
+NAMES = {alias: name for name, entry in CATALOGUE.items() for alias in (name, *entry.aliases)}
+# What other libraries call a measure. These are no aliases, since many give other values.
+OTHER_NAMES = {
+    **dict.fromkeys(
+        ["dot", "dot_product", "dotproduct", "ip", "inner", "mips", "linear"], "inner_product"
+    ),
+    **dict.fromkeys(
+        ["cos", "cos_sim", "cosine_similarity", "cosine_distance", "cosinesimil"], "cosine"
+    ),
+    **dict.fromkeys(["l2sq", "l2_squared", "squared_euclidean"], "sqeuclidean"),
+    **dict.fromkeys(["linf", "l_inf", "max", "maximum"], "chebyshev"),
+    **dict.fromkeys(["great_circle", "greatcircle"], "haversine"),
+    **dict.fromkeys(["sorensen", "sorensen_dice"], "dice"),
+    "euclid": "euclidean",
+    "lp": "minkowski",
+    "pearson": "correlation",
+    "sokalmichener": "rogerstanimoto",
+    "taxicab": "manhattan",
+    "wminkowski": "minkowski",
+}

@@ -1,0 +1,78 @@
+"""One less the generalised cosine of two histograms."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..._base.types import Floats
+from ..._items.kinds.histograms import AMOUNTS, DenseCounts, OccupiedCells, is_occupied_only
+from ..._items.kinds.kind import Kind
+from ..._kernels.histograms.embedding import MOST_SPREAD_CIRCULAR_BINS, EmbeddedCosine
+from ..._kernels.histograms.likeness import Layout
+from ..._kernels.histograms.occupied import OccupiedCosine
+from .common import Geometry, Recipe
+
+# An axis's shape, how many of its bins are related to one another, all its bins, and its spread.
+Likeness = tuple[str, int, int, float]
+MOST_BINS = 1 << 24
+
+
+def histogram(width: int | None, axes: tuple[Likeness, ...], power: float) -> Recipe:
+    """Embed dense rows as they are compared, or pair the occupied cells of sparse ones."""
+    if width is None or not axes:
+        return of_occupied_cells(width, axes, power, False)
+    kernel = EmbeddedCosine(dense_layout(axes, power), 3 + len(axes))
+    sphere = Geometry("unit sphere", prepared_by=kernel)
+    return Recipe(kernel, AMOUNTS, sphere, sphere)
+
+
+def of_occupied_cells(
+    width: int | None, axes: tuple[Likeness, ...], power: float, as_similarity: bool = True
+) -> Recipe:
+    """Pair the occupied cells."""
+    if not axes:
+        raise TypeError("This measure comes from a space: use space.metric().")
+    powers = [_powers(spread, related + 1) if spread else None for _, related, _, spread in axes]
+    return Recipe(OccupiedCosine(Layout(axes, powers, power), as_similarity), AMOUNTS)
+
+
+def dense_layout(axes: tuple[Likeness, ...], power: float) -> Layout:
+    """Return the axes as the embedding takes them."""
+    roots = [
+        _root_of_circle(related, spread) if shape == "circular" and spread else None
+        for shape, related, _, spread in axes
+    ]
+    return Layout(axes, roots, power)
+
+
+def kind_of(data: Any, params: Mapping[str, Any]) -> type[Kind]:
+    """Return how `data` is held. A space too large for dense rows is sparse from the start."""
+    too_large = math.prod(axis[2] for axis in params["axes"]) > 1 << 32
+    return OccupiedCells if too_large or is_occupied_only(data) else DenseCounts
+
+
+def checked_axes(name: str, given: Any) -> tuple[Likeness, ...]:
+    """Check the description of a space."""
+    axes = tuple((str(a), int(b), int(c), float(d)) for a, b, c, d in given or ())
+    for shape, related, size, spread in axes:
+        most = MOST_SPREAD_CIRCULAR_BINS if shape == "circular" and spread else MOST_BINS + 1
+        known = shape in ("ordered", "circular", "categories")
+        if not (
+            known and 1 <= related <= most and related <= size <= related + 2 and 0 <= spread <= 1
+        ):
+            raise ValueError(f"{name} describes no space. Use space.metric().")
+    return axes
+
+
+def _powers(base: float, count: int) -> Floats:
+    """Multiply in turn, since the maths library's powers differ between platforms."""
+    return np.append(1, np.full(count - 1, base)).cumprod()
+
+
+def _root_of_circle(n: int, spread: float) -> Floats:
+    """Return the first row of the circulant's symmetric square root, twice over."""
+    steps = np.minimum(np.arange(n), n - np.arange(n))
+    eigenvalues = np.fft.rfft(_powers(spread, n)[steps]).real
+    return np.tile(np.fft.irfft(np.sqrt(np.maximum(eigenvalues, 0)), n), 2)

@@ -1,0 +1,79 @@
+"""Norms of the difference between two rows, weighted or in a periodic box."""
+
+import math
+
+import numpy as np
+
+from ..._base.types import Floats
+from ..._items.rows import Limits
+from ..._kernels.distances.kernel import Measure
+from ..parameters import Period
+from .common import LARGEST_TO_ADD, Geometry, Recipe, for_each_column, limits_of_products
+
+
+def _bounded_by(norm: float, p: float, weights: Floats, width: int) -> Geometry:
+    """Bound a weighted p-norm by a plain one, through Hölder's inequality."""
+    lightest, heaviest = float(weights.min()), float(weights.max())
+    if norm == p and lightest == heaviest == 1:
+        return Geometry(norm=norm)
+    if lightest == 0:
+        return Geometry(norm=norm, stretch=math.inf, faithful=False, tight=False)
+    # The measure's rounding exceeds the gamma of reach.pxd. With u = 2^-53, a power of a rounded
+    # difference is within (8 + 3 p) u, and their sum adds 2^16 u. The root divides that by p. It
+    # adds (8 + 3 / p) u itself, and u times the result's logarithm, at most 745, since 1 / p is
+    # rounded. That is under 1e-11 / min(p, 1) in all, and 1e-9 covers the rounding here too.
+    log_stretch = max(1 / norm - 1 / p, 0) * math.log(width) + 1e-9 / min(p, 1)
+    log_stretch -= math.log(lightest) / p
+    stretch = math.exp(log_stretch) if abs(log_stretch) < 200 else math.inf
+    alike = (0.9 <= p <= 4 or norm == math.inf or width <= 6) and stretch < math.inf
+    even = math.log(heaviest / lightest) / p < 8 / width
+    return Geometry(norm=norm, stretch=stretch, faithful=False, tight=alike and even)
+
+
+def minkowski(
+    width: int, p: float, w: tuple[float, ...] | None = None, period: Period = None
+) -> Recipe:
+    """Serve the whole family."""
+    if p < math.inf:  # Beyond these ends p changes no result, and the kernel's steps overflow.
+        p = min(max(p, 1e-300), 1e300)
+    # Sparse rows may have more columns than memory could hold weights for.
+    given = None if w is None else for_each_column("w", w, width)
+    weights = np.ones(1) if given is None else given
+    screen = _bounded_by(1 if p < 2 else 2, p, weights, width)
+    tree = _bounded_by(1 if p < 1.4 else 2 if p < 4 else math.inf, p, weights, width)
+    plain = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}.get(p) if w is None else None
+    general = "masked_chebyshev" if p == math.inf else "minkowski"
+    # No distance exceeds (sum of weights)^(1 / p) times the largest difference.
+    log_growth = 0 if plain else math.log(max(math.fsum(w or [width]), 1)) / p
+    largest = LARGEST_TO_ADD * math.exp(-log_growth) if log_growth < 600 else 0.0
+    if math.log(weights[weights > 0].min()) / p < -200:
+        raise ValueError(f"With p={p:g}, the root of the weights in w underflows. Scale them up.")
+    limits = Limits(plain or f"minkowski with p={p:g}", largest=largest)
+    cost = 3 if p in (1, 2, 3, 4, math.inf) else 30
+    if period is None:
+        kernel = Measure(plain or general, p, weights=given, cost=1 if plain else cost)
+        return Recipe(kernel, limits, screen, tree)
+    closed = period if isinstance(period, float) else tuple(x or math.inf for x in period)
+    periods = for_each_column("period", closed, width)
+    return Recipe(
+        Measure(f"periodic_{general}", p, weights=given, spans=periods, cost=cost + 2),
+        limits,
+        screen._replace(lift="folded", periods=periods, tight=False),
+        tree._replace(lift="wrapped", periods=periods),
+    )
+
+
+def sqeuclidean(width: int, period: Period = None) -> Recipe:
+    """Leave the root out."""
+    root, _, screen, tree = minkowski(width, 2, period=period)
+    assert screen is not None
+    assert tree is not None
+    name = "periodic_sqeuclidean" if period else "sqeuclidean"
+    kernel = Measure(name, spans=tree.periods, cost=root.cost)
+    limits = limits_of_products("sqeuclidean")
+    return Recipe(kernel, limits, screen._replace(squared=True), tree._replace(squared=True))
+
+
+def axioms(p: float, w: tuple[float, ...] | None, period: Period) -> str:
+    """Return those that hold with these parameters."""
+    return "NS" + "I" * (w is None or min(w) > 0) + "T" * (p >= 1)

@@ -1,0 +1,49 @@
+"""Measures of strings and of time series."""
+
+import math
+from collections.abc import Callable
+
+from ..._kernels.distances.kernel import Measure
+from .common import Recipe, limits_of_products, limits_of_sums
+
+
+def edits(name: str) -> Callable[[None], Recipe]:
+    """Return the recipe of an edit distance."""
+    return lambda width: Recipe(Measure(name, layout="strings", cost=0.1, quadratic=True))
+
+
+def alignment(name: str) -> Callable[..., Recipe]:
+    """Return the recipe of an alignment score."""
+
+    def recipe(width: None, match: float, mismatch: float, gap: float) -> Recipe:
+        scores = match, mismatch, gap
+        return Recipe(
+            Measure(name, *scores, layout="strings", larger_is_nearer=True, quadratic=True)
+        )
+
+    return recipe
+
+
+def require_scores(match: float, mismatch: float, gap: float) -> None:
+    """Refuse scores under which the best alignment is not the closest."""
+    if gap > 0:
+        raise ValueError(f"gap is {gap:g}, but is added to the score, so must not be above 0.")
+    if mismatch > match:
+        raise ValueError(f"mismatch is {mismatch:g}, but must not be above match, {match:g}.")
+
+
+def dtw(width: None, cost: str, window: int | None) -> Recipe:
+    """Warp in time."""
+    kernel = Measure(f"{cost}_dtw", _or_any(window), layout="series", quadratic=True)
+    return Recipe(kernel, limits_of_products("dtw"))
+
+
+def ctw(width: None, window: int | None, n_components: int | None, max_iter: int) -> Recipe:
+    """Warp in time and in space."""
+    constants = _or_any(window), _or_any(n_components), max_iter
+    kernel = Measure("ctw", *constants, layout="series", cost=100, quadratic=True)
+    return Recipe(kernel, limits_of_sums("ctw"))
+
+
+def _or_any(most: int | None) -> float:
+    return math.inf if most is None else most

@@ -1,0 +1,1 @@
+"""Finds neighbours among rows that do not change."""

@@ -1,0 +1,138 @@
+"""Turns `allow=` into sources that hold only the allowed rows."""
+
+from collections.abc import Collection, Iterator, Set
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.arguments import as_ids, require_memory
+from .._base.messages import warn
+from .._base.types import Ids
+from .._base.values import is_scalar, unwrapped
+from .._index.snapshot import Snapshot
+from .._items.columns import library_column
+from .._kernels.search.source import Source
+from .planner import Planner, algorithm_of
+from .segment import Segment, gathered
+
+_BYTES_PER_ID = 56  # Of temporaries, for a filter for each query.
+_MOST_BYTES_TO_COPY = 32 << 20
+
+
+class Filter(NamedTuple):
+    """Allowed ids, which may repeat and need not be in the index."""
+
+    ids: Ids
+    owners: Ids | None  # The query that each id is for; None if all are for all.
+
+
+def as_filter(allow: Any, n_queries: int, n_rows: int) -> Filter:
+    """Read one collection of ids, or one for each query."""
+    if isinstance(allow, Iterator):
+        allow = list(allow)
+    allow = unwrapped(allow) if (column := library_column(allow)) is None else column.values()
+    if isinstance(allow, Collection) and not isinstance(allow, Set | list | tuple):
+        allow = np.asanyarray(allow)
+    if isinstance(allow, np.ndarray) and allow.ndim == 2:
+        ids, lengths = _ids("allow", allow.ravel()), [allow.shape[1]] * len(allow)
+    elif _is_nested(allow):
+        lists = [_ids(f"allow[{query}]", some) for query, some in enumerate(allow)]
+        ids, lengths = np.concatenate(lists), [len(some) for some in lists]
+    else:
+        return Filter(wanted_ids("allow", allow, n_rows, -1), None)
+    if len(lengths) != n_queries:
+        raise ValueError(
+            f"allow has {len(lengths)} collections of ids, but there are {n_queries} queries. "
+            "Pass one for each, or one flat collection for all."
+        )
+    _warn_if_mask("allow", ids, min(lengths, default=0), n_rows)
+    require_memory("Applying allow", _BYTES_PER_ID * len(ids), "Pass the queries in batches.")
+    return Filter(ids, np.repeat(np.arange(n_queries), lengths))
+
+
+def wanted_ids(name: str, given: Any, n_rows: int, lowest: int = 0) -> Ids:
+    """Read ids that choose among `n_rows` rows, and may repeat."""
+    ids = as_ids(name, given, lowest)
+    _warn_if_mask(name, ids, len(ids), n_rows)
+    return ids
+
+
+def filtered_sources(
+    allowed: Filter,
+    snapshot: Snapshot,
+    planner: Planner,
+    n_queries: int,
+    k: int,
+    threads: int | None,
+) -> list[Source]:
+    """Return the cheapest way to each segment's allowed rows."""
+    sources = []
+    for segment, places, positions in snapshot.find(allowed.ids):
+        if allowed.owners is None:
+            sources.append(
+                source_of_some(segment, _distinct(positions), planner, n_queries, k, threads)
+            )
+        else:
+            n_rows = len(segment.rows)
+            pairs = _distinct(allowed.owners[places] * n_rows + positions)
+            starts = np.searchsorted(pairs, np.arange(n_queries + 1) * n_rows)
+            sources.append(
+                Source(segment.rows, segment.table.ids, listed=pairs % n_rows, list_starts=starts)
+            )
+    return sources
+
+
+def _ids(name: str, given: Any) -> Ids:
+    """Read ids among which -1, the padding of an earlier result, allows nothing."""
+    return as_ids(name, given, lowest=-1)
+
+
+def _warn_if_mask(name: str, ids: Ids, length: int, n_rows: int) -> None:
+    if length >= max(n_rows, 3) and ids.max() <= 1 and ids.min() >= 0:
+        warn(
+            f"{name} has only 0 and 1, and is read as those two ids. If it is a mask, pass "
+            "index.ids[mask == 1]."
+        )
+
+
+def _is_nested(allow: Any) -> bool:
+    ordered = isinstance(allow, list | tuple) or (isinstance(allow, np.ndarray) and allow.ndim == 1)
+    return ordered and len(allow) > 0 and not is_scalar(allow[0])
+
+
+def _distinct(values: Ids) -> Ids:
+    if (values[1:] > values[:-1]).all():
+        return values
+    values.sort()
+    return values.compress(np.append(True, values[1:] != values[:-1]))
+
+
+def source_of_some(
+    segment: Segment, positions: Ids, planner: Planner, n_queries: int, k: int, threads: int | None
+) -> Source:
+    """Scan the allowed rows, hide the others from the finder, or build a finder for them."""
+    n_rows, n_allowed = len(segment.rows), len(positions)
+    scanning = (n_queries + 2) * planner.query_cost("scan", n_allowed, k)
+    # Among hidden rows, a query has to go as far as one for more neighbours would.
+    algorithm, as_far = algorithm_of(segment.finder), k * n_rows // n_allowed
+    if algorithm == "screen":
+        as_far = k + as_far // 16  # It drops hidden rows before it measures them.
+    hiding = 4 * n_rows + n_queries * planner.query_cost(algorithm, n_rows, as_far)
+    building = 2 * scanning / (n_queries + 2) + planner.cheapest(n_allowed, n_queries, k)[0]
+    if (
+        building < 0.9 * min(scanning, hiding)
+        and isinstance(segment.rows, np.ndarray)
+        and n_allowed * segment.rows[0].nbytes <= _MOST_BYTES_TO_COPY
+    ):
+        some = gathered([(segment, positions)])
+        return replace(
+            some, finder=planner.build(some.rows, some.table.ids, n_queries, k, threads)
+        ).source
+    if hiding < scanning:
+        hidden = np.ones(n_rows, np.uint32)
+        hidden[positions] = 0
+        source = replace(segment, removed_at=hidden, version=1).source
+        source.expect(n_rows)  # Hidden rows often lie together, and the mask took as long.
+        return source
+    return Source(segment.rows, segment.table.ids, listed=positions)

@@ -1,0 +1,111 @@
+"""The screen's bounds themselves: none may exceed the one distance, for any pair."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose
+
+import hostile
+from knncore import Metric, pairwise
+from knncore._kernels.geometry.points import Space
+from knncore._kernels.screen.audit import audit
+from knncore._kernels.screen.codes import Screen
+from knncore._measures.metric import scheme_for
+from knncore._search.cascade import longest_row
+from knncore._search.principal import mixed, principal_axes
+from reference import METRICS
+
+STAGES = ["block", "code", "fine"]
+
+
+def build(rows, metric, n_axes=0, skew=0.0):
+    geometry, width = scheme_for(metric, "rows", rows)[1].recipe.screen, rows.shape[1]
+    longest = longest_row(rows, None) if geometry.lift == "hemisphere" else 1
+    space = Space(geometry, width, longest)
+    if n_axes:
+        origin, axes = principal_axes(space.points(rows), n_axes, None)
+        axes += skew * (axes + np.roll(axes, 1, axis=0))
+        space = Space(geometry, width, longest, origin, axes)
+    return Screen(space, rows, fine=True, region_rows=100, block_rows=64)
+
+
+def check_every_pair(screen, rows, queries, metric):
+    """Returns the reports of the first query."""
+    everything = []
+    for query in queries:
+        distances = pairwise(query, rows, metric=metric)
+        reports = audit(screen, query[None], -distances if metric.larger_is_nearer else distances)
+        assert (reports["kept"] == 1).all()
+        for stage in STAGES:
+            assert (reports[stage] <= reports["reach"]).all(), stage
+            if metric.name in ("euclidean", "manhattan"):
+                assert (reports[stage] - reports["drift"] <= distances).all(), stage
+        everything.append(reports)
+    return everything[0]
+
+
+@pytest.mark.parametrize("kind", hostile.KINDS)
+@pytest.mark.parametrize("metric", METRICS, ids=repr)
+@pytest.mark.parametrize("width", [1, 2, 19, 128, 300])
+def test_no_bound_exceeds_the_one_distance(isa, kind, metric, width):
+    rows, queries = hostile.rows_and_queries(kind, 300, width, 6)
+    check_every_pair(build(rows, metric), rows, queries, metric)
+
+
+@pytest.mark.parametrize("kind", hostile.KINDS)
+@pytest.mark.parametrize("name", ["euclidean", "cosine", "inner_product"])
+@pytest.mark.parametrize("skew", [0, 1e-9, 1e-3, 0.03, 2])
+def test_the_cascade_holds_for_axes_that_are_not_quite_orthonormal(isa, kind, name, skew):
+    rows, queries = hostile.rows_and_queries(kind, 300, 40, 6)
+    check_every_pair(build(rows, Metric(name), 7, skew), rows, queries, Metric(name))
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine"])
+@given(data=st.data(), d=st.integers(1, 9))
+def test_floats_of_any_magnitude(isa, name, data, d):
+    points = data.draw(arrays(np.float64, (24, d), elements=st.floats(-1e290, 1e290)))
+    n_axes = 0 if name == "manhattan" else data.draw(st.integers(0, d))
+    rows, metric = points[4:], Metric(name)
+    check_every_pair(build(rows, metric, n_axes), rows, points[:4], metric)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine", "inner_product"])
+@pytest.mark.parametrize("width", [16, 128, 700])
+def test_the_bound_is_close_enough_to_be_of_use(isa, name, width):
+    rows, queries = hostile.rows_and_queries(hostile.gaussian, 500, width, 1)
+    reports = check_every_pair(build(rows, Metric(name)), rows, queries, Metric(name))
+    assert (reports["code"] > 0.9 * reports["reach"]).all()
+
+
+@pytest.mark.parametrize(("width", "n_axes"), [(129, 8), (300, 23), (300, 47)])
+def test_a_projection_in_several_blocks(isa, width, n_axes):
+    rows, queries = hostile.rows_and_queries(hostile.decaying, 301, width, 2)
+    metric = Metric("euclidean")
+    check_every_pair(build(rows, metric, n_axes), rows, queries, metric)
+    geometry = scheme_for(metric, "rows", rows)[1].recipe.screen
+    space = Space(geometry, width)
+    origin, axes = principal_axes(plain := space.points(rows), n_axes, None)
+    projected = Space(geometry, width, 1, origin, axes)
+    expected = (plain - origin) @ axes.T
+    assert abs(projected.points(rows)[:, :n_axes] - expected).max() < 1e-13 * abs(expected).max()
+
+
+def test_the_cascade_tightens_from_stage_to_stage(isa):
+    rows, queries = hostile.rows_and_queries(hostile.decaying, 2000, 100, 1)
+    metric = Metric("euclidean")
+    reports = check_every_pair(build(rows, metric, 15), rows, queries, metric)
+    block, code, fine = (np.median(reports[stage] / reports["reach"]) for stage in STAGES)
+    assert 0.1 < block < code < fine
+    assert fine > 0.97
+
+
+@pytest.mark.parametrize("count", [7, 47, 255])
+def test_mixed_axes_span_the_same_subspace(count):
+    points = hostile.decaying(np.random.default_rng(0), 900, 400)
+    _, axes = principal_axes(points, count, None)
+    turned = mixed(axes)
+    assert_allclose(turned @ turned.T, np.eye(count), atol=1e-13)
+    assert_allclose(turned.T @ turned, axes.T @ axes, atol=1e-12)
+    assert (points @ turned.T).std(axis=0).max() < 0.7 * (points @ axes.T).std(axis=0).max()
