@@ -4,9 +4,9 @@
 
 #include <stdint.h>
 
-namespace knncore {
+#include "dtypes.h"
 
-enum Dtype { FLOAT64, FLOAT32, UINT8, UINT32, OBJECT };
+namespace knncore {
 
 // `count` rows of a C-contiguous matrix. Row i lies at position first + i of the matrix, or at
 // picks[first + i] if there are picks.
@@ -76,12 +76,12 @@ struct Outlet {
 
 // Takes all queries through the rows, and need not finish a pair that is beyond its limit. Returns
 // how many rows it dealt with, the rest being left to the dense kernels; or -1 if memory ran out.
-using Meet = int64_t (*)(const Params*, const Rows* queries, const Rows* rows, const Outlet*);
+using Compare = int64_t (*)(const Params*, const Rows* queries, const Rows* rows, const Outlet*);
 
 struct ItemKernel {
   const char* layout;
   const char* name;
-  Meet meet;
+  Compare compare;
 };
 
 struct ItemTable {
@@ -184,11 +184,11 @@ struct TreeKernels {
 
 struct EvenBins {
   double low, high, count;
-  double scale;               // (x - low) * scale is within 1/2 of an edge's number at that edge.
-  double step;                // Edge j is j * step + low,
-  const double* edges;        // unless they are listed here.
-  double stride;              // What a bin adds to a cell's number, for each bin before it.
-  int64_t below, above, gap;  // What is added for values outside, and for NaN.
+  double scale;         // (x - low) * scale is within 1/2 of an edge's number at that edge.
+  double step;          // Edge j is j * step + low,
+  const double* edges;  // unless they are listed here.
+  double stride;        // What a bin adds to a cell's number, for each bin before it.
+  int64_t below, above, missing;  // What is added for values outside, and for NaN.
 };
 
 // `count` points along `n_groups` groups of 8 axes. A group holds one column after another.

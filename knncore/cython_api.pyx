@@ -102,7 +102,7 @@ cdef int measure(
         return BAD_ARGUMENT
     cdef int status = read(&metric.form, a, a_type, n_a, &left)
     status = status or read(&metric.form, b, b_type, n_b, &right)
-    return status or status_of(fill_alone(metric.distance, left, right, all_pairs, distances))
+    return status or status_of(fill_alone(metric.kernel, left, right, all_pairs, distances))
 
 
 cdef int pairwise(
@@ -258,7 +258,7 @@ cdef int index_query(
 cdef int read_with_radius(
     const Handle* index, const void* queries, int kind, int64_t count, double radius, Rows* rows
 ) noexcept nogil:
-    if index == NULL or isnan(radius) or (radius < 0 and index.distance.params.sign > 0):
+    if index == NULL or isnan(radius) or (radius < 0 and index.kernel.params.sign > 0):
         return BAD_ARGUMENT
     return read(&index.form, queries, kind, count, rows)
 

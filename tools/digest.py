@@ -13,7 +13,7 @@ import numpy as np
 import knncore
 from knncore._kernels import isa
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from samples import CASES
 
 # What Mahalanobis learns comes from LAPACK, and so belongs to the platform too.

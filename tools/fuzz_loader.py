@@ -21,7 +21,7 @@ import numpy as np
 from knncore import Index
 
 TESTS = Path(__file__).parents[1] / "tests"
-sys.path.append(str(TESTS))
+sys.path.append(str(TESTS / "support"))
 from samples import CASES  # noqa: E402
 
 PATH = Path("fuzzed.knn")

@@ -66,9 +66,9 @@ struct Mahalanobis {
                                          const double* factor, int64_t rank, Vec* partial) {
     Vec along[Groups * kVecs] = {};
     for (int64_t j = 0; j < width; ++j, factor += rank) {
-      const Vec gap = splat(u[j] - v[j]);
+      const Vec difference = splat(u[j] - v[j]);
       KNNCORE_UNROLL
-      for (int i = 0; i < Groups * kVecs; ++i) along[i] += gap * load(factor + i * kLanes);
+      for (int i = 0; i < Groups * kVecs; ++i) along[i] += difference * load(factor + i * kLanes);
     }
     KNNCORE_UNROLL
     for (int i = 0; i < Groups * kVecs; ++i) partial[i % kVecs] += square(along[i] * scale);

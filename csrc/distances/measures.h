@@ -10,23 +10,25 @@ namespace {
 // ---- Norms of the difference ----
 
 // |u - v|, the shorter way round. Only the subtraction rounds: the remainder is exact, and so is
-// period - gap whenever it is the smaller.
+// period - difference whenever it is the smaller.
 template <bool Periodic>
-KNNCORE_INLINE Vec gap_between(Vec u, Vec v, Column column) {
-  Vec gap = abs(u - v);
-  if constexpr (!Periodic) return gap;
-  if (__builtin_expect(not_above(column.span, gap) != 0, 0))
-    for (int i = 0; i < kLanes; ++i) gap[i] = __builtin_fmod(gap[i], column.span[i]);
-  return min(gap, column.span - gap);
+KNNCORE_INLINE Vec difference_of(Vec u, Vec v, Column column) {
+  Vec difference = abs(u - v);
+  if constexpr (!Periodic) return difference;
+  if (__builtin_expect(not_above(column.span, difference) != 0, 0))
+    for (int i = 0; i < kLanes; ++i) difference[i] = __builtin_fmod(difference[i], column.span[i]);
+  return min(difference, column.span - difference);
 }
 
-template <class Pair, class Gap>
-double length_on_a_safe_scale(const Pair& pair, Gap gap) {
-  const double peak = pair.largest([=](Vec u, Vec v, Column c) { return abs(gap(u, v, c)); });
+template <class Pair, class Difference>
+double length_on_a_safe_scale(const Pair& pair, Difference difference) {
+  const double peak =
+      pair.largest([=](Vec u, Vec v, Column c) { return abs(difference(u, v, c)); });
   if (peak == 0) return 0;
   const double scale = unit_scale(peak);
-  const double sum = pair.sum(
-      [=](Vec u, Vec v, Column c) { return (gap(u, v, c) * scale) * (gap(u, v, c) * scale); });
+  const double sum = pair.sum([=](Vec u, Vec v, Column c) {
+    return (difference(u, v, c) * scale) * (difference(u, v, c) * scale);
+  });
   return __builtin_sqrt(sum) / scale;
 }
 
@@ -46,7 +48,7 @@ struct MaskedChebyshev : Chebyshev {
   static constexpr const char* name = Periodic ? "periodic_masked_chebyshev" : "masked_chebyshev";
   static constexpr bool uses_weights = true, uses_spans = Periodic;
   static Vec term(Vec u, Vec v, Column column, const Params&) {
-    return zero_unless(column.weight > 0, gap_between<Periodic>(u, v, column));
+    return zero_unless(column.weight > 0, difference_of<Periodic>(u, v, column));
   }
 };
 
@@ -60,8 +62,8 @@ struct PeriodicSquaredEuclidean : Sum {
   static constexpr const char* name = "periodic_sqeuclidean";
   static constexpr bool uses_spans = true;
   static Vec term(Vec u, Vec v, Column column, const Params&) {
-    const Vec gap = gap_between<true>(u, v, column);
-    return gap * gap;
+    const Vec difference = difference_of<true>(u, v, column);
+    return difference * difference;
   }
 };
 
@@ -126,13 +128,13 @@ struct Minkowski : Sum {
   template <class Pair>
   static double rescue(const Pair& pair, const Params& params) {
     const double p = params.constants[0];
-    const auto gap = [&](Vec u, Vec v, Column c) {
+    const auto difference = [&](Vec u, Vec v, Column c) {
       return MaskedChebyshev<Periodic>::term(u, v, c, params);
     };
-    const double peak = pair.largest(gap);
+    const double peak = pair.largest(difference);
     if (peak == 0) return 0;
-    const double sum =
-        pair.sum([&](Vec u, Vec v, Column c) { return c.weight * power(gap(u, v, c) / peak, p); });
+    const double sum = pair.sum(
+        [&](Vec u, Vec v, Column c) { return c.weight * power(difference(u, v, c) / peak, p); });
     return root(splat(sum), p)[0] * peak;
   }
 };
@@ -283,14 +285,16 @@ struct Binary : Sum {
   static Vec combine(Vec a, Vec b) { return max(a, b); }
 };
 
-// ---- Rows with gaps, which are NaN ----
+// ---- Rows with missing values, which are NaN ----
 
 struct NanEuclidean : Sum {
   static constexpr const char* name = "nan_euclidean";
   static constexpr bool has_second = true;
   static constexpr bool has_rescue = true;
-  static Vec gap(Vec u, Vec v, Column) { return zero_unless(u - v == u - v, u - v); }
-  static Vec term(Vec u, Vec v, Column c, const Params&) { return gap(u, v, c) * gap(u, v, c); }
+  static Vec difference(Vec u, Vec v, Column) { return zero_unless(u - v == u - v, u - v); }
+  static Vec term(Vec u, Vec v, Column c, const Params&) {
+    return difference(u, v, c) * difference(u, v, c);
+  }
   static Vec second(Vec u, Vec v, Column) { return one_if(u - v != u - v); }
   static Vec finish(Totals t, const Params& params) {
     const double width = params.constants[0];
@@ -300,7 +304,8 @@ struct NanEuclidean : Sum {
   template <class Pair>
   static double rescue(const Pair& pair, const Params& params) {
     const double width = params.constants[0], shared = width - pair.sum(second);
-    if (shared > 0) return length_on_a_safe_scale(pair, gap) * __builtin_sqrt(width / shared);
+    if (shared > 0)
+      return length_on_a_safe_scale(pair, difference) * __builtin_sqrt(width / shared);
     const double empty = pair.sum([](Vec u, Vec v, Column) { return one_if((u != u) & (v != v)); });
     return empty == width ? 0 : kInfinity;
   }
@@ -313,9 +318,10 @@ struct Gower : Sum {
   static constexpr bool has_second = true;
   static constexpr bool has_rescue = true;
   static Vec term(Vec u, Vec v, Column c, const Params&) {
-    const Vec gap = abs(u - v);
-    if (not_above(c.span, Vec{}) == (1u << kLanes) - 1) return zero_unless(gap > 0, c.weight);
-    return zero_unless(gap > 0, c.span < 0 ? c.weight : c.weight * (gap / c.span));
+    const Vec difference = abs(u - v);
+    if (not_above(c.span, Vec{}) == (1u << kLanes) - 1)
+      return zero_unless(difference > 0, c.weight);
+    return zero_unless(difference > 0, c.span < 0 ? c.weight : c.weight * (difference / c.span));
   }
   static Vec second(Vec u, Vec v, Column c) { return zero_unless(u - v == u - v, c.weight); }
   static Vec finish(Totals t, const Params&) { return t.sum / t.second; }

@@ -30,7 +30,7 @@ KNNCORE_INLINE Mask offsets_of(const EvenBins& bins, Vec x) {
       Computed ? nearest * bins.step + bins.low : looked_up(bins.edges, Words(shifted), kEachLane);
   const Vec bin = min(nearest - Vec((x < edge) & Mask(splat(1))), splat(bins.count - 1));
   const Mask inside = Mask(bin * bins.stride + kToWhole) - Mask(splat(kToWhole));
-  const Mask beyond = x > bins.high ? Mask{} + bins.above : Mask{} + bins.gap;
+  const Mask beyond = x > bins.high ? Mask{} + bins.above : Mask{} + bins.missing;
   return x < bins.low ? Mask{} + bins.below : x <= bins.high ? inside : beyond;
 }
 

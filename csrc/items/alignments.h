@@ -14,25 +14,25 @@ class Alignments {
   static constexpr int kVecs = 2;
 
  public:
-  explicit Alignments(Meeting& meeting)
-      : m_(meeting),
-        alphabet_(meeting),
-        match_(m_.params.constants[0]),
-        mismatch_(m_.params.constants[1]),
-        gap_(m_.params.constants[2]),
-        longest_query_(Meeting::longest(m_.queries)),
-        order_(m_.take<int64_t>(min(kBlock, m_.rows.count))),
-        cells_(m_.take<Words>(kVecs * (longest_query_ + 1))),
-        letters_(m_.take<Words>(kVecs * Meeting::longest(m_.rows))),
-        query_(m_.take<double>(longest_query_)) {}
+  explicit Alignments(Comparison& comparison)
+      : job_(comparison),
+        alphabet_(comparison),
+        match_(job_.params.constants[0]),
+        mismatch_(job_.params.constants[1]),
+        gap_(job_.params.constants[2]),
+        longest_query_(Comparison::longest(job_.queries)),
+        order_(job_.take<int64_t>(min(kBlock, job_.rows.count))),
+        cells_(job_.take<Words>(kVecs * (longest_query_ + 1))),
+        letters_(job_.take<Words>(kVecs * Comparison::longest(job_.rows))),
+        query_(job_.take<double>(longest_query_)) {}
 
   void run() {
-    for (int64_t first = 0; first < m_.rows.count; first += kBlock) {
-      const int64_t count = min(kBlock, m_.rows.count - first);
+    for (int64_t first = 0; first < job_.rows.count; first += kBlock) {
+      const int64_t count = min(kBlock, job_.rows.count - first);
       for (int64_t i = 0; i < count; ++i) order_[i] = first + i;
       std::sort(order_, order_ + count,
                 [&](int64_t a, int64_t b) { return length(a) > length(b); });
-      for (int64_t i = 0; i < count && !m_.stops_after(0);)
+      for (int64_t i = 0; i < count && !job_.stops_after(0);)
         i += fits_16_bits(length(order_[i])) ? meet_panel<int16_t>(order_ + i, count - i)
                                              : meet_panel<double>(order_ + i, count - i);
     }
@@ -41,14 +41,14 @@ class Alignments {
  private:
   static constexpr int64_t kBlock = 2048;
 
-  int64_t length(int64_t row) const { return m_.row<uint32_t>(row).length; }
+  int64_t length(int64_t row) const { return job_.row<uint32_t>(row).length; }
 
   double largest_step() const {
     return max(max(__builtin_fabs(match_), __builtin_fabs(mismatch_)), -gap_);
   }
 
   bool fits_16_bits(int64_t row_length) const {
-    for (const double score : m_.params.constants)
+    for (const double score : job_.params.constants)
       if (score != __builtin_floor(score)) return false;
     return alphabet_.size() < 32768 && (longest_query_ + row_length + 2) * largest_step() < 32768;
   }
@@ -66,14 +66,14 @@ class Alignments {
   int64_t meet_panel(const int64_t* rows, int64_t available) {
     const int count = min<int64_t>(kVecs * sizeof(Words) / sizeof(T), available);
     for (int lane = 0; lane < count; ++lane) {
-      const Text row = m_.row<uint32_t>(rows[lane]);
+      const Text row = job_.row<uint32_t>(rows[lane]);
       for (int64_t j = 0; j < row.length; ++j)
         write<T>(reinterpret_cast<T*>(letters_ + j * kVecs) + lane, alphabet_(row[j]));
     }
-    for (int64_t q = 0; q < m_.queries.count && !m_.stops_after(8); ++q) {
+    for (int64_t q = 0; q < job_.queries.count && !job_.stops_after(8); ++q) {
       const double best =
-          best_possible(m_.query<uint32_t>(q).length, length(rows[count - 1]), length(rows[0]));
-      if (m_.wants_all() || -best <= m_.limit(q)) align<T>(q, rows, count);
+          best_possible(job_.query<uint32_t>(q).length, length(rows[count - 1]), length(rows[0]));
+      if (job_.wants_all() || -best <= job_.limit(q)) align<T>(q, rows, count);
     }
     return count;
   }
@@ -82,7 +82,7 @@ class Alignments {
   void align(int64_t q, const int64_t* rows, int count) {
     using V = Lanes<T>;
     constexpr int kWidth = sizeof(V) / sizeof(T);
-    const Text text = m_.query<uint32_t>(q);
+    const Text text = job_.query<uint32_t>(q);
     const int64_t n = text.length;
     const V match = V{} + T(match_), mismatch = V{} + T(mismatch_), gap = V{} + T(gap_);
     const auto border = [&](int64_t i) { return V{} + T(Local ? 0 : i * gap_); };
@@ -95,9 +95,9 @@ class Alignments {
       // Rows that end here have their score; what their lanes do later is never read.
       for (; count && length(rows[count - 1]) == j; --count) {
         const int v = (count - 1) / kWidth, lane = (count - 1) % kWidth;
-        m_.put(q, rows[count - 1], (Local ? best[v] : V(cells[n * kVecs + v]))[lane] + 0.0);
+        job_.put(q, rows[count - 1], (Local ? best[v] : V(cells[n * kVecs + v]))[lane] + 0.0);
       }
-      if (count == 0 || m_.stops_after(2 * n)) return;
+      if (count == 0 || job_.stops_after(2 * n)) return;
       V letter[kVecs], diagonal[kVecs], above[kVecs], peak[kVecs];
       KNNCORE_UNROLL
       for (int v = 0; v < kVecs; ++v) {
@@ -122,7 +122,7 @@ class Alignments {
     }
   }
 
-  Meeting& m_;
+  Comparison& job_;
   const Alphabet alphabet_;
   const double match_, mismatch_, gap_;
   const int64_t longest_query_;

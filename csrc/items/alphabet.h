@@ -11,17 +11,17 @@ using Text = Span<uint32_t>;
 
 class Alphabet {
  public:
-  explicit Alphabet(Meeting& meeting) {
+  explicit Alphabet(Comparison& comparison) {
     int64_t wide = 0;
-    for (int64_t q = 0; q < meeting.queries.count; ++q) {
-      const Text text = meeting.query<uint32_t>(q);
+    for (int64_t q = 0; q < comparison.queries.count; ++q) {
+      const Text text = comparison.query<uint32_t>(q);
       for (int64_t i = 0; i < text.length; ++i) wide += text[i] >= kOther;
     }
     if (wide == 0) return;
     shift_ = __builtin_clz(uint32_t(min<int64_t>(wide, 0x110000))) - 1;  // At most half full.
-    slots_ = meeting.take<Slot>(int64_t(1) << (32 - shift_));
-    for (int64_t q = 0; slots_ && q < meeting.queries.count; ++q) {
-      const Text text = meeting.query<uint32_t>(q);
+    slots_ = comparison.take<Slot>(int64_t(1) << (32 - shift_));
+    for (int64_t q = 0; slots_ && q < comparison.queries.count; ++q) {
+      const Text text = comparison.query<uint32_t>(q);
       for (int64_t i = 0; i < text.length; ++i)
         if (text[i] >= kOther)
           if (Slot& slot = slot_of(text[i]); !slot.code) slot = {text[i], size_++ - kOther};

@@ -62,23 +62,23 @@ struct ZerosAndOnes {
 template <class M, class Reader>
 class Bits {
  public:
-  explicit Bits(Meeting& meeting)
-      : m_(meeting),
-        words_(Reader::words(m_.rows.width)),
+  explicit Bits(Comparison& comparison)
+      : job_(comparison),
+        words_(Reader::words(job_.rows.width)),
         levels_(64 - __builtin_clzll(64 * words_)),
-        queries_(m_.take<uint64_t>((m_.queries.count + 1) * words_)),
-        room_(queries_ + m_.queries.count * words_),
-        askers_(m_.take<Asker>(m_.queries.count)) {}
+        queries_(job_.take<uint64_t>((job_.queries.count + 1) * words_)),
+        room_(queries_ + job_.queries.count * words_),
+        askers_(job_.take<Asker>(job_.queries.count)) {}
 
   int64_t run() {
     int64_t n_true = 0;
-    for (int64_t q = 0; q < m_.queries.count; ++q) {
-      const void* words = Reader::read_row(m_.queries, q, room_);
+    for (int64_t q = 0; q < job_.queries.count; ++q) {
+      const void* words = Reader::read_row(job_.queries, q, room_);
       if (!words) return 0;
       memcpy(queries_ + q * words_, words, 8 * words_);
       n_true += askers_[q].n_true = count_both(words, words);
     }
-    const bool slices = m_.queries.count >= 8 && m_.rows.count >= kSliceRows / 2;
+    const bool slices = job_.queries.count >= 8 && job_.rows.count >= kSliceRows / 2;
     return slices && levels_ <= kMostLevels ? by_slices(n_true) : by_words();
   }
 
@@ -92,7 +92,7 @@ class Bits {
   };
 
   Vec value(Vec both, double in_query, Vec in_row) const {
-    return M::finish({both, Vec{}, splat(in_query), in_row}, m_.params);
+    return M::finish({both, Vec{}, splat(in_query), in_row}, job_.params);
   }
 
   KNNCORE_INLINE int64_t count_both(const void* a, const void* b) const {
@@ -106,24 +106,24 @@ class Bits {
 
   int64_t by_words() {
     constexpr int kBlock = 16;
-    uint64_t* rooms = m_.take<uint64_t>(min<int64_t>(kBlock, m_.rows.count) * words_);
-    for (int64_t first = 0; rooms && first < m_.rows.count; first += kBlock) {
-      const int count = min<int64_t>(kBlock, m_.rows.count - first);
+    uint64_t* rooms = job_.take<uint64_t>(min<int64_t>(kBlock, job_.rows.count) * words_);
+    for (int64_t first = 0; rooms && first < job_.rows.count; first += kBlock) {
+      const int count = min<int64_t>(kBlock, job_.rows.count - first);
       const void* rows[kBlock];
       double in_row[kBlock] = {}, both[kBlock] = {};
       for (int i = 0; i < count; ++i) {
-        if (!(rows[i] = Reader::read_row(m_.rows, first + i, rooms + i * words_))) return first;
+        if (!(rows[i] = Reader::read_row(job_.rows, first + i, rooms + i * words_))) return first;
         in_row[i] = count_both(rows[i], rows[i]);
       }
-      for (int64_t q = 0; q < m_.queries.count; ++q) {
+      for (int64_t q = 0; q < job_.queries.count; ++q) {
         for (int i = 0; i < count; ++i) both[i] = count_both(queries_ + q * words_, rows[i]);
         for (int i = 0; i < count; i += kLanes)
-          m_.put(q, first + i, value(load(both + i), askers_[q].n_true, load(in_row + i)),
-                 count - i);
+          job_.put(q, first + i, value(load(both + i), askers_[q].n_true, load(in_row + i)),
+                   count - i);
       }
-      if (m_.stops_after(m_.queries.count * kBlock * (words_ + 4))) break;
+      if (job_.stops_after(job_.queries.count * kBlock * (words_ + 4))) break;
     }
-    return m_.rows.count;
+    return job_.rows.count;
   }
 
   // Lists a query's true columns, padded with the one after the last, which is all false.
@@ -166,9 +166,9 @@ class Bits {
   bool fill_panel(Words* panel, int64_t first, int64_t count) const {
     uint64_t* cells = reinterpret_cast<uint64_t*>(panel);
     for (int64_t i = 0; i < count; ++i) {
-      prefetch_picks(static_cast<const uint8_t*>(m_.rows.values), m_.rows, first + i + kRowsAhead,
-                     1);
-      const char* row = static_cast<const char*>(Reader::read_row(m_.rows, first + i, room_));
+      prefetch_picks(static_cast<const uint8_t*>(job_.rows.values), job_.rows,
+                     first + i + kRowsAhead, 1);
+      const char* row = static_cast<const char*>(Reader::read_row(job_.rows, first + i, room_));
       if (!row) return false;
       for (int64_t w = 0; w < words_; ++w) cells[w * kSliceRows + i] = read<uint64_t>(row + 8 * w);
     }
@@ -177,26 +177,26 @@ class Bits {
   }
 
   int64_t by_slices(int64_t n_true) {
-    Words* panel = m_.take<Words>(64 * words_ + 1);
-    uint32_t* all = m_.take<uint32_t>(64 * words_ + n_true + kColumnGroup * m_.queries.count);
-    if (m_.lacks_memory()) return 0;
+    Words* panel = job_.take<Words>(64 * words_ + 1);
+    uint32_t* all = job_.take<uint32_t>(64 * words_ + n_true + kColumnGroup * job_.queries.count);
+    if (job_.lacks_memory()) return 0;
     uint32_t* next = list_columns(nullptr, all);
-    for (int64_t q = 0; q < m_.queries.count; ++q) {
+    for (int64_t q = 0; q < job_.queries.count; ++q) {
       askers_[q].offsets = next;
       askers_[q].limit = kNaN;
       next = list_columns(queries_ + q * words_, next);
     }
-    for (int64_t first = 0; first < m_.rows.count; first += kSliceRows) {
-      const int64_t count = min<int64_t>(kSliceRows, m_.rows.count - first);
+    for (int64_t first = 0; first < job_.rows.count; first += kSliceRows) {
+      const int64_t count = min<int64_t>(kSliceRows, job_.rows.count - first);
       if (!fill_panel(panel, first, count)) return first;
       Counts own;
       Words own_fields[16];
       count_columns(panel, all, 64 * words_, levels_, &own);
       for (int i = 0; i < 16; ++i) own_fields[i] = fields_at(own, levels_, i);
-      for (int64_t q = 0; q < m_.queries.count; ++q) ask(q, panel, own, own_fields, first, count);
-      if (m_.stops_after(n_true + 100 * m_.queries.count)) break;
+      for (int64_t q = 0; q < job_.queries.count; ++q) ask(q, panel, own, own_fields, first, count);
+      if (job_.stops_after(n_true + 100 * job_.queries.count)) break;
     }
-    return m_.rows.count;
+    return job_.rows.count;
   }
 
   void ask(int64_t q, const Words* panel, const Counts& own, const Words* own_fields, int64_t first,
@@ -205,7 +205,7 @@ class Bits {
     Counts both;
     count_columns(panel, asker.offsets, round_up(asker.n_true, kColumnGroup), levels_, &both);
     Words wanted = ~Words{};
-    if (const double limit = m_.limit(q); limit < kInfinity) {
+    if (const double limit = job_.limit(q); limit < kInfinity) {
       if (limit != asker.limit) set_limit(asker, limit);
       wanted = reaching(both, own, levels_, asker.least_both, asker.least_excess);
       if (!any_bit(wanted)) return;
@@ -216,13 +216,14 @@ class Bits {
       KNNCORE_UNROLL
       for (int which = 0; which < 4; ++which) {
         const int64_t row = (16 * which + i) * kLanes;
-        m_.put(q, first + row,
-               value(field(fields, which), asker.n_true, field(own_fields[i], which)), count - row);
+        job_.put(q, first + row,
+                 value(field(fields, which), asker.n_true, field(own_fields[i], which)),
+                 count - row);
       }
     }
   }
 
-  Meeting& m_;
+  Comparison& job_;
   const int64_t words_;
   const int levels_;
   uint64_t* const queries_;

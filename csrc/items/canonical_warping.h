@@ -15,14 +15,14 @@ class Side {
   Vectors white = {};      // For each point, its coordinates after centring and whitening.
   Vectors projected = {};  // Likewise, along the canonical directions.
 
-  Side(Meeting& meeting, int64_t most_values, int64_t most_channels, int64_t longest_path)
-      : path(meeting.take<int64_t>(longest_path)),
-        m_(meeting),
-        centred_(meeting.take<double>(most_values)),
-        covariance_(meeting.take<double>(square(most_channels))),
-        axes_(meeting.take<double>(square(most_channels))) {
-    white.values = meeting.take<double>(most_values);
-    projected.values = meeting.take<double>(most_values);
+  Side(Comparison& comparison, int64_t most_values, int64_t most_channels, int64_t longest_path)
+      : path(comparison.take<int64_t>(longest_path)),
+        job_(comparison),
+        centred_(comparison.take<double>(most_values)),
+        covariance_(comparison.take<double>(square(most_channels))),
+        axes_(comparison.take<double>(square(most_channels))) {
+    white.values = comparison.take<double>(most_values);
+    projected.values = comparison.take<double>(most_values);
   }
 
   void whiten(const Series& series, int64_t steps) {
@@ -30,18 +30,18 @@ class Side {
     const Vectors centred = centre(series, steps), covariance = {covariance_, d, d},
                   axes = {axes_, d, d};
     memset(covariance_, 0, d * d * sizeof(double));
-    for (int64_t t = 0; t < steps && !m_.stops_after(d * d); ++t)
+    for (int64_t t = 0; t < steps && !job_.stops_after(d * d); ++t)
       for (int64_t a = 0; a < d; ++a)
         for (int64_t b = 0; b < d; ++b)
           covariance[a][b] += centred[path[t]][a] * centred[path[t]][b];
-    decompose(covariance, axes, m_);
+    decompose(covariance, axes, job_);
     const auto variance = [&](int64_t a) {
       return __builtin_sqrt(dot(covariance[a], covariance[a], d)) / steps;
     };
     white.count = series.length;
     white.length = 0;
     while (white.length < d && variance(white.length) > 1e-10 * variance(0)) ++white.length;
-    for (int64_t a = 0; a < white.length && !m_.stops_after(series.length * d); ++a) {
+    for (int64_t a = 0; a < white.length && !job_.stops_after(series.length * d); ++a) {
       const double deviation = __builtin_sqrt(variance(a));
       for (int64_t i = 0; i < series.length; ++i)
         white[i][a] = dot(centred[i], axes[a], d) / deviation;
@@ -51,7 +51,7 @@ class Side {
   void project(const Vectors& directions, int64_t count) {
     projected.count = white.count;
     projected.length = count;
-    for (int64_t i = 0; i < white.count && !m_.stops_after(count * white.length); ++i)
+    for (int64_t i = 0; i < white.count && !job_.stops_after(count * white.length); ++i)
       for (int64_t a = 0; a < count; ++a)
         projected[i][a] = dot(white[i], directions[a], white.length);
   }
@@ -75,7 +75,7 @@ class Side {
     return centred;
   }
 
-  Meeting& m_;
+  Comparison& job_;
   double *const centred_, *const covariance_, *const axes_;
 };
 
@@ -85,22 +85,23 @@ class CanonicalWarping {
   };
 
  public:
-  explicit CanonicalWarping(Meeting& meeting)
-      : m_(meeting),
-        of_queries_(extent(m_.queries.count, [&](int64_t i) { return m_.query<double>(i); })),
-        of_rows_(extent(m_.rows.count, [&](int64_t i) { return m_.row<double>(i); })),
-        u_(m_, Meeting::longest(m_.queries), of_queries_.channels,
+  explicit CanonicalWarping(Comparison& comparison)
+      : job_(comparison),
+        of_queries_(extent(job_.queries.count, [&](int64_t i) { return job_.query<double>(i); })),
+        of_rows_(extent(job_.rows.count, [&](int64_t i) { return job_.row<double>(i); })),
+        u_(job_, Comparison::longest(job_.queries), of_queries_.channels,
            of_queries_.points + of_rows_.points),
-        v_(m_, Meeting::longest(m_.rows), of_rows_.channels, of_queries_.points + of_rows_.points),
-        left_(m_.take<double>(of_queries_.channels * of_rows_.channels)),
-        right_(m_.take<double>(of_queries_.channels * of_rows_.channels)),
-        cells_(m_.take<double>(of_queries_.points)),
-        moves_(m_.take<uint8_t>(of_queries_.points * of_rows_.points)) {}
+        v_(job_, Comparison::longest(job_.rows), of_rows_.channels,
+           of_queries_.points + of_rows_.points),
+        left_(job_.take<double>(of_queries_.channels * of_rows_.channels)),
+        right_(job_.take<double>(of_queries_.channels * of_rows_.channels)),
+        cells_(job_.take<double>(of_queries_.points)),
+        moves_(job_.take<uint8_t>(of_queries_.points * of_rows_.points)) {}
 
   void run() {
-    for (int64_t q = 0; q < m_.queries.count; ++q)
-      for (int64_t i = 0; i < m_.rows.count && !m_.stops_after(100); ++i)
-        m_.put(q, i, distance(m_.query<double>(q), m_.row<double>(i)));
+    for (int64_t q = 0; q < job_.queries.count; ++q)
+      for (int64_t i = 0; i < job_.rows.count && !job_.stops_after(100); ++i)
+        job_.put(q, i, distance(job_.query<double>(q), job_.row<double>(i)));
   }
 
  private:
@@ -126,14 +127,14 @@ class CanonicalWarping {
       v_.path[steps_ - 1 - t] = t * v.length / steps_;
     }
     double least = kInfinity;
-    for (double rounds = m_.params.constants[2]; rounds > 0; --rounds) {
+    for (double rounds = job_.params.constants[2]; rounds > 0; --rounds) {
       u_.whiten(u, steps_);
       v_.whiten(v, steps_);
       if (!u_.white.length || !v_.white.length)
         return u_.white.length == v_.white.length ? 0 : least;
       u_.white.length >= v_.white.length ? correlate(u_, v_) : correlate(v_, u_);
       least = min(least, warp(u_.projected, v_.projected));
-      if (m_.stops_after(0) || !take_new_path(u.length, v.length)) break;
+      if (job_.stops_after(0) || !take_new_path(u.length, v.length)) break;
     }
     return least;
   }
@@ -142,15 +143,15 @@ class CanonicalWarping {
     const int64_t rank = narrow.white.length;
     const Vectors left = {left_, rank, wide.white.length}, right = {right_, rank, rank};
     memset(left_, 0, rank * left.length * sizeof(double));
-    for (int64_t t = 0; t < steps_ && !m_.stops_after(rank * left.length); ++t)
+    for (int64_t t = 0; t < steps_ && !job_.stops_after(rank * left.length); ++t)
       for (int64_t a = 0; a < rank; ++a) {
         const double weight = narrow.white[narrow.path[t]][a] / steps_;
         for (int64_t b = 0; b < left.length; ++b)
           left[a][b] += weight * wide.white[wide.path[t]][b];
       }
-    decompose(left, right, m_);
-    make_orthonormal(left, m_);
-    const int64_t kept = min<double>(rank, m_.params.constants[1]);
+    decompose(left, right, job_);
+    make_orthonormal(left, job_);
+    const int64_t kept = min<double>(rank, job_.params.constants[1]);
     wide.project(left, kept);
     narrow.project(right, kept);
   }
@@ -160,7 +161,7 @@ class CanonicalWarping {
     for (int64_t i = 0; i < n; ++i) cells_[i] = kInfinity;
     int64_t last_first = 0;
     for (int64_t j = 0; j < v.count; ++j) {
-      const Band band(j, n, v.count, radius_of(m_.params));
+      const Band band(j, n, v.count, radius_of(job_.params));
       double above = kInfinity;
       double diagonal = j == 0 ? 0 : band.first > last_first ? cells_[band.first - 1] : kInfinity;
       for (int64_t i = band.first; i <= band.last; ++i) {
@@ -172,7 +173,7 @@ class CanonicalWarping {
         diagonal = left;
       }
       last_first = band.first;
-      if (m_.stops_after((band.last - band.first) * (u.length + 2))) break;
+      if (job_.stops_after((band.last - band.first) * (u.length + 2))) break;
     }
     return __builtin_sqrt(cells_[n - 1]);
   }
@@ -190,7 +191,7 @@ class CanonicalWarping {
     return std::exchange(steps_, t) != t || differs;
   }
 
-  Meeting& m_;
+  Comparison& job_;
   const Extent of_queries_, of_rows_;
   Side u_, v_;
   double *const left_, *const right_, *const cells_;

@@ -18,16 +18,16 @@ struct Span {
   T operator[](int64_t i) const { return values[i]; }
 };
 
-class Meeting {
+class Comparison {
  public:
   const Params params;
   const Rows queries;
   const Rows rows;
 
-  Meeting(const Params* of_measure, const Rows* asking, const Rows* stored, const Outlet* to)
+  Comparison(const Params* of_measure, const Rows* asking, const Rows* stored, const Outlet* to)
       : params(*of_measure), queries(*asking), rows(*stored), outlet_(*to) {}
-  Meeting(const Meeting&) = delete;
-  ~Meeting() {
+  Comparison(const Comparison&) = delete;
+  ~Comparison() {
     while (void* allocation = last_) {
       last_ = *static_cast<void**>(allocation);
       free(allocation);
@@ -86,7 +86,8 @@ class Meeting {
     return stopped_;
   }
 
-  // Zeros that last as long as the meeting. Take all that is needed, then ask `lacks_memory` once.
+  // Zeros that last as long as the comparison. Take all that is needed, then ask `lacks_memory`
+  // once.
   template <class T>
   T* take(int64_t count) {
     void* allocation = calloc(count * sizeof(T) + 64 + sizeof(void*), 1);
@@ -115,18 +116,18 @@ class Meeting {
   bool lacks_memory_ = false;
 };
 
-// A `Meet` from a class that takes its scratch when it is made, and does its work in `run`.
+// A `Compare` from a class that takes its scratch when it is made, and does its work in `run`.
 template <class Kernel>
-int64_t meet(const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet) {
-  Meeting meeting(params, queries, rows, outlet);
-  Kernel kernel(meeting);
-  if (meeting.lacks_memory()) return kNoMemory;
+int64_t compare(const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet) {
+  Comparison comparison(params, queries, rows, outlet);
+  Kernel kernel(comparison);
+  if (comparison.lacks_memory()) return kNoMemory;
   int64_t done = rows->count;
   if constexpr (std::is_void_v<decltype(kernel.run())>)
     kernel.run();
   else
     done = kernel.run();
-  return meeting.lacks_memory() ? kNoMemory : done;
+  return comparison.lacks_memory() ? kNoMemory : done;
 }
 
 }  // namespace

@@ -17,8 +17,10 @@ class EditPair {
   static constexpr bool kSwaps = Kind != Edits::LEVENSHTEIN;
 
  public:
-  EditPair(Meeting& meeting, const Alphabet& alphabet)
-      : m_(meeting), alphabet_(alphabet), places_(meeting.take<uint64_t>(alphabet.size())) {}
+  EditPair(Comparison& comparison, const Alphabet& alphabet)
+      : job_(comparison),
+        alphabet_(alphabet),
+        places_(comparison.take<uint64_t>(alphabet.size())) {}
 
   // Calls `visit(distance)`, where `distance(row, limit)` is from `query` to that row.
   template <class Visit>
@@ -51,7 +53,7 @@ class EditPair {
   template <class T>
   T* room(int64_t count) {
     if (const int64_t size = count * sizeof(T); size > room_size_)
-      room_ = m_.take<char>(room_size_ = max(size, 2 * room_size_));
+      room_ = job_.take<char>(room_size_ = max(size, 2 * room_size_));
     return reinterpret_cast<T*>(room_);
   }
 
@@ -122,7 +124,7 @@ class EditPair {
       // Cells never fall along a diagonal, so this one bounds the last.
       const int64_t on_diagonal = corner + rise_over(first, bottom + skew);
       if (bottom == a.length) return on_diagonal;
-      if ((bottom + skew >= 0 && on_diagonal > limit) || m_.stops_after(4 * (end - first)))
+      if ((bottom + skew >= 0 && on_diagonal > limit) || job_.stops_after(4 * (end - first)))
         return limit + 1;
     }
   }
@@ -154,13 +156,13 @@ class EditPair {
         }
         least = min(least, line[j] = cell);
       }
-      if (least > limit || m_.stops_after(2 * (last - first))) return limit + 1;
+      if (least > limit || job_.stops_after(2 * (last - first))) return limit + 1;
       older = std::exchange(above, std::exchange(line, older));
     }
     return above[b.length];
   }
 
-  Meeting& m_;
+  Comparison& job_;
   const Alphabet& alphabet_;
   uint64_t* const places_;  // Of each letter in the pattern.
   char* room_ = nullptr;

@@ -28,50 +28,50 @@ class EditDistances {
   static constexpr int kLong = 65;
 
  public:
-  explicit EditDistances(Meeting& meeting)
-      : m_(meeting), alphabet_(meeting), pair_(meeting, alphabet_) {}
+  explicit EditDistances(Comparison& comparison)
+      : job_(comparison), alphabet_(comparison), pair_(comparison, alphabet_) {}
 
   void run() {
-    if (m_.queries.count < 4 || m_.rows.count < 16)
-      return pair_by_pair(m_.rows.count, [](int64_t i) { return i; });
+    if (job_.queries.count < 4 || job_.rows.count < 16)
+      return pair_by_pair(job_.rows.count, [](int64_t i) { return i; });
     // Keys are written all over a block's part of the matrix, which should stay in cache.
-    const int64_t block = min<int64_t>(m_.wants_all() ? 1024 : 8192, m_.rows.count);
-    int64_t* order = m_.take<int64_t>(block);
-    table_ = m_.take<Words>(alphabet_.size() * kVecs);
-    letters_ = m_.take<uint32_t>(Meeting::total_length(m_.queries));
-    starts_ = m_.take<int64_t>(m_.queries.count + 1);
-    if (m_.lacks_memory()) return;
-    for (int64_t q = 0; q < m_.queries.count; ++q) {
-      const Text query = m_.query<uint32_t>(q);
+    const int64_t block = min<int64_t>(job_.wants_all() ? 1024 : 8192, job_.rows.count);
+    int64_t* order = job_.take<int64_t>(block);
+    table_ = job_.take<Words>(alphabet_.size() * kVecs);
+    letters_ = job_.take<uint32_t>(Comparison::total_length(job_.queries));
+    starts_ = job_.take<int64_t>(job_.queries.count + 1);
+    if (job_.lacks_memory()) return;
+    for (int64_t q = 0; q < job_.queries.count; ++q) {
+      const Text query = job_.query<uint32_t>(q);
       starts_[q + 1] = starts_[q] + query.length;
       for (int64_t i = 0; i < query.length; ++i)
         letters_[starts_[q] + i] = kVecs * alphabet_(query[i]);
     }
     // The first block is small, so that the others start with useful limits.
     int64_t count = min<int64_t>(block, 1024);
-    for (int64_t first = 0; first < m_.rows.count && !m_.stops_after(0);
+    for (int64_t first = 0; first < job_.rows.count && !job_.stops_after(0);
          first += count, count = block)
-      meet_block(first, min(count, m_.rows.count - first), order);
+      meet_block(first, min(count, job_.rows.count - first), order);
   }
 
  private:
-  int64_t limit_of(int64_t q) const { return int64_t(min(m_.limit(q), 0x1p60)); }
+  int64_t limit_of(int64_t q) const { return int64_t(min(job_.limit(q), 0x1p60)); }
 
   template <class RowAt>
   void pair_by_pair(int64_t count, RowAt row_at) {
-    for (int64_t q = 0; q < m_.queries.count && count; ++q)
-      pair_.from(m_.query<uint32_t>(q), [&](auto distance) {
+    for (int64_t q = 0; q < job_.queries.count && count; ++q)
+      pair_.from(job_.query<uint32_t>(q), [&](auto distance) {
         for (int64_t i = 0; i < count; ++i) {
-          const Text row = m_.row<uint32_t>(row_at(i));
-          if (m_.stops_after(row.length + 4)) return;
-          m_.put(q, row_at(i), distance(row, limit_of(q)));
+          const Text row = job_.row<uint32_t>(row_at(i));
+          if (job_.stops_after(row.length + 4)) return;
+          job_.put(q, row_at(i), distance(row, limit_of(q)));
         }
       });
   }
 
   void meet_block(int64_t first, int64_t count, int64_t* order) {
     const auto length_at = [&](int64_t i) {
-      return min<int64_t>(m_.row<uint32_t>(i).length, kLong);
+      return min<int64_t>(job_.row<uint32_t>(i).length, kLong);
     };
     int64_t ends[kLong + 2] = {};
     for (int64_t i = first; i < first + count; ++i) ++ends[length_at(i) + 1];
@@ -87,15 +87,15 @@ class EditDistances {
   template <class T>
   void in_panels(const int64_t* rows, const int64_t* end) {
     constexpr int kRows = kVecs * sizeof(Words) / sizeof(T);
-    for (; rows < end && !m_.stops_after(0); rows += kRows) {
+    for (; rows < end && !job_.stops_after(0); rows += kRows) {
       const int count = min<int64_t>(kRows, end - rows);
       Panel<T> panel = {rows,
                         count,
-                        m_.row<uint32_t>(rows[0]).length,
-                        m_.row<uint32_t>(rows[count - 1]).length,
+                        job_.row<uint32_t>(rows[0]).length,
+                        job_.row<uint32_t>(rows[count - 1]).length,
                         {}};
       for (int lane = 0; lane < count; ++lane) {
-        const Text row = m_.row<uint32_t>(rows[lane]);
+        const Text row = job_.row<uint32_t>(rows[lane]);
         panel.used[lane] = lowest_bits(row.length);
         for (int i = 0; i < row.length; ++i) {
           char* cell =
@@ -103,8 +103,8 @@ class EditDistances {
           write<T>(cell, read<T>(cell) | T(1) << i);
         }
       }
-      for (int64_t q = 0; q < m_.queries.count; ++q)
-        if (!m_.stops_after(2 * (starts_[q + 1] - starts_[q]) + 8)) ask(q, panel);
+      for (int64_t q = 0; q < job_.queries.count; ++q)
+        if (!job_.stops_after(2 * (starts_[q + 1] - starts_[q]) + 8)) ask(q, panel);
       clear_table(rows, count, panel.longest);
     }
   }
@@ -115,7 +115,7 @@ class EditDistances {
       return;
     }
     for (int lane = 0; lane < count; ++lane) {
-      const Text row = m_.row<uint32_t>(rows[lane]);
+      const Text row = job_.row<uint32_t>(rows[lane]);
       for (int i = 0; i < row.length; ++i)
         memset(table_ + kVecs * alphabet_(row[i]), 0, kVecs * sizeof(Words));
     }
@@ -165,8 +165,8 @@ class EditDistances {
         Lanes<Signed>(count_bits<T>(column.vp & used) - count_bits<T>(column.vn & used));
     const int count = min(kWidth, panel.count - v * kWidth);
     const int64_t* rows = panel.rows + v * kWidth;
-    if (Kind != Edits::DAMERAU && m_.wants_all()) {
-      for (int lane = 0; lane < count; ++lane) m_.put(q, rows[lane], query.length + rise[lane]);
+    if (Kind != Edits::DAMERAU && job_.wants_all()) {
+      for (int lane = 0; lane < count; ++lane) job_.put(q, rows[lane], query.length + rise[lane]);
       return;
     }
     const int64_t widest = (Kind == Edits::DAMERAU ? 2 : 1) * limit_of(q) - query.length;
@@ -174,12 +174,12 @@ class EditDistances {
     for (int word = 0; word < kLanes; ++word)
       for (uint64_t bits = Words(wanted)[word]; bits; bits &= bits - 1)
         if (const int lane = word * kInWord + __builtin_ctzll(bits) / (8 * sizeof(T)); lane < count)
-          m_.put(q, rows[lane],
-                 pair_.settle(m_.query<uint32_t>(q), m_.row<uint32_t>(rows[lane]),
-                              query.length + rise[lane], limit_of(q)));
+          job_.put(q, rows[lane],
+                   pair_.settle(job_.query<uint32_t>(q), job_.row<uint32_t>(rows[lane]),
+                                query.length + rise[lane], limit_of(q)));
   }
 
-  Meeting& m_;
+  Comparison& job_;
   const Alphabet alphabet_;
   EditPair<Kind> pair_;
   Words* table_;       // For each letter, where each row of the panel has it.
@@ -190,24 +190,24 @@ class EditDistances {
 // All strings are equally long.
 class StringHamming {
  public:
-  explicit StringHamming(Meeting& meeting) : m_(meeting) {}
+  explicit StringHamming(Comparison& comparison) : job_(comparison) {}
 
   void run() {
-    const bool normalizes = m_.params.constants[0];
-    for (int64_t i = 0; i < m_.rows.count; ++i) {
-      const Text row = m_.row<uint32_t>(i);
-      for (int64_t q = 0; q < m_.queries.count; ++q) {
-        const Text query = m_.query<uint32_t>(q);
+    const bool normalizes = job_.params.constants[0];
+    for (int64_t i = 0; i < job_.rows.count; ++i) {
+      const Text row = job_.row<uint32_t>(i);
+      for (int64_t q = 0; q < job_.queries.count; ++q) {
+        const Text query = job_.query<uint32_t>(q);
         int64_t differing = 0;
         for (int64_t j = 0; j < min(row.length, query.length); ++j) differing += query[j] != row[j];
-        m_.put(q, i, normalizes && differing ? double(differing) / row.length : differing);
+        job_.put(q, i, normalizes && differing ? double(differing) / row.length : differing);
       }
-      if (m_.stops_after(m_.queries.count * (row.length / 4 + 4))) return;
+      if (job_.stops_after(job_.queries.count * (row.length / 4 + 4))) return;
     }
   }
 
  private:
-  Meeting& m_;
+  Comparison& job_;
 };
 
 }  // namespace

@@ -30,14 +30,14 @@ inline void rotate(const Vectors& x, int64_t p, int64_t q, double cosine, double
 
 // Turns `columns`, which are no more than their length, into the left singular vectors times the
 // singular values, largest first. `right` gets the right ones, and has room for them.
-inline void decompose(const Vectors& columns, const Vectors& right, Meeting& meeting) {
+inline void decompose(const Vectors& columns, const Vectors& right, Comparison& comparison) {
   const int64_t count = columns.count;
   const auto product = [&](int64_t p, int64_t q) {
     return dot(columns[p], columns[q], columns.length);
   };
   for (int64_t i = 0; i < count * count; ++i) right.values[i] = i % (count + 1) == 0;
   for (int sweep = 0, turned = 1; sweep < 40 && std::exchange(turned, 0); ++sweep)
-    for (int64_t p = 0; p < count && !meeting.stops_after(8 * count * columns.length); ++p)
+    for (int64_t p = 0; p < count && !comparison.stops_after(8 * count * columns.length); ++p)
       for (int64_t q = p + 1; q < count; ++q) {
         const double a = product(p, p), b = product(q, q), overlap = product(p, q);
         if (square(overlap) <= 1e-30 * a * b + 1e-200) continue;
@@ -49,16 +49,16 @@ inline void decompose(const Vectors& columns, const Vectors& right, Meeting& mee
         rotate(right, p, q, cosine, cosine * tangent);
         turned = 1;
       }
-  for (int64_t p = 0; p < count && !meeting.stops_after(2 * count * columns.length); ++p)
+  for (int64_t p = 0; p < count && !comparison.stops_after(2 * count * columns.length); ++p)
     for (int64_t q = p + 1; q < count; ++q)
       if (product(q, q) > product(p, p)) rotate(columns, p, q, 0, 1), rotate(right, p, q, 0, 1);
 }
 
 // Makes the vectors orthonormal in turn. One that is as good as zero becomes the first axis that
 // has enough of its length outside the earlier ones; some axis has 1 / length of its square there.
-inline void make_orthonormal(const Vectors& x, Meeting& meeting) {
+inline void make_orthonormal(const Vectors& x, Comparison& comparison) {
   for (int64_t p = 0; p < x.count; ++p)
-    for (int64_t axis = -1; axis < x.length && !meeting.stops_after(2 * p * x.length); ++axis) {
+    for (int64_t axis = -1; axis < x.length && !comparison.stops_after(2 * p * x.length); ++axis) {
       for (int64_t i = 0; axis >= 0 && i < x.length; ++i) x[p][i] = i == axis;
       for (int64_t q = 0; q < p; ++q) {
         const double overlap = dot(x[p], x[q], x.length);

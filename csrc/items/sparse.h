@@ -20,16 +20,16 @@ class QueriesByColumn {
     double value;
   };
 
-  explicit QueriesByColumn(Meeting& meeting) {
-    const int64_t count = Meeting::total_length(meeting.queries) / 2;
+  explicit QueriesByColumn(Comparison& comparison) {
+    const int64_t count = Comparison::total_length(comparison.queries) / 2;
     shift_ =
         __builtin_clzll(count + 1) - 2;  // At most a quarter full, so that most misses are quick.
-    entries_ = meeting.take<Entry>(count + 2);
-    slots_ = meeting.take<int64_t>(int64_t(1) << (64 - shift_));
-    if (meeting.lacks_memory()) return;
+    entries_ = comparison.take<Entry>(count + 2);
+    slots_ = comparison.take<int64_t>(int64_t(1) << (64 - shift_));
+    if (comparison.lacks_memory()) return;
     Entry* end = entries_ + 1;
-    for (int64_t q = 0; q < meeting.queries.count; ++q) {
-      const SparseRow query(meeting.query<double>(q));
+    for (int64_t q = 0; q < comparison.queries.count; ++q) {
+      const SparseRow query(comparison.query<double>(q));
       for (int64_t i = 0; i < query.count; ++i) *end++ = {query.column(i), q, query.value(i)};
     }
     std::sort(entries_ + 1, end,
@@ -65,52 +65,52 @@ class Sparse {
       kIsOneOf<M, Euclidean, SquaredEuclidean, Manhattan, Canberra, ChiSquared, Hamming>;
 
  public:
-  explicit Sparse(Meeting& meeting)
-      : m_(meeting),
-        pair_(meeting),
-        stride_(round_up(m_.queries.count, kLanes)),
-        summaries_(m_.take<double>((kPartials + 3) * stride_)),
+  explicit Sparse(Comparison& comparison)
+      : job_(comparison),
+        pair_(comparison),
+        stride_(round_up(job_.queries.count, kLanes)),
+        summaries_(job_.take<double>((kPartials + 3) * stride_)),
         alone_(summaries_ + stride_),
         limits_(alone_ + stride_),
         shared_(limits_ + stride_) {}
 
   void run() {
-    for (int64_t q = 0; q < m_.queries.count; ++q) summaries_[q] = pair_.summary(query(q));
+    for (int64_t q = 0; q < job_.queries.count; ++q) summaries_[q] = pair_.summary(query(q));
     if constexpr (kOfProducts || kSplits)
-      if (m_.rows.count > 4 && (kOfProducts || !m_.wants_all())) return by_column();
-    for (int64_t i = 0; i < m_.rows.count; ++i) {
-      const SparseRow row(m_.row<double>(i));
+      if (job_.rows.count > 4 && (kOfProducts || !job_.wants_all())) return by_column();
+    for (int64_t i = 0; i < job_.rows.count; ++i) {
+      const SparseRow row(job_.row<double>(i));
       const double summary = pair_.summary(row);
-      for (int64_t q = 0; q < m_.queries.count; ++q) {
-        if (m_.stops_after(0)) return;
+      for (int64_t q = 0; q < job_.queries.count; ++q) {
+        if (job_.stops_after(0)) return;
         measure(q, i, row, summary);
       }
     }
   }
 
  private:
-  SparseRow query(int64_t q) const { return SparseRow(m_.query<double>(q)); }
+  SparseRow query(int64_t q) const { return SparseRow(job_.query<double>(q)); }
   double term(double u, double v) const {
-    return M::term(splat(u), splat(v), Column{}, m_.params)[0];
+    return M::term(splat(u), splat(v), Column{}, job_.params)[0];
   }
 
   void measure(int64_t q, int64_t i, SparseRow row, double summary) {
-    m_.put(q, i, pair_.distance(query(q), summaries_[q], row, summary));
-    m_.stops_after(4 * (query(q).count + row.count) + 16);
+    job_.put(q, i, pair_.distance(query(q), summaries_[q], row, summary));
+    job_.stops_after(4 * (query(q).count + row.count) + 16);
   }
 
   void by_column() {
-    const QueriesByColumn listed(m_);
-    if (m_.lacks_memory()) return;
+    const QueriesByColumn listed(job_);
+    if (job_.lacks_memory()) return;
     const auto alone = [&](double x) { return term(x, 0); };
-    const int64_t longest_query = Meeting::longest(m_.queries);
+    const int64_t longest_query = Comparison::longest(job_.queries);
     for (int64_t q = 0; q < stride_; ++q) {
-      limits_[q] = q < m_.queries.count ? m_.limit(q) : -kInfinity;
-      if (kSplits && q < m_.queries.count) alone_[q] = query(q).sum(alone);
+      limits_[q] = q < job_.queries.count ? job_.limit(q) : -kInfinity;
+      if (kSplits && q < job_.queries.count) alone_[q] = query(q).sum(alone);
     }
-    for (int64_t i = 0; i < m_.rows.count; ++i) {
-      const SparseRow row(m_.row<double>(i));
-      int64_t work = 2 * m_.queries.count + 4 * row.count;
+    for (int64_t i = 0; i < job_.rows.count; ++i) {
+      const SparseRow row(job_.row<double>(i));
+      int64_t work = 2 * job_.queries.count + 4 * row.count;
       for (int64_t j = 0; j < row.count; ++j) {
         const int64_t column = row.column(j);
         const double v = row.value(j), own = kSplits ? alone(v) : 0;
@@ -119,7 +119,7 @@ class Sparse {
           shared[u->query] +=
               kOfProducts ? u->value * v : (alone(u->value) + own) - term(u->value, v);
       }
-      if (m_.stops_after(work)) return;
+      if (job_.stops_after(work)) return;
       // Each of the sums, and the one distance, is within (its length + 4) 2^-53 of its terms'
       // sizes, which together are at most 8 times what the rows have alone.
       const double share = 1 - (longest_query + row.count + 16) * 0x1p-50;
@@ -138,23 +138,24 @@ class Sparse {
       const Vec sum = kOfProducts ? fold_partials(taken, kAdd)
                                   : (load(alone_ + first) + alone) * share - taken(0) - 1e-300;
       const Vec values =
-          M::finish({sum, Vec{}, load(summaries_ + first), splat(summary)}, m_.params);
+          M::finish({sum, Vec{}, load(summaries_ + first), splat(summary)}, job_.params);
       // An overflow in the estimate proves nothing.
-      const Vec keys = kOfProducts ? values * m_.params.sign : zero_unless(sum < kInfinity, values);
+      const Vec keys =
+          kOfProducts ? values * job_.params.sign : zero_unless(sum < kInfinity, values);
       for (unsigned lanes = not_above(keys, load(limits_ + first)); lanes; lanes &= lanes - 1) {
         const int lane = __builtin_ctz(lanes);
         const int64_t q = first + lane;
-        if (q >= m_.queries.count) break;
+        if (q >= job_.queries.count) break;
         if (kOfProducts && values[lane] == values[lane])
-          m_.put(q, i, values[lane]);
+          job_.put(q, i, values[lane]);
         else
           measure(q, i, row, summary);
-        limits_[q] = m_.limit(q);
+        limits_[q] = job_.limit(q);
       }
     }
   }
 
-  Meeting& m_;
+  Comparison& job_;
   SparsePair<M> pair_;
   const int64_t stride_;
   double* const summaries_;

@@ -28,10 +28,11 @@ struct SparseRow {
 template <class M>
 class SparsePair {
  public:
-  explicit SparsePair(Meeting& meeting)
-      : params_(meeting.params),
-        room_((Meeting::longest(meeting.queries) + Meeting::longest(meeting.rows)) / 2 + kLanes),
-        u_(meeting.take<double>(4 * room_)),
+  explicit SparsePair(Comparison& comparison)
+      : params_(comparison.params),
+        room_((Comparison::longest(comparison.queries) + Comparison::longest(comparison.rows)) / 2 +
+              kLanes),
+        u_(comparison.take<double>(4 * room_)),
         v_(u_ + room_),
         weights_(v_ + room_),
         columns_(weights_ + room_) {}

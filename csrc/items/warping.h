@@ -25,23 +25,23 @@ class Warping {
   static constexpr int64_t kBlock = 1024;
 
  public:
-  explicit Warping(Meeting& meeting)
-      : m_(meeting),
-        radius_(radius_of(m_.params)),
-        channels_(Series(m_.row<double>(0)).channels),
-        most_values_(Meeting::longest(m_.rows) - 1),
-        candidates_(m_.take<Candidate>(min(kBlock, m_.rows.count))),
-        cells_(m_.take<Vec>(kVecs * (Meeting::longest(m_.queries) / channels_ + 2))),
-        points_(m_.take<Vec>(kVecs * most_values_)),
-        rests_(m_.take<Vec>(kVecs * (most_values_ / channels_))),
-        box_{m_.take<double>(most_values_), m_.take<double>(most_values_)},
-        tube_{m_.take<double>(most_values_), m_.take<double>(most_values_)},
-        spare_(m_.take<double>(most_values_)) {}
+  explicit Warping(Comparison& comparison)
+      : job_(comparison),
+        radius_(radius_of(job_.params)),
+        channels_(Series(job_.row<double>(0)).channels),
+        most_values_(Comparison::longest(job_.rows) - 1),
+        candidates_(job_.take<Candidate>(min(kBlock, job_.rows.count))),
+        cells_(job_.take<Vec>(kVecs * (Comparison::longest(job_.queries) / channels_ + 2))),
+        points_(job_.take<Vec>(kVecs * most_values_)),
+        rests_(job_.take<Vec>(kVecs * (most_values_ / channels_))),
+        box_{job_.take<double>(most_values_), job_.take<double>(most_values_)},
+        tube_{job_.take<double>(most_values_), job_.take<double>(most_values_)},
+        spare_(job_.take<double>(most_values_)) {}
 
   void run() {
-    for (int64_t first = 0; first < m_.rows.count; first += kBlock)
-      for (int64_t q = 0; q < m_.queries.count && !m_.stops_after(0); ++q)
-        ask(q, first, min(kBlock, m_.rows.count - first));
+    for (int64_t first = 0; first < job_.rows.count; first += kBlock)
+      for (int64_t q = 0; q < job_.queries.count && !job_.stops_after(0); ++q)
+        ask(q, first, min(kBlock, job_.rows.count - first));
   }
 
  private:
@@ -65,7 +65,7 @@ class Warping {
 
   // The largest total cost that can matter, with room for squares that underflow.
   double reach(int64_t q) const {
-    return (Squared ? square(m_.limit(q)) : m_.limit(q)) * (1 + margin_) +
+    return (Squared ? square(job_.limit(q)) : job_.limit(q)) * (1 + margin_) +
            (Squared ? 1e-300 : 1e-145);
   }
 
@@ -73,7 +73,7 @@ class Warping {
   void widen(const Series& query, double* side, Pick pick) {
     const int64_t n = query.length;
     memcpy(side, query.values, n * channels_ * sizeof(double));
-    for (int64_t radius = 0, step; radius < radius_ && !m_.stops_after(n * channels_);
+    for (int64_t radius = 0, step; radius < radius_ && !job_.stops_after(n * channels_);
          radius += step) {
       step = min(2 * radius + 1, radius_ - radius);
       memcpy(spare_, side, n * channels_ * sizeof(double));
@@ -126,17 +126,17 @@ class Warping {
   }
 
   void ask(int64_t q, int64_t first, int64_t count) {
-    const Series query(m_.query<double>(q));
+    const Series query(job_.query<double>(q));
     margin_ = (query.length * channels_ + most_values_ + 16) * 0x1p-51;
     // A Euclidean length is at least the sum of the gaps over the root of their number.
     shrink_ = (1 - margin_) / (Squared ? 1 : __builtin_sqrt(channels_));
-    if (!m_.wants_all()) draw_envelopes(query);
+    if (!job_.wants_all()) draw_envelopes(query);
     int64_t kept = 0;
     for (int64_t i = first; i < first + count; ++i) {
-      const Series row(m_.row<double>(i));
-      if (m_.stops_after(row.length * channels_)) return;
+      const Series row(job_.row<double>(i));
+      if (job_.stops_after(row.length * channels_)) return;
       Candidate candidate = {i, row.length, 0, 0};
-      if (!m_.wants_all()) {
+      if (!job_.wants_all()) {
         if ((candidate.guess = candidate.bound = lower_bound(query, row)) > reach(q)) continue;
         if (row.length == query.length)  // The path without warping foretells the order better.
           candidate.guess =
@@ -149,7 +149,7 @@ class Warping {
     });
     Candidate group[kGroup];
     int size = 0;
-    for (int64_t i = 0; i < kept && !m_.stops_after(0); ++i) {
+    for (int64_t i = 0; i < kept && !job_.stops_after(0); ++i) {
       if (candidates_[i].bound <= reach(q)) group[size++] = candidates_[i];
       if (size == kGroup || (size && i + 1 == kept))
         warp_group(q, query, group, std::exchange(size, 0));
@@ -160,18 +160,18 @@ class Warping {
   void fill_lanes(const Series& query, const Candidate* group, int size) {
     const int64_t longest = group[size - 1].length;
     double* points = reinterpret_cast<double*>(points_);
-    for (int lane = 0; lane < kGroup && !m_.stops_after(longest * channels_); ++lane) {
+    for (int lane = 0; lane < kGroup && !job_.stops_after(longest * channels_); ++lane) {
       int64_t j = 0;
       if (lane < size)
-        for (const double* row = Series(m_.row<double>(group[lane].row)).values;
+        for (const double* row = Series(job_.row<double>(group[lane].row)).values;
              j < group[lane].length * channels_; ++j)
           points[j * kGroup + lane] = row[j];
       for (; j < longest * channels_; ++j) points[j * kGroup + lane] = kInfinity;
     }
-    if (m_.wants_all()) return;
+    if (job_.wants_all()) return;
     const Envelope& envelope = envelope_for(query, group[0].length, longest);
     Vec rest[kVecs] = {};
-    for (int64_t j = longest - 1; j >= 0 && !m_.stops_after(kVecs * channels_); --j) {
+    for (int64_t j = longest - 1; j >= 0 && !job_.stops_after(kVecs * channels_); --j) {
       KNNCORE_UNROLL
       for (int v = 0; v < kVecs; ++v) {
         rests_[j * kVecs + v] = rest[v] * shrink_;
@@ -193,7 +193,7 @@ class Warping {
                                  : &Warping::warp<false, false>;
     double totals[kGroup];
     (this->*run)(query, group, size, min(reach(q), 0x1p1023), totals);
-    for (int lane = 0; lane < size && !m_.stops_after(0); ++lane) {
+    for (int lane = 0; lane < size && !job_.stops_after(0); ++lane) {
       double total = totals[lane], scale = 1;
       // Squares may have underflowed on the way to so small a total. Times 2^1000, none does.
       while (total < (Squared ? 0x1p-900 : 0x1p-450) && (Squared || channels_ > 1) &&
@@ -202,7 +202,7 @@ class Warping {
         fill_lanes(query, group + lane, 1);
         warp<false, false, true>(query, group + lane, 1, 0x1p200, &total);
       }
-      m_.put(q, group[lane].row, (Squared ? __builtin_sqrt(total) : total) / scale);
+      job_.put(q, group[lane].row, (Squared ? __builtin_sqrt(total) : total) / scale);
     }
   }
 
@@ -263,7 +263,7 @@ class Warping {
       int64_t i = start;
       for (; i <= last; ++i) step(i, true);
       for (; i <= stop && (i == last + 1 || is_alive(i - 1)); ++i) step(i, false);
-      if (m_.stops_after(2 * (i - start) * channels)) return;
+      if (job_.stops_after(2 * (i - start) * channels)) return;
       for (first = start, last = i - 1; first <= last && !is_alive(first);) ++first;
       if (first > last) return;
       while (!is_alive(last)) --last;
@@ -272,7 +272,7 @@ class Warping {
     }
   }
 
-  Meeting& m_;
+  Comparison& job_;
   const int64_t radius_, channels_, most_values_;
   Candidate* const candidates_;
   Vec* const cells_;
@@ -286,10 +286,10 @@ class Warping {
 
 // Lanes take memory for each point, so a few long rows get few.
 template <bool Squared>
-int64_t meet_series(const Params* params, const Rows* queries, const Rows* rows,
-                    const Outlet* outlet) {
-  return (rows->count > kLanes ? meet<Warping<Squared, 4>>
-                               : meet<Warping<Squared, 1>>)(params, queries, rows, outlet);
+int64_t compare_series(const Params* params, const Rows* queries, const Rows* rows,
+                       const Outlet* outlet) {
+  return (rows->count > kLanes ? compare<Warping<Squared, 4>>
+                               : compare<Warping<Squared, 1>>)(params, queries, rows, outlet);
 }
 
 }  // namespace

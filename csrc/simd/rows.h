@@ -6,14 +6,6 @@
 namespace knncore {
 namespace {
 
-// Calls `body` with `values` as a pointer to their own type.
-template <class Body>
-KNNCORE_INLINE auto with_type(const void* values, Dtype dtype, Body body) {
-  if (dtype == FLOAT64) return body(static_cast<const double*>(values));
-  if (dtype == FLOAT32) return body(static_cast<const float*>(values));
-  return body(static_cast<const uint8_t*>(values));
-}
-
 template <class T>
 KNNCORE_INLINE const T* row_at(const T* values, const Rows& rows, int64_t i) {
   return values + (rows.picks ? rows.picks[rows.first + i] : rows.first + i) * rows.width;

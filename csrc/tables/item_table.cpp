@@ -15,19 +15,19 @@ struct Items;
 template <class... N, class... B>
 struct Items<List<N...>, List<B...>> {
   static constexpr ItemKernel kernels[] = {
-      {"sparse", N::name, &meet<Sparse<N>>}...,
-      {"sparse", B::name, &meet<Sparse<B>>}...,
-      {"bits", B::name, &meet<Bits<B, PackedBytes>>}...,
-      {"rows", "hamming", &meet<Bits<Boolean<Matching>, ZerosAndOnes>>},
-      {"strings", "levenshtein", &meet<EditDistances<Edits::LEVENSHTEIN>>},
-      {"strings", "osa", &meet<EditDistances<Edits::OSA>>},
-      {"strings", "damerau_levenshtein", &meet<EditDistances<Edits::DAMERAU>>},
-      {"strings", "hamming", &meet<StringHamming>},
-      {"strings", "needleman_wunsch", &meet<Alignments<false>>},
-      {"strings", "smith_waterman", &meet<Alignments<true>>},
-      {"series", "squared_dtw", &meet_series<true>},
-      {"series", "euclidean_dtw", &meet_series<false>},
-      {"series", "ctw", &meet<CanonicalWarping>},
+      {"sparse", N::name, &compare<Sparse<N>>}...,
+      {"sparse", B::name, &compare<Sparse<B>>}...,
+      {"bits", B::name, &compare<Bits<B, PackedBytes>>}...,
+      {"rows", "hamming", &compare<Bits<Boolean<Matching>, ZerosAndOnes>>},
+      {"strings", "levenshtein", &compare<EditDistances<Edits::LEVENSHTEIN>>},
+      {"strings", "osa", &compare<EditDistances<Edits::OSA>>},
+      {"strings", "damerau_levenshtein", &compare<EditDistances<Edits::DAMERAU>>},
+      {"strings", "hamming", &compare<StringHamming>},
+      {"strings", "needleman_wunsch", &compare<Alignments<false>>},
+      {"strings", "smith_waterman", &compare<Alignments<true>>},
+      {"series", "squared_dtw", &compare_series<true>},
+      {"series", "euclidean_dtw", &compare_series<false>},
+      {"series", "ctw", &compare<CanonicalWarping>},
   };
 };
 

@@ -41,7 +41,7 @@ cdef bint ended(bint done, Search* job, Arena* arena) noexcept nogil:
 cdef bint nearest(
     const Handle* index, Rows queries, int64_t k, double* distances, int64_t* ids
 ) noexcept nogil:
-    cdef Search job = new_search(index.distance, index.ways, index.n_ways, queries, k)
+    cdef Search job = new_search(index.kernel, index.ways, index.n_ways, queries, k)
     cdef Arena arena = new_arena()
     job.results.distances, job.results.ids = distances, ids
     return ended(search(&job, &arena), &job, &arena)
@@ -50,7 +50,7 @@ cdef bint nearest(
 cdef bint count_within(
     const Handle* index, Rows queries, double radius, int64_t* counts
 ) noexcept nogil:
-    cdef Search job = new_search(index.distance, index.ways, index.n_ways, queries, 0)
+    cdef Search job = new_search(index.kernel, index.ways, index.n_ways, queries, 0)
     cdef Arena arena = new_arena()
     cdef int64_t i
     job.limit, job.counts_only = radius, True
@@ -64,7 +64,7 @@ cdef bint within(
     const Handle* index, Rows queries, double radius, int64_t room, double* distances, int64_t* ids,
     int64_t* offsets,
 ) noexcept nogil:
-    cdef Search job = new_search(index.distance, index.ways, index.n_ways, queries, 0)
+    cdef Search job = new_search(index.kernel, index.ways, index.n_ways, queries, 0)
     cdef Arena arena = new_arena()
     job.limit, job.counts_only = radius, room == 0
     job.results.distances, job.results.ids, job.results.offsets = distances, ids, offsets

@@ -9,11 +9,11 @@ from .._kernels.memory.value_checks cimport first_fault_in
 
 cdef struct Form:
     int64_t width
-    double smallest  # These five are the Limits of _rows.py, with an infinite pole for none.
+    double smallest  # These five are the ValueRange of _items/rows.py, with an infinite pole for none.
     double largest
     double pole
     bint not_negative
-    bint has_gaps
+    bint with_missing
     bint is_packed
     unsigned char spare_bits  # Of a packed row's last byte.
 
@@ -44,9 +44,9 @@ cdef inline bint is_usable(const Form* form, const Rows* rows) noexcept nogil:
             if row_start(rows, i)[form.width - 1] & form.spare_bits:
                 return False
         return True
-    if not form.has_gaps and first_fault_in(rows, form.smallest, form.largest) >= 0:
+    if not form.with_missing and first_fault_in(rows, form.smallest, form.largest) >= 0:
         return False
-    if form.has_gaps or form.not_negative or form.pole < form.largest:
+    if form.with_missing or form.not_negative or form.pole < form.largest:
         for i in range(rows.count):
             row = row_start(rows, i)
             for j in range(form.width):

@@ -2,8 +2,8 @@ from libc.stdint cimport int64_t
 
 from .._kernels.csrc cimport Rows
 from .._kernels.histograms.locate cimport Binning
-from .._kernels.distances.kernel cimport Distance
-from .._kernels.search.source cimport Way
+from .._kernels.distances.kernel cimport RawKernel
+from .._kernels.search.source cimport RawSource
 from .forms cimport Form
 
 
@@ -11,8 +11,8 @@ from .forms cimport Form
 cdef struct Handle:
     void* owner  # The Python object that keeps it, and all that it points to, alive.
     Form form
-    Distance distance
-    Way* ways
+    RawKernel kernel
+    RawSource* ways
     int64_t n_ways
     int64_t size
     const Binning* axes

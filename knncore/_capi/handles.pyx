@@ -6,7 +6,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.math cimport INFINITY
 
 from .._kernels.histograms.locate cimport Binned
-from .._kernels.distances.kernel cimport Measure
+from .._kernels.distances.kernel cimport Kernel
 from .._kernels.memory.rows cimport address
 from .._kernels.search.source cimport Source
 from .forms cimport plain_form
@@ -52,16 +52,16 @@ cdef object view_of(const void* values, int64_t count, dtype):
 cdef Owner owner_of(metric, scheme):
     kind, (kernel, limits, _, _) = scheme.kind, scheme.recipe
     is_packed = kind.label == "words" or (kind.label == "bits" and kind.packed)
-    if type(kernel) is not Measure or not (is_packed or kind.label in ("numbers", "counts")):
+    if type(kernel) is not Kernel or not (is_packed or kind.label in ("numbers", "counts")):
         raise TypeError(f"{metric.name} is not compiled for dense rows or packed bits.")
     cdef Owner owner = Owner()
     owner.metric = metric
     owner.held.append(kernel)
     owner.handle.form = Form(
         kind.empty().shape[1], limits.smallest, limits.largest, limits.pole or INFINITY,
-        limits.not_negative, limits.has_gaps, is_packed, kind.spare_bits if is_packed else 0,
+        limits.not_negative, limits.with_missing, is_packed, kind.spare_bits if is_packed else 0,
     )
-    owner.handle.distance = (<Measure>kernel).values()
+    owner.handle.kernel = (<Kernel>kernel).values()
     return owner
 
 
@@ -88,14 +88,14 @@ cdef Handle* handle_of_rows(
 cdef Handle* handle_of_index(object index, object threads) except NULL:
     store = index._store
     cdef Owner owner = owner_of(index.metric, store.latest.scheme)
-    # The handle cannot tidy up later, as an index does once queries have made that worth while.
+    # The handle cannot compact up later, as an index does once queries have made that worth while.
     snapshot = store.read_for(MANY_QUERIES, threads)
     cdef Handle* handle = &owner.handle
     cdef Source source
     owner.held.append(snapshot)
-    handle.distance = (<Measure>snapshot.scheme.recipe.kernel).keys()
+    handle.kernel = (<Kernel>snapshot.scheme.recipe.kernel).keys()
     handle.size = snapshot.size
-    handle.ways = <Way*>owner.room_for(len(snapshot.sources) * sizeof(Way))
+    handle.ways = <RawSource*>owner.room_for(len(snapshot.sources) * sizeof(RawSource))
     for source in snapshot.sources:
         source.expect(MANY_QUERIES)
         owner.held.append(source)

@@ -15,7 +15,7 @@ from .._base.public import public
 from .._base.types import Floats, Progress
 from .._base.values import is_masked, is_scalar
 from .._items.columns import Column, as_column, is_frame, library_column
-from .._items.numbers import as_array, as_numbers, holds_vectors, stretches
+from .._items.numbers import as_array, as_numbers, holds_vectors, slices_of
 from .._items.tables import as_table, readable, role_of
 from .._items.times import as_times
 from .._kernels.histograms.count import FAULT, LEFT_OUT, count_into, extremes_of
@@ -110,8 +110,8 @@ class Grid(NamedTuple):
         for j in self.open_dimensions:
             _require_alike(j, columns[j], np.empty(0))
         least, greatest = extremes_of([columns[j] for j in self.open_dimensions], threads)
-        if (gaps := least > greatest).any():
-            raise _has_nan(first_row, self.open_dimensions[gaps.argmax()])
+        if (missing := least > greatest).any():
+            raise _has_nan(first_row, self.open_dimensions[missing.argmax()])
         return [least, greatest]
 
     def edges(self, extremes: list[Floats], dtype: np.dtype[Any]) -> list[NDArray[Any]]:
@@ -212,7 +212,7 @@ def _ranked(j: int, column: NDArray[Any], edges: NDArray[Any]) -> tuple[NDArray[
     if not _are_times(edges):
         return column, edges
     ranks = np.empty(len(column), np.int32)
-    for some in stretches(column, 1 << 20):
+    for some in slices_of(column, 1 << 20):
         ranks[some] = np.searchsorted(edges, column[some], "right") - (column[some] == edges[-1])
     return ranks, np.arange(len(edges)) + 0.5
 
@@ -297,10 +297,10 @@ def _weights(weights: ArrayLike, n_points: int, first_row: int) -> NDArray[Any]:
     masses = readable("weights", Column(as_numbers("weights", weights)))
     if masses.shape != (n_points,):
         raise ValueError(f"weights has shape {masses.shape}, but there are {n_points} points.")
-    for some in stretches(masses):
-        if (gaps := np.isnan(masses[some])).any():
+    for some in slices_of(masses):
+        if (missing := np.isnan(masses[some])).any():
             raise ValueError(
-                f"weights has NaN at position {first_row + some.start + gaps.argmax()}."
+                f"weights has NaN at position {first_row + some.start + missing.argmax()}."
             )
     return masses
 

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._base.arguments import require_memory
 from .._base.types import Ids, Stored
-from .._items.numbers import stretches
+from .._items.numbers import slices_of
 from .._items.ragged import Ragged
 from .._kernels.memory.copy import aligned_empty
 from .._measures.measure import Scheme
@@ -180,7 +180,7 @@ def _lengths(snapshot: Snapshot) -> Ids | None:
 
 
 def _integers(values: Ids) -> Iterator[bytes]:
-    for some in stretches(values):
+    for some in slices_of(values):
         yield values[some].astype("<i8").tobytes()
     yield bytes(_aligned(values.nbytes) - values.nbytes)
 
@@ -193,7 +193,7 @@ def _body(snapshot: Snapshot, lengths: Ids | None) -> Iterator[bytes]:
     else:
         yield from _integers(np.append(0, lengths.cumsum()))
         width = int(lengths.sum()) // max(len(ids), 1)
-    for some in stretches(np.broadcast_to(0, (len(ids), width))):
+    for some in slices_of(np.broadcast_to(0, (len(ids), width))):
         rows = snapshot.rows(ids[some])
         values = rows if lengths is None else rows.values
         yield values.astype(_DTYPES[snapshot.dtype.name], copy=False).tobytes()

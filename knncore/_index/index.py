@@ -26,7 +26,7 @@ from .._base.types import (
 )
 from .._base.values import is_scalar, unwrapped
 from .._items.views import by_pieces, is_large_view
-from .._kernels.distances.kernel import Measure
+from .._kernels.distances.kernel import Kernel
 from .._kernels.search.find import find
 from .._kernels.search.source import Source
 from .._measures.metric import Metric, MetricLike, checked_reach, scheme_for
@@ -118,7 +118,7 @@ class Index:
             return planner.asked
         self._store.build(None)
         segments = self._store.latest.segments
-        return algorithm_of(segments[0].finder if segments else None)
+        return algorithm_of(segments[0].structure if segments else None)
 
     @property
     def ids(self) -> Ids:
@@ -443,7 +443,7 @@ class Index:
     def _within(
         self,
         search: Callable[
-            [Measure, list[Source], Stored, float | Floats, int | None, Report], Found
+            [Kernel, list[Source], Stored, float | Floats, int | None, Report], Found
         ],
         queries: RowsLike,
         radius: ArrayLike,

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.cached import cached
 from .._base.types import Ids, Stored
-from .._items.numbers import stretches
+from .._items.numbers import slices_of
 from .._items.storage import gather, is_numeric_matrix
 from .._kernels.search.source import Source
 from .._kernels.selection.lookup import order_by_id
@@ -75,6 +75,6 @@ class Snapshot:
             return taken.take(places.argsort(), 0)
         rows = np.empty((len(ids), empty.shape[1]), self.dtype)
         for segment, places, positions in located:
-            for some in stretches(rows[: len(places)]):
+            for some in slices_of(rows[: len(places)]):
                 rows[places[some]] = segment.rows.take(positions[some], 0)
         return rows

@@ -1,7 +1,7 @@
 """Keeps an index's rows in a few segments through additions and removals.
 
 Each segment is several times the size of the next, so a row is copied into a larger one only a
-logarithmic number of times. Updates keep a finder on the first, which has most rows. The others get
+logarithmic number of times. Updates keep a structure on the first, which has most rows. The others get
 theirs, or are merged, once queries have lost as much time as that costs.
 
 Every change makes a new snapshot and publishes it in one assignment. So an update that an interrupt
@@ -50,7 +50,7 @@ class Store:
         self._damage: str | None = None  # What `verify` found.
         self._writing = Lock()
         self._is_removing = False  # It stays set if a removal is cut short.
-        self._unweighed = 0  # Queries since tidying was last considered.
+        self._unweighed = 0  # Queries since compaction was last considered.
         self._losses: dict[int, float] = {}  # By queries, because segments[i:] are not one.
 
     def read(self) -> Snapshot:
@@ -73,7 +73,7 @@ class Store:
         self.latest.attached = attached
 
     def build(self, threads: int | None, report: Report = None) -> None:
-        """Give the largest segment its finder, if that has not been decided on."""
+        """Give the largest segment its structure, if that has not been decided on."""
 
         def work() -> None:
             if segments := self.latest.segments:
@@ -85,11 +85,11 @@ class Store:
             self._writing.run(work)
 
     def read_for(self, n_queries: int, threads: int | None) -> Snapshot:
-        """Return the latest snapshot, tidied once queries have lost what tidying costs."""
+        """Return the latest snapshot, compacted once queries have lost what compaction costs."""
         if not self.read().is_settled:
             self._unweighed += n_queries
             if self._unweighed >= _QUERIES_PER_WEIGHING:
-                self._writing.run(lambda: self._tidy(threads), wait=False)
+                self._writing.run(lambda: self._compact(threads), wait=False)
         return self.latest
 
     def frozen(self, n_queries: int, threads: int | None) -> "Store":
@@ -192,10 +192,10 @@ class Store:
         if segment.planned:
             return segment
         rows, ids = segment.rows, segment.table.ids
-        finder = self.planner.build(rows, ids, QUERIES_OF_AN_INDEX, threads=threads, report=report)
-        return replace(segment, finder=finder, planned=True)
+        structure = self.planner.build(rows, ids, QUERIES_OF_AN_INDEX, threads=threads, report=report)
+        return replace(segment, structure=structure, planned=True)
 
-    def _tidy(self, threads: int | None) -> None:
+    def _compact(self, threads: int | None) -> None:
         """Make one planned segment of the longest run of last segments for which that is due."""
         segments, n_queries, self._unweighed = self.latest.segments, self._unweighed, 0
         due, later_loss = None, 0.0
@@ -204,7 +204,7 @@ class Store:
             alone = segments[first].borrowed
             span = slice(first, first + 1 if alone else len(segments))
             loss, price = self._weigh(segments[span])
-            # What tidying a shorter run would save is no reason to tidy this one.
+            # What compaction a shorter run would save is no reason to compact this one.
             own_loss, later_loss = max(loss - (0 if alone else later_loss), 0), loss
             self._losses[first] = self._losses.get(first, 0) + n_queries * own_loss
             if own_loss and self._losses[first] >= price:
@@ -221,7 +221,7 @@ class Store:
             return 0, 0
         planner, size = self.planner, sum(map(len, run))
         _, best = planner.cheapest(size, QUERIES_OF_AN_INDEX)
-        now = sum(planner.query_cost(algorithm_of(s.finder), len(s.rows)) for s in run)
+        now = sum(planner.query_cost(algorithm_of(s.structure), len(s.rows)) for s in run)
         copying = 50_000 + size * (planner.width + 20) if len(run) > 1 else 0
         price = copying + build_cost(best, size, planner.width)
         return max(now - planner.query_cost(best, size), 0), price

@@ -10,7 +10,7 @@ from .._base.types import Ids
 from .._base.values import all_unwrapped, objects
 from .._kernels.histograms.numbering import numbered, present_below
 from .columns import Codes, Column
-from .numbers import stretches
+from .numbers import slices_of
 
 
 def numbered_values(
@@ -30,7 +30,7 @@ def numbered_values(
         return array[firsts], codes
     places: dict[Any, int] = {}
     codes = np.empty(len(column), np.int32)
-    for some in stretches(codes, 1 << 20):  # A library's own codes may be twice as wide.
+    for some in slices_of(codes, 1 << 20):  # A library's own codes may be twice as wide.
         try:
             distinct, own = column[some].factorized()
             known = [places.setdefault(value, len(places)) for value in distinct]

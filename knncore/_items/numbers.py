@@ -118,7 +118,7 @@ def to_stored(
     if is_stored_form(array):
         copy_into(stored, array, threads)
         return stored
-    for rows in stretches(array):
+    for rows in slices_of(array):
         stored[rows] = array[rows]
     return stored
 
@@ -129,13 +129,13 @@ def narrowed(rows: Matrix, dtype: np.dtype[Any]) -> Matrix:
         with np.errstate(over="ignore", invalid="ignore"):
             narrow = rows.astype(dtype)
         if all(
-            narrow[s].astype(rows.dtype).tobytes() == rows[s].tobytes() for s in stretches(rows)
+            narrow[s].astype(rows.dtype).tobytes() == rows[s].tobytes() for s in slices_of(rows)
         ):
             return narrow
     return rows.copy() if rows.size <= _VALUES_PER_COPY else to_stored("rows", rows, copy=True)
 
 
-def stretches(array: NDArray[Any], n_values: int = _VALUES_PER_COPY) -> Iterator[slice]:
+def slices_of(array: NDArray[Any], n_values: int = _VALUES_PER_COPY) -> Iterator[slice]:
     """Cut the first axis so that temporaries stay small, and Ctrl-C is seen soon."""
     step = max(n_values // max(math.prod(array.shape[1:]), 1), 1)
     return (slice(first, first + step) for first in range(0, len(array), step))
@@ -161,7 +161,7 @@ def _inexact(name: str, value: Any, place: str) -> ValueError:
 def _require_exact(name: str, array: NDArray[Any]) -> None:
     """Check 64-bit integers and long doubles."""
     array = np.atleast_1d(array)
-    for rows in stretches(array):
+    for rows in slices_of(array):
         some = array[rows]
         if array.dtype.kind == "f":
             with np.errstate(over="ignore"):

@@ -13,10 +13,10 @@ from .._base.values import is_sparse
 from .._kernels.memory.rows import is_stored_form
 from .._kernels.memory.value_checks import first_fault
 from .frames import read_table
-from .numbers import NonNumericError, place_of, stretches, to_stored
+from .numbers import NonNumericError, place_of, slices_of, to_stored
 
 
-class Limits(NamedTuple):
+class ValueRange(NamedTuple):
     """The magnitudes that a measure takes: within them, its results fit in float64."""
 
     measure: str = ""
@@ -24,7 +24,7 @@ class Limits(NamedTuple):
     largest: float = sys.float_info.max
     pole: float | None = None  # The greatest latitude, if the first column is one.
     not_negative: bool = False
-    has_gaps: bool = False  # Whether NaN stands for a missing value.
+    with_missing: bool = False  # Whether NaN stands for a missing value.
 
 
 def as_rows(
@@ -84,45 +84,45 @@ def require_width(name: str, found: int, width: int, hint: str = "") -> None:
         )
 
 
-def require_within(name: str, rows: Matrix, limits: Limits, threads: int | None) -> None:
+def require_within(name: str, rows: Matrix, value_range: ValueRange, threads: int | None) -> None:
     """Refuse NaN and infinity, which have no order, and values that are out of range."""
-    if limits.has_gaps:
-        flat = first_fault_beside_gaps(rows, limits.largest)
+    if value_range.with_missing:
+        flat = first_fault_beside_missing(rows, value_range.largest)
     else:
-        flat = first_fault(rows, limits.smallest, limits.largest, threads)
-    if flat < 0 and limits.not_negative and rows.min(initial=0) < 0:
+        flat = first_fault(rows, value_range.smallest, value_range.largest, threads)
+    if flat < 0 and value_range.not_negative and rows.min(initial=0) < 0:
         flat = int(rows.argmin())
     if flat >= 0:
         whole = _whole_of(name)
         remedy = f"Fill it in, or drop such rows with {whole}[np.isfinite({whole}).all(axis=1)]."
-        refuse_value(name, float(rows.flat[flat]), place_of(flat, rows.shape), limits, remedy)
-    if limits.pole and len(rows):
-        _require_latitudes(name, rows[:, 0], limits.pole)
+        refuse_value(name, float(rows.flat[flat]), place_of(flat, rows.shape), value_range, remedy)
+    if value_range.pole and len(rows):
+        _require_latitudes(name, rows[:, 0], value_range.pole)
 
 
-def first_fault_beside_gaps(rows: Matrix, largest: float) -> int:
+def first_fault_beside_missing(rows: Matrix, largest: float) -> int:
     """Return the flat place of the first value whose magnitude is above `largest`, or -1."""
-    for some in stretches(rows):
+    for some in slices_of(rows):
         if (beyond := np.abs(rows[some]) > np.float64(largest)).any():
             return int(some.start * rows.shape[1] + beyond.argmax())
     return -1
 
 
 def refuse_value(
-    name: str, value: float, place: str, limits: Limits, remedy: str = "Fill it in."
+    name: str, value: float, place: str, value_range: ValueRange, remedy: str = "Fill it in."
 ) -> NoReturn:
     """Say why the limits exclude this value. `remedy` is for one that is not finite."""
     found = f"{name} has {'NaN' if math.isnan(value) else value} {place}, but"
     if not math.isfinite(value):
         raise ValueError(f"{found} must be finite. {remedy}")
-    if limits.not_negative and value < 0:
-        raise ValueError(f"{found} {limits.measure} takes amounts, which cannot be negative.")
+    if value_range.not_negative and value < 0:
+        raise ValueError(f"{found} {value_range.measure} takes amounts, which cannot be negative.")
     problem = (
-        f"could overflow float64 beyond {limits.largest:.3g}"
-        if abs(value) > limits.largest
-        else f"underflows float64 on rows that lie wholly below {limits.smallest:.3g}"
+        f"could overflow float64 beyond {value_range.largest:.3g}"
+        if abs(value) > value_range.largest
+        else f"underflows float64 on rows that lie wholly below {value_range.smallest:.3g}"
     )
-    raise ValueError(f"{found} {limits.measure} {problem}. Rescale the values.")
+    raise ValueError(f"{found} {value_range.measure} {problem}. Rescale the values.")
 
 
 def _reshaping(name: str, shape: tuple[int, ...], width: int | None) -> str:

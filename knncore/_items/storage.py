@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._base.types import Ids, Stored
 from .._base.values import is_tensor, objects, offers
 from .._kernels.memory.copy import aligned_empty
-from .numbers import narrowed, stretches
+from .numbers import narrowed, slices_of
 from .ragged import Ragged
 
 _BYTES_PER_OBJECT = 1024  # A guess.
@@ -38,7 +38,7 @@ def gather(parts: Sequence[tuple[Stored, Ids | None]]) -> Stored:
     gathered, first = aligned_empty((sum(sizes), first_rows.shape[1]), dtype), 0
     for (rows, some), size in zip(parts, sizes, strict=True):
         target = gathered[first : first + size]
-        for stretch in stretches(target):
+        for stretch in slices_of(target):
             target[stretch] = rows[stretch] if some is None else rows.take(some[stretch], 0)
         first += size
     return gathered

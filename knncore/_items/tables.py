@@ -90,7 +90,7 @@ def role_of(column: Column, label: str = "values") -> Role:
 
 
 def numbers_of(label: str, column: Column) -> Floats:
-    """Return float64 values, with NaN for gaps."""
+    """Return float64 values, with NaN for missing values."""
     numbers = as_numbers(label, column, with_missing=True)
     if numbers.shape != column.shape:
         raise ValueError(f"{label} holds vectors, but must have one number in each row.")
@@ -98,12 +98,12 @@ def numbers_of(label: str, column: Column) -> Floats:
 
 
 def microseconds_of(label: str, column: Any, role: Role) -> Floats:
-    """Return dates as microseconds since 1970, or durations as microseconds, with NaN for gaps."""
+    """Return dates as microseconds since 1970, or durations as microseconds, with NaN for missing values."""
     times = as_times(label, column, to_utc=True)
-    gaps = np.isnat(times)
-    if role not in (_ROLES[times.dtype.kind], "time") and not gaps.all():
+    missing = np.isnat(times)
+    if role not in (_ROLES[times.dtype.kind], "time") and not missing.all():
         raise TypeError(f"{label} has dtype {times.dtype}, but must hold a {role} in each row.")
-    return np.where(gaps, np.nan, times.astype(f"{times.dtype.kind}8[us]").astype(np.int64))
+    return np.where(missing, np.nan, times.astype(f"{times.dtype.kind}8[us]").astype(np.int64))
 
 
 def readable(label: str, column: Column) -> NDArray[Any]:
@@ -182,5 +182,5 @@ def _with_absent(table: Table, wanted: tuple[Hashable, ...]) -> Table:
     absent = [name for name in wanted if str(name).casefold() not in found]
     if len(absent) == len(wanted):
         return table
-    gaps = Column(np.full(len(table.columns[0]), None))
-    return Table((*(table.names or ()), *absent), table.columns + [gaps] * len(absent))
+    missing = Column(np.full(len(table.columns[0]), None))
+    return Table((*(table.names or ()), *absent), table.columns + [missing] * len(absent))

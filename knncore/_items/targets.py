@@ -49,7 +49,7 @@ def as_labels(y: Any, n_rows: int, name: str = "y") -> NDArray[Any]:
         word, row = "masked" if column is None else "missing", int(np.ma.getmask(labels).argmax())
         raise ValueError(f"{name} has a {word} value in row {row}. Drop that row.")
     labels = _one_for_each_row(np.asarray(labels), n_rows, name)
-    if labels.dtype.kind == "T":  # NumPy's variable-width strings, which may have gaps.
+    if labels.dtype.kind == "T":  # NumPy's variable-width strings, which may have missing values.
         labels = labels.astype(object)
     if labels.dtype == object and (plain := all_unwrapped(labels)) is not labels:
         labels = typed(plain)
@@ -129,8 +129,8 @@ def _missing_objects(labels: NDArray[Any]) -> NDArray[np.bool_]:
         distinct = set(labels)
     except TypeError as error:
         raise TypeError(f"y must hold hashable labels, but has an {error}.") from error
-    gaps = {id(x) for x in distinct if is_missing(x)}
-    return np.array([id(label) in gaps for label in labels] if gaps else [], bool)
+    missing = {id(x) for x in distinct if is_missing(x)}
+    return np.array([id(label) in missing for label in labels] if missing else [], bool)
 
 
 def _one_for_each_row(y: NDArray[Any], n_rows: int, name: str = "y") -> NDArray[Any]:

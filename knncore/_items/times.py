@@ -28,7 +28,7 @@ _ISO = re.compile(r"\s*(NaT|\d{4}(?:-\d\d){0,2}(?:[T ][\d:.]+)?)(Z|[+-]\d\d:?\d\
 
 
 def as_times(name: str, data: Any, *, to_utc: bool = False) -> NDArray[Any]:
-    """Return datetime64 or timedelta64 values, with NaT for gaps."""
+    """Return datetime64 or timedelta64 values, with NaT for missing values."""
     column = library_column(data)
     if column is None:
         is_flat = isinstance(data, np.ndarray) and data.ndim == 1

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .._base.arguments import require_memory
 from .._base.progress import with_progress
 from .._base.types import Progress, Report
-from .numbers import stretches
+from .numbers import slices_of
 
 _VALUES_PER_PIECE = 1 << 23
 
@@ -38,7 +38,7 @@ def by_pieces(
     results: list[NDArray[Any]] = []
 
     def work(report: Report) -> None:
-        for some in stretches(view, _VALUES_PER_PIECE):
+        for some in slices_of(view, _VALUES_PER_PIECE):
             try:
                 parts = [np.moveaxis(part, axis, 0) for part in call(view[some])]
             except ValueError as error:

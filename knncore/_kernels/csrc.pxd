@@ -54,12 +54,12 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         cbool (*stopped)(void*) noexcept nogil
         void* worker
 
-    ctypedef int64_t (*Meet)(const Params*, const Rows*, const Rows*, const Outlet*) noexcept nogil
+    ctypedef int64_t (*Compare)(const Params*, const Rows*, const Rows*, const Outlet*) noexcept nogil
 
     ctypedef struct ItemKernel:
         const char* layout
         const char* name
-        Meet meet
+        Compare compare
 
     ctypedef struct ItemTable:
         const ItemKernel* kernels
@@ -146,7 +146,7 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         double stride
         int64_t below
         int64_t above
-        int64_t gap
+        int64_t missing
 
     ctypedef struct Projection:
         const double* points

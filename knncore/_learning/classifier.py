@@ -12,7 +12,7 @@ from .._base.types import Floats, Ids, Normalize, Progress, RowsLike
 from .._kernels.vote import vote
 from .._measures.metric import MetricLike
 from .predictor import Predictor
-from .targets import Answers
+from .targets import TargetSet
 from .voting import Voters, Weights
 
 TIES = ("nearest", "lowest")
@@ -85,7 +85,7 @@ class KNNClassifier(Predictor):
 
         Labels that have no order are sorted by type and repr. A class outlasts its last row.
         """
-        return per_target([own.labels for own in self._trained(AttributeError).answers.classes])
+        return per_target([own.labels for own in self._trained(AttributeError).target_set.classes])
 
     def partial_fit(
         self: Self,
@@ -120,33 +120,33 @@ class KNNClassifier(Predictor):
         _, each, single = self._poll(x, progress, self._shares)
         return per_target(each, single)
 
-    def _shares(self, answers: Answers, voters: Voters) -> list[Floats]:
-        each = [np.zeros((len(voters.ids), len(classes.labels))) for classes in answers.classes]
+    def _shares(self, target_set: TargetSet, voters: Voters) -> list[Floats]:
+        each = [np.zeros((len(voters.ids), len(classes.labels))) for classes in target_set.classes]
         for target, out in enumerate(each):
-            self._decide(answers, target, voters.targets[..., target], voters.weights, out)
+            self._decide(target_set, target, voters.targets[..., target], voters.weights, out)
         return each
 
     def _decide(
         self,
-        answers: Answers,
+        target_set: TargetSet,
         target: int,
         values: Ids,
         weights: Floats,
         shares: Floats | None = None,
     ) -> Ids:
-        places = answers.classes[target].places
+        places = target_set.classes[target].places
         to_nearest = choice("ties", self.ties, TIES) == "nearest"
         return vote(places.take(values), weights, len(places), to_nearest, shares)
 
-    def _shown(self, answers: Answers, decisions: Ids) -> NDArray[Any]:
-        each = [classes.labels[decisions[..., i]] for i, classes in enumerate(answers.classes)]
+    def _shown(self, target_set: TargetSet, decisions: Ids) -> NDArray[Any]:
+        each = [classes.labels[decisions[..., i]] for i, classes in enumerate(target_set.classes)]
         if len({labels.dtype.kind for labels in each}) > 1:
             each = [labels.astype(object) for labels in each]
         return each[0] if len(each) == 1 else np.stack(each, axis=-1)
 
-    def _comparable(self, answers: Answers, columns: list[NDArray[Any]]) -> Ids:
+    def _comparable(self, target_set: TargetSet, columns: list[NDArray[Any]]) -> Ids:
         each = []
-        for classes, truth in zip(answers.classes, columns, strict=True):
+        for classes, truth in zip(target_set.classes, columns, strict=True):
             if classes.numbering.are_text == {not isinstance(truth[0], str)}:
                 raise TypeError(
                     f"y has labels like {truth[0]!r:.80}, but the classes are "
@@ -158,23 +158,23 @@ class KNNClassifier(Predictor):
     def _merits(self, decisions: Ids, truth: Ids, weights: Floats) -> Floats:
         return np.asarray((decisions == truth).all(axis=1), np.float64)
 
-    def _class_weights(self, answers: Answers, strict: bool) -> list[Floats]:
+    def _class_weights(self, target_set: TargetSet, strict: bool) -> list[Floats]:
         choice("ties", self.ties, TIES)
         given = self.class_weight
         if given is None:
             return []
         if isinstance(given, str):
             choice("class_weight", given, ("balanced",))
-            return [classes.balancing_weights() for classes in answers.classes]
+            return [classes.balancing_weights() for classes in target_set.classes]
         each = given if isinstance(given, list | tuple) else [given]
-        if len(each) != answers.n_targets or not all(hasattr(one, "items") for one in each):
+        if len(each) != target_set.n_targets or not all(hasattr(one, "items") for one in each):
             raise ValueError(
                 f"class_weight is {given!r:.80}, but must be None, 'balanced', or a dict of labels "
-                f"and weights for each target, of which there are {answers.n_targets}."
+                f"and weights for each target, of which there are {target_set.n_targets}."
             )
         return [
             classes.weights_from(dict(one.items()), strict)
-            for classes, one in zip(answers.classes, each, strict=True)
+            for classes, one in zip(target_set.classes, each, strict=True)
         ]
 
 

@@ -13,7 +13,7 @@ from .._index.snapshot import Snapshot
 from .._index.store import Store
 from .._search.segment import IdTable, Segment
 from .predictor import VALUES_PER_BATCH, Predictor
-from .targets import Answers
+from .targets import TargetSet
 from .training import Training
 
 
@@ -35,36 +35,36 @@ class LeaveOneOut:
         self._model: Predictor = type(model)(**settings)
         self.scoring = "accuracy" if model._LEARNS_LABELS else "R²"
         training = self._model._train(x, y, sample_weight, False)
-        snapshot, answers = training.index._store.latest, training.answers
+        snapshot, target_set = training.index._store.latest, training.target_set
         if shuffled and snapshot.size:
-            snapshot, answers = _shuffled(training, checked_threads(self._model.threads))
-        self._answers = answers
-        self._electorate = self._model._electorate(training, snapshot, answers, True)
-        self._electorate.require_weight()
+            snapshot, target_set = _shuffled(training, checked_threads(self._model.threads))
+        self._target_set = target_set
+        self._voting = self._model._voting(training, snapshot, target_set, True)
+        self._voting.require_weight()
         self.kind = training.index._store.latest.scheme.kind.label
         self.n_rows = len(training.index)
-        self._targets = targets = answers.ledger.targets.take(np.arange(self.n_rows), 0)
-        weights = answers.ledger.weights
+        self._targets = targets = target_set.table.targets.take(np.arange(self.n_rows), 0)
+        weights = target_set.table.weights
         self.weights = np.ones(self.n_rows) if weights is None else weights[: self.n_rows]
         self._truth = targets.copy()
-        for target, classes in enumerate(answers.classes):
+        for target, classes in enumerate(target_set.classes):
             self._truth[:, target] = classes.places[targets[:, target]]
 
     def merits(self, ks: Sequence[int], report: Report = None) -> list[Floats]:
         """Return, for each k, a value for each row whose weighted mean is the score."""
-        electorate, model = self._electorate, self._model
+        voting, model = self._voting, self._model
         largest = checked_k(max(ks), max(self.n_rows - 1, 0), "other rows")
         require_memory("Scoring every k", 16 * len(ks) * self._truth.size, "Try fewer values of k.")
         decisions = np.tile(self._featureless(), (len(ks), self.n_rows, 1))
-        rows = electorate.snapshot.segments[0].rows
-        step = max(VALUES_PER_BATCH // (largest * self._answers.n_targets), 1)
+        rows = voting.snapshot.segments[0].rows
+        step = max(VALUES_PER_BATCH // (largest * self._target_set.n_targets), 1)
         for first in range(0, self.n_rows, step):
             own = np.arange(first, min(first + step, self.n_rows))
             part = share_of(report, first, len(own), self.n_rows)
-            distances, ids = electorate.nearest(rows, own, largest, part, own)
+            distances, ids = voting.nearest(rows, own, largest, part, own)
             for k, out in zip(ks, decisions[:, first : first + step], strict=True):
-                voters = electorate.voters(rows, own, distances[:, :k], ids[:, :k], own)
-                (decided,) = model._decisions(self._answers, voters)
+                voters = voting.voters(rows, own, distances[:, :k], ids[:, :k], own)
+                (decided,) = model._decisions(self._target_set, voters)
                 np.copyto(out, decided, where=~voters.voteless[:, None])
         return [model._merits(some, self._truth, self.weights) for some in decisions]
 
@@ -80,19 +80,19 @@ class LeaveOneOut:
     def _featureless(self) -> Any:
         targets, weights = self._targets, self.weights[None]
         return [
-            self._model._decide(self._answers, i, column[None], weights / weights.max())[0]
+            self._model._decide(self._target_set, i, column[None], weights / weights.max())[0]
             for i, column in enumerate(targets.T)
         ]
 
 
-def _shuffled(training: Training, threads: int | None) -> tuple[Snapshot, Answers]:
-    before, ledger = training.index._store, training.answers.ledger
-    order = np.random.default_rng(0).permutation(ledger.size)
+def _shuffled(training: Training, threads: int | None) -> tuple[Snapshot, TargetSet]:
+    before, table = training.index._store, training.target_set.table
+    order = np.random.default_rng(0).permutation(table.size)
     segment = Segment(before.latest.segments[0].rows.take(order, 0), IdTable(None, len(order)))
     store = Store(before.planner, before.latest.scheme, segment, len(order))
     store.build(threads)
-    ledger = replace(ledger.only(order), ids=np.arange(len(order)))
-    return store.latest, replace(training.answers, ledger=ledger)
+    table = replace(table.only(order), ids=np.arange(len(order)))
+    return store.latest, replace(training.target_set, table=table)
 
 
 def require_predictor(model: Any) -> None:

@@ -14,13 +14,13 @@ from .._base.types import Floats, Ids, Normalize, Progress, Report, RowsLike
 from .._index.index import Index
 from .._index.snapshot import Snapshot
 from .._items.targets import as_weights
-from .._measures.metric import MetricLike, as_metric, defines_gaps
+from .._measures.metric import MetricLike, as_metric, takes_missing
 from .explanation import Explanation
 from .protocols import Supervised, feature_names
 from .scaling import learn_scaling
-from .targets import Answers
+from .targets import TargetSet
 from .training import Training, state_from_format_1
-from .voting import Electorate, Voters, Weights, checked_falloff, require_votes
+from .voting import Voting, Voters, Weights, checked_falloff, require_votes
 
 VALUES_PER_BATCH = 1 << 21
 
@@ -71,10 +71,10 @@ class Predictor(Supervised):
         """
         training = self._train(x, y, sample_weight, progress)
         checked_k(self.k, len(training.index))
-        electorate = self._electorate(
-            training, training.index._store.latest, training.answers, True
+        voting = self._voting(
+            training, training.index._store.latest, training.target_set, True
         )
-        electorate.require_weight()
+        voting.require_weight()
         self._training = training
         return self
 
@@ -92,7 +92,7 @@ class Predictor(Supervised):
         >>> model.partial_fit([[6]], [30]).predict([[5]])
         array([30.])
         """
-        self._add(x, y, sample_weight, lambda answers: answers)
+        self._add(x, y, sample_weight, lambda target_set: target_set)
         return self
 
     def forget(self: Self, ids: ArrayLike) -> Self:
@@ -112,8 +112,8 @@ class Predictor(Supervised):
 
         With several targets, each prediction is a row.
         """
-        answers, (decisions,), single = self._poll(x, progress, self._decisions)
-        return self._shown(answers, decisions)[0 if single else slice(None)]
+        target_set, (decisions,), single = self._poll(x, progress, self._decisions)
+        return self._shown(target_set, decisions)[0 if single else slice(None)]
 
     def explain(self, x: RowsLike, *, progress: Progress = False) -> Explanation:
         """Return the predictions for `x`, with the neighbours that made them.
@@ -128,17 +128,17 @@ class Predictor(Supervised):
            1         3      30  25.0%
         """
 
-        def parts(answers: Answers, voters: Voters) -> list[NDArray[Any]]:
+        def parts(target_set: TargetSet, voters: Voters) -> list[NDArray[Any]]:
             shares = voters.weights / voters.weights.sum(axis=1, keepdims=True)
-            decisions = self._decisions(answers, voters)
+            decisions = self._decisions(target_set, voters)
             return [*decisions, voters.ids, voters.distances, voters.targets, shares]
 
-        answers, (decisions, ids, distances, targets, shares), single = self._poll(
+        target_set, (decisions, ids, distances, targets, shares), single = self._poll(
             x, progress, parts
         )
-        for target, classes in enumerate(answers.classes):
+        for target, classes in enumerate(target_set.classes):
             targets[..., target] = classes.places[targets[..., target]]
-        shown = self._shown(answers, decisions), ids, distances, self._shown(answers, targets)
+        shown = self._shown(target_set, decisions), ids, distances, self._shown(target_set, targets)
         return Explanation(*(part[0] if single else part for part in (*shown, shares)))
 
     def score(self, x: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -146,13 +146,13 @@ class Predictor(Supervised):
 
         With several targets, a row counts as right if all its labels are, and R² is their mean.
         """
-        answers, (decisions,), _ = self._poll(x, False, self._decisions)
+        target_set, (decisions,), _ = self._poll(x, False, self._decisions)
         weights = as_weights(
             "sample_weight", 1 if sample_weight is None else sample_weight, len(decisions)
         )
         if not weights.any():
             raise ValueError("x has no rows with any weight, but a score needs at least one.")
-        truth = self._comparable(answers, answers.read(y, len(decisions)))
+        truth = self._comparable(target_set, target_set.read(y, len(decisions)))
         return float(np.average(self._merits(decisions, truth, weights), weights=weights))
 
     @property
@@ -188,7 +188,7 @@ class Predictor(Supervised):
             tags.classifier_tags = utils.ClassifierTags(multi_label=True)
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", utils.RegressorTags()
-        tags.input_tags.allow_nan = defines_gaps(self.metric)
+        tags.input_tags.allow_nan = takes_missing(self.metric)
         tags.input_tags.sparse = self.normalize is None
         return tags
 
@@ -203,15 +203,15 @@ class Predictor(Supervised):
             fitted = state_from_format_1(fitted) if state["format"] == 1 else fitted
             self._training = Training.from_state(fitted)
 
-    def _decide(self, answers: Answers, target: int, values: NDArray[Any], weights: Floats) -> Any:
+    def _decide(self, target_set: TargetSet, target: int, values: NDArray[Any], weights: Floats) -> Any:
         """Return one target's decision for each row of voters."""
         raise NotImplementedError
 
-    def _shown(self, answers: Answers, decisions: NDArray[Any]) -> NDArray[Any]:
+    def _shown(self, target_set: TargetSet, decisions: NDArray[Any]) -> NDArray[Any]:
         """Return decisions, whose last axis is the targets, as the user gave such values."""
         raise NotImplementedError
 
-    def _comparable(self, answers: Answers, columns: list[NDArray[Any]]) -> NDArray[Any]:
+    def _comparable(self, target_set: TargetSet, columns: list[NDArray[Any]]) -> NDArray[Any]:
         """Return true targets in the form of decisions."""
         raise NotImplementedError
 
@@ -219,13 +219,13 @@ class Predictor(Supervised):
         """Return a value for each row, whose weighted mean is the score."""
         raise NotImplementedError
 
-    def _class_weights(self, answers: Answers, strict: bool) -> list[Floats]:
+    def _class_weights(self, target_set: TargetSet, strict: bool) -> list[Floats]:
         return []
 
-    def _decisions(self, answers: Answers, voters: Voters) -> list[NDArray[Any]]:
+    def _decisions(self, target_set: TargetSet, voters: Voters) -> list[NDArray[Any]]:
         columns = [
-            self._decide(answers, target, voters.targets[..., target], voters.weights)
-            for target in range(answers.n_targets)
+            self._decide(target_set, target, voters.targets[..., target], voters.weights)
+            for target in range(target_set.n_targets)
         ]
         return [np.column_stack(columns)]
 
@@ -235,39 +235,39 @@ class Predictor(Supervised):
         return self._training
 
     def _train(self, x: RowsLike, y: Any, sample_weight: Any, progress: Progress) -> Training:
-        metric, answers = as_metric(self.metric), Answers.none_yet(y, self._LEARNS_LABELS)
+        metric, target_set = as_metric(self.metric), TargetSet.none_yet(y, self._LEARNS_LABELS)
         positive_integer("k", self.k)
         checked_falloff(self.weights, metric)
         if scaling := learn_scaling(self.normalize, metric, "x", x):
             x = scaling.apply("x", x)
         index = Index.__new__(Index)
         index._build("x", x, metric, self.algorithm, None, not scaling, self.threads, progress)
-        return Training(index, scaling, answers.extended(np.arange(len(index)), y, sample_weight))
+        return Training(index, scaling, target_set.extended(np.arange(len(index)), y, sample_weight))
 
     def _add(
-        self, x: RowsLike, y: Any, sample_weight: Any, prepare: Callable[[Answers], Answers]
+        self, x: RowsLike, y: Any, sample_weight: Any, prepare: Callable[[TargetSet], TargetSet]
     ) -> None:
         if self._training is None:
             training = self._train(x, y, sample_weight, False)
-            training = Training(training.index, training.scaling, prepare(training.answers))
-            self._class_weights(training.answers, False)
+            training = Training(training.index, training.scaling, prepare(training.target_set))
+            self._class_weights(training.target_set, False)
             self._training = training
         else:
             self._training.add(
                 x,
-                lambda answers, ids: prepare(answers).extended(ids, y, sample_weight),
+                lambda target_set, ids: prepare(target_set).extended(ids, y, sample_weight),
                 checked_threads(self.threads),
             )
 
-    def _electorate(
-        self, training: Training, snapshot: Snapshot, answers: Answers, strict: bool = False
-    ) -> Electorate:
+    def _voting(
+        self, training: Training, snapshot: Snapshot, target_set: TargetSet, strict: bool = False
+    ) -> Voting:
         planner = training.index._store.planner
-        return Electorate(
+        return Voting(
             snapshot,
             planner,
-            answers.ledger,
-            self._class_weights(answers, strict),
+            target_set.table,
+            self._class_weights(target_set, strict),
             checked_falloff(self.weights, planner.metric),
             checked_threads(self.threads),
             training.weighted_rows,
@@ -277,28 +277,28 @@ class Predictor(Supervised):
         self,
         x: RowsLike,
         progress: Progress,
-        tally: Callable[[Answers, Voters], list[NDArray[Any]]],
-    ) -> tuple[Answers, list[NDArray[Any]], bool]:
+        tally: Callable[[TargetSet, Voters], list[NDArray[Any]]],
+    ) -> tuple[TargetSet, list[NDArray[Any]], bool]:
         """Apply `tally` to the voters of one batch after another, and join its arrays."""
         training = self._trained()
-        snapshot, answers, rows, single = training.ask(x, checked_threads(self.threads))
-        electorate = self._electorate(training, snapshot, answers)
+        snapshot, target_set, rows, single = training.ask(x, checked_threads(self.threads))
+        voting = self._voting(training, snapshot, target_set)
         k = checked_k(self.k, snapshot.size, "training rows")
-        results = tally(answers, Voters.nobody(k, answers.ledger))
+        results = tally(target_set, Voters.nobody(k, target_set.table))
         width = sum(math.prod(result.shape[1:]) for result in results)
         require_memory("The result", 8 * len(rows) * width, "Pass the rows in batches.")
         results = [np.empty((len(rows), *some.shape[1:]), some.dtype) for some in results]
-        step = max(VALUES_PER_BATCH // max(k * answers.n_targets, width), 1)
+        step = max(VALUES_PER_BATCH // max(k * target_set.n_targets, width), 1)
 
         def work(report: Report) -> None:
             for first in range(0, len(rows), step):
                 picks = np.arange(first, min(first + step, len(rows)))
                 part = share_of(report, first, len(picks), len(rows))
-                found = electorate.nearest(rows, picks, k, part)
-                voters = electorate.voters(rows, picks, *found)
+                found = voting.nearest(rows, picks, k, part)
+                voters = voting.voters(rows, picks, *found)
                 require_votes(voters.distances, voters.voteless, first)
-                for result, some in zip(results, tally(answers, voters), strict=True):
+                for result, some in zip(results, tally(target_set, voters), strict=True):
                     result[first : first + step] = some
 
         with_progress(progress, len(rows), "row", work)
-        return answers, results, single
+        return target_set, results, single

@@ -6,7 +6,7 @@ from .._base.public import public
 from .._base.types import Floats
 from .._kernels.vote import weighted_means
 from .predictor import Predictor
-from .targets import Answers
+from .targets import TargetSet
 
 
 @public
@@ -26,13 +26,13 @@ class KNNRegressor(Predictor):
 
     _LEARNS_LABELS = False
 
-    def _decide(self, answers: Answers, target: int, values: Floats, weights: Floats) -> Floats:
+    def _decide(self, target_set: TargetSet, target: int, values: Floats, weights: Floats) -> Floats:
         return weighted_means(np.ascontiguousarray(values), weights)
 
-    def _shown(self, answers: Answers, decisions: Floats) -> Floats:
-        return decisions[..., 0] if answers.n_targets == 1 else decisions
+    def _shown(self, target_set: TargetSet, decisions: Floats) -> Floats:
+        return decisions[..., 0] if target_set.n_targets == 1 else decisions
 
-    def _comparable(self, answers: Answers, columns: list[Floats]) -> Floats:
+    def _comparable(self, target_set: TargetSet, columns: list[Floats]) -> Floats:
         return np.column_stack(columns)
 
     def _merits(self, decisions: Floats, truth: Floats, weights: Floats) -> Floats:

@@ -13,13 +13,13 @@ from .._base.pickling import require_readable, stamped
 from .._base.public import public
 from .._base.types import Columns, Floats, Matrix, Normalize, RowsLike
 from .._items.frames import columns_of
-from .._items.numbers import place_of, stretches
-from .._items.rows import Limits, as_queries, as_rows, require_within
-from .._measures.metric import Metric, defines_gaps
-from .._measures.statistics import ExactSums, Extremes, Lesson, Sample, sum_offsets, sum_squares
+from .._items.numbers import place_of, slices_of
+from .._items.rows import ValueRange, as_queries, as_rows, require_within
+from .._measures.metric import Metric, takes_missing
+from .._measures.statistics import ExactSums, Extremes, Fitter, Sample, sum_offsets, sum_squares
 from .protocols import Estimator, as_output, feature_names
 
-_LIMITS = Limits("scaling", largest=1e300)
+_RANGE = ValueRange("scaling", largest=1e300)
 
 
 class Scaling(NamedTuple):
@@ -31,13 +31,13 @@ class Scaling(NamedTuple):
     high: Any
     columns: Columns
 
-    def apply(self, name: str, x: RowsLike, has_gaps: bool = True) -> Floats:
+    def apply(self, name: str, x: RowsLike, with_missing: bool = True) -> Floats:
         """Return the scaled rows; for a 1-D row, one row."""
-        rows, single = as_queries(name, x, len(self.start), self.columns, has_gaps)
-        require_within(name, rows, _LIMITS._replace(has_gaps=has_gaps), 1)
+        rows, single = as_queries(name, x, len(self.start), self.columns, with_missing)
+        require_within(name, rows, _RANGE._replace(with_missing=with_missing), 1)
         span = np.where(self.span > 0, self.span, np.inf)  # Sends a constant feature to `low`.
         mapped = np.empty(rows.shape)
-        for some in stretches(rows):
+        for some in slices_of(rows):
             with np.errstate(over="ignore", invalid="ignore"):
                 shares = (rows[some] - self.start) / span
                 mapped[some] = shares * (self.high - self.low) + self.low
@@ -177,12 +177,12 @@ def learn_scaling(normalize: Normalize, metric: Metric, name: str, x: RowsLike) 
     """Return what a `normalize` argument asks for."""
     if normalize is None:
         return None
-    lesson, rows = scaling_lesson(normalize, metric), _some_rows(name, x, defines_gaps(metric))
-    totals = lesson.totals(Sample(name, None, rows).summary)
-    return cast(Scaling, lesson.conclude(columns_of(x), *totals))
+    fitter, rows = scaling_fitter(normalize, metric), _some_rows(name, x, takes_missing(metric))
+    totals = fitter.totals(Sample(name, None, rows).summary)
+    return cast(Scaling, fitter.conclude(columns_of(x), *totals))
 
 
-def scaling_lesson(normalize: Normalize, metric: Metric) -> Lesson:
+def scaling_fitter(normalize: Normalize, metric: Metric) -> Fitter:
     """Return how a scaling is learned. Its conclusion takes the columns' names and the totals."""
     ends: Any = normalize
     if isinstance(normalize, str):
@@ -198,15 +198,15 @@ def scaling_lesson(normalize: Normalize, metric: Metric) -> Lesson:
             f"normalize scales rows of plain numbers, which {metric.name} does not take. "
             "Pass normalize=None."
         )
-    limits = _LIMITS._replace(has_gaps=defines_gaps(metric))
+    value_range = _RANGE._replace(with_missing=takes_missing(metric))
 
     def survey(sample: Sample) -> Extremes:
-        require_within(sample.name, sample.rows, limits, sample.threads)
+        require_within(sample.name, sample.rows, value_range, sample.threads)
         return Extremes.of(sample.rows)
 
     if ends is None:
-        return Lesson((survey, sum_offsets, sum_squares), _to_deviations)
-    return Lesson((survey,), partial(_to_range, RangeScaler(*ends)))
+        return Fitter((survey, sum_offsets, sum_squares), _to_deviations)
+    return Fitter((survey,), partial(_to_range, RangeScaler(*ends)))
 
 
 def deviations(rows: Matrix) -> Floats:
@@ -216,10 +216,10 @@ def deviations(rows: Matrix) -> Floats:
     return _to_deviations(None, extremes, offsets, sum_squares(sample, extremes, offsets)).span
 
 
-def rows_to_learn_from(name: str, x: RowsLike, has_gaps: bool) -> Matrix:
+def rows_to_learn_from(name: str, x: RowsLike, with_missing: bool) -> Matrix:
     """Return at least one checked row."""
-    rows = _some_rows(name, x, has_gaps)
-    require_within(name, rows, _LIMITS._replace(has_gaps=has_gaps), 1)
+    rows = _some_rows(name, x, with_missing)
+    require_within(name, rows, _RANGE._replace(with_missing=with_missing), 1)
     return rows
 
 

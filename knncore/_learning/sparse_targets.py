@@ -13,7 +13,7 @@ from .._items.storage import appended
 
 @dataclass(frozen=True, eq=False)
 class SparseTargets:
-    """Stands in for a ledger's matrix. A row has a column and a value in turn, for some columns."""
+    """Stands in for a table's matrix. A row has a column and a value in turn, for some columns."""
 
     usual: NDArray[Any]  # What each target is in a row that has no value for it.
     entries: Floats

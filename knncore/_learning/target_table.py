@@ -11,24 +11,24 @@ from .._items.storage import appended
 from .._kernels.selection.lookup import positions_of
 from .sparse_targets import SparseTargets
 
-Targets: TypeAlias = NDArray[Any] | SparseTargets
+TargetValues: TypeAlias = NDArray[Any] | SparseTargets
 
 
 @dataclass(frozen=True, eq=False)
-class Ledger:
+class TargetTable:
     """The first `size` entries of arrays that later versions go on filling.
 
     Ids only ever count up, so they stay sorted. Forgotten rows linger until they are half of all.
     """
 
     ids: Ids
-    targets: Targets  # A column for each target: numbers, or the codes of classes.
+    targets: TargetValues  # A column for each target: numbers, or the codes of classes.
     weights: Floats | None  # None while all are 1.
     size: int
 
     @classmethod
-    def of(cls, ids: Ids, targets: Targets, weights: Floats | None) -> "Ledger":
-        """Return a ledger of just these rows."""
+    def of(cls, ids: Ids, targets: TargetValues, weights: Floats | None) -> "Ledger":
+        """Return a table of just these rows."""
         return cls(ids, targets, weights, len(ids))
 
     def places(self, ids: Ids) -> Ids:
@@ -43,7 +43,7 @@ class Ledger:
         """Return whether each of these rows weighs anything."""
         return np.ones(len(places), bool) if self.weights is None else self.weights[places] > 0
 
-    def extended(self, ids: Ids, targets: Targets, weights: Floats | None) -> "Ledger":
+    def extended(self, ids: Ids, targets: TargetValues, weights: Floats | None) -> "Ledger":
         """Return the next version, with these rows too."""
         size, old_weights = self.size, self.weights
         if isinstance(self.targets, SparseTargets):
@@ -54,12 +54,12 @@ class Ledger:
         if weights is not None or old_weights is not None:
             old_weights = np.ones(size) if old_weights is None else old_weights
             weights = appended(old_weights, size, np.ones(len(ids)) if weights is None else weights)
-        return Ledger(appended(self.ids, size, ids), targets, weights, size + len(ids))
+        return TargetTable(appended(self.ids, size, ids), targets, weights, size + len(ids))
 
     def only(self, ids: Ids) -> "Ledger":
-        """Return a ledger of the rows that have these ids, in their order."""
+        """Return a table of the rows that have these ids, in their order."""
         places = self.places(ids)
         weights = None if self.weights is None else self.weights[places]
         if isinstance(self.targets, SparseTargets):
-            return Ledger.of(ids, self.targets.only(places), weights)
-        return Ledger.of(ids, self.targets[places], weights)
+            return TargetTable.of(ids, self.targets.only(places), weights)
+        return TargetTable.of(ids, self.targets[places], weights)

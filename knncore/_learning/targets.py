@@ -15,14 +15,14 @@ from .._items.frames import columns_of, in_order, order_of, row_labels
 from .._items.targets import as_labels, as_values, as_weights, target_columns
 from .classes import Classes
 from .sparse_targets import SparseTargets
-from .target_table import Ledger, Targets
+from .target_table import TargetTable, TargetValues
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class TargetSet:
     """The targets of all training rows at one moment."""
 
-    ledger: Ledger
+    table: TargetTable
     classes: tuple[Classes, ...]  # For each target; none for regression.
     names: Columns  # Of the targets, if they came in a table.
 
@@ -33,12 +33,12 @@ class Answers:
         if (width := y.shape[1] if stays_sparse else len(target_columns(y))) == 0:
             raise ValueError("y has no columns, but needs at least one.")
         dtype = np.int64 if are_labels else np.float64
-        targets: Targets = np.empty((0, width), dtype)
+        targets: TargetValues = np.empty((0, width), dtype)
         if stays_sparse:
             targets = SparseTargets(np.zeros(width, dtype), np.empty(0), np.zeros(1, np.int64))
         names = columns_of(y) if is_frame(y) and width > 1 else None
         classes = tuple(Classes() for _ in range(width * are_labels))
-        return cls(Ledger.of(np.empty(0, np.int64), targets, None), classes, names)
+        return cls(TargetTable.of(np.empty(0, np.int64), targets, None), classes, names)
 
     @classmethod
     def from_state(cls, ids: Ids, state: dict[str, Any]) -> "Answers":
@@ -47,15 +47,15 @@ class Answers:
         classes = tuple(map(Classes.of, state["classes"]))
         dtype = np.int64 if classes else np.float64
         if isinstance(given, tuple):
-            targets: Targets = SparseTargets.of(given[0].astype(dtype), len(ids), *given[1:])
+            targets: TargetValues = SparseTargets.of(given[0].astype(dtype), len(ids), *given[1:])
         else:
             targets = given.astype(dtype, order="C")
-        ledger = Ledger.of(ids, targets, None if weights is None else weights.astype(np.float64))
-        return cls(ledger, classes, state["names"]).counted(ids, 1)
+        table = TargetTable.of(ids, targets, None if weights is None else weights.astype(np.float64))
+        return cls(table, classes, state["names"]).counted(ids, 1)
 
     def state(self, ids: Ids) -> dict[str, Any]:
         """Return plain values for the rows with these ids. Codes become places among the labels."""
-        ledger = self.ledger.only(ids)
+        table = self.table.only(ids)
         places = np.concatenate([[], *(classes.places for classes in self.classes)]).astype(
             np.int64
         )
@@ -64,16 +64,16 @@ class Answers:
         def recoded(values: NDArray[Any], columns: Any = ...) -> NDArray[Any]:
             return places[starts[columns] + values] if len(places) else values
 
-        if isinstance(ledger.targets, SparseTargets):
-            (rows, columns, values), usual = ledger.targets.unpacked(), ledger.targets.usual
+        if isinstance(table.targets, SparseTargets):
+            (rows, columns, values), usual = table.targets.unpacked(), table.targets.usual
             usual = np.where(usual < 0, usual, recoded(np.maximum(usual, 0)))
             targets: Any = usual, rows, columns, recoded(values, columns)
         else:
-            targets = recoded(ledger.targets)
+            targets = recoded(table.targets)
         labels = [classes.labels for classes in self.classes]
         return {
             "targets": targets,
-            "weights": ledger.weights,
+            "weights": table.weights,
             "classes": labels,
             "names": self.names,
         }
@@ -81,7 +81,7 @@ class Answers:
     @property
     def n_targets(self) -> int:
         """How many values are predicted for each row."""
-        return int(self.ledger.targets.shape[1])
+        return int(self.table.targets.shape[1])
 
     def read(self, y: Any, n_rows: int) -> list[Any]:
         """Return an array of labels or numbers for each target. One row's need not be in a list."""
@@ -98,8 +98,8 @@ class Answers:
         return [self._checked(column, n_rows, "y") for column in columns]
 
     def extended(self, ids: Ids, y: Any, sample_weight: Any) -> "Answers":
-        """Return the answers with those of new rows."""
-        are_sparse = isinstance(self.ledger.targets, SparseTargets)
+        """Return the targets with those of new rows."""
+        are_sparse = isinstance(self.table.targets, SparseTargets)
         if are_sparse and is_sparse(y) and y.shape == (len(ids), self.n_targets):
             classes, targets = self._read_sparse(y)
         else:
@@ -112,12 +112,12 @@ class Answers:
         weights = sample_weight
         if sample_weight is not None:
             weights = as_weights("sample_weight", sample_weight, len(ids))
-        return Answers(self.ledger.extended(ids, targets, weights), classes, self.names).counted(
+        return TargetSet(self.table.extended(ids, targets, weights), classes, self.names).counted(
             ids, 1
         )
 
     def expecting(self, labels: Any) -> "Answers":
-        """Return the answers with classes that have no rows yet; a list for each of several."""
+        """Return the targets with classes that have no rows yet; a list for each of several."""
         each = [labels] if self.n_targets == 1 else list(labels)
         if len(each) != self.n_targets:
             raise ValueError(f"classes must have a list for each of {self.n_targets} targets.")
@@ -126,11 +126,11 @@ class Answers:
         return replace(self, classes=self._admitted(columns)[0])
 
     def counted(self, ids: Ids, step: int) -> "Answers":
-        """Return the answers after these rows have come (1) or gone (-1)."""
+        """Return the targets after these rows have come (1) or gone (-1)."""
         if not self.classes:
             return self
-        targets, places = self.ledger.targets, self.ledger.places(ids)
-        places = places[self.ledger.has_weight(places)]
+        targets, places = self.table.targets, self.table.places(ids)
+        places = places[self.table.has_weight(places)]
         if isinstance(targets, SparseTargets):
             _, columns, values = targets.only(places).unpacked()
             ends = np.bincount(columns, minlength=self.n_targets).cumsum()
@@ -151,16 +151,16 @@ class Answers:
         return as_labels(column, n_rows, name) if self.classes else as_values(column, n_rows, name)
 
     def _admitted(self, columns: list[Any]) -> tuple[tuple[Classes, ...], list[Any]]:
-        """Return the classes with those of these columns, and the columns for the ledger."""
+        """Return the classes with those of these columns, and the columns for the table."""
         pairs = [old.admit(column) for old, column in zip(self.classes, columns, strict=False)]
         return tuple(new for new, _ in pairs), [codes for _, codes in pairs] or columns
 
     def _zeros(self, classes: tuple[Classes, ...]) -> NDArray[Any]:
-        """Return what the ledger has for 0. Until that is a class, every row has an entry."""
+        """Return what the table has for 0. Until that is a class, every row has an entry."""
         codes = [own.numbering.code_of(0) for own in classes]
         return np.array(codes) if codes else np.zeros(self.n_targets)
 
-    def _read_sparse(self, y: Any) -> tuple[tuple[Classes, ...], Targets]:
+    def _read_sparse(self, y: Any) -> tuple[tuple[Classes, ...], TargetValues]:
         matrix, n_rows = y.tocsc(copy=True), y.shape[0]
         matrix.sum_duplicates()
         values = self._checked(matrix.data, matrix.nnz, "y.data")

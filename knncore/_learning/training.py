@@ -12,37 +12,37 @@ from .._index.pickled import state_of
 from .._index.snapshot import Snapshot
 from .._search.segment import checked_ids
 from .scaling import Scaling
-from .targets import Answers
+from .targets import TargetSet
 from .voting import WeightedRows
 
 
 class Training:
     """Any number of threads may use it at once. A failed update changes nothing.
 
-    Each snapshot of the index carries its rows' answers, so the two change in one step.
+    Each snapshot of the index carries its rows' targets, so the two change in one step.
     """
 
-    def __init__(self, index: Index, scaling: Scaling | None, answers: Answers) -> None:
+    def __init__(self, index: Index, scaling: Scaling | None, target_set: TargetSet) -> None:
         self.index = index
         self.scaling = scaling
         self.weighted_rows: WeightedRows = WeakKeyDictionary()
-        index._store.attach(answers)
+        index._store.attach(target_set)
 
     @property
-    def answers(self) -> Answers:
+    def target_set(self) -> TargetSet:
         """Those of the latest rows."""
-        answers: Answers = self.index._store.latest.attached
-        return answers
+        target_set: TargetSet = self.index._store.latest.attached
+        return target_set
 
-    def ask(self, x: RowsLike, threads: int | None) -> tuple[Snapshot, Answers, Stored, bool]:
+    def ask(self, x: RowsLike, threads: int | None) -> tuple[Snapshot, TargetSet, Stored, bool]:
         """Read queries. Before them come the rows and their targets at one moment."""
         snapshot, rows, single = self.index._store.ask("x", self.scaled(x), threads)
         return snapshot, snapshot.attached, rows, single
 
     def add(
-        self, x: RowsLike, extend: Callable[[Answers, Ids], Answers], threads: int | None
+        self, x: RowsLike, extend: Callable[[TargetSet, Ids], TargetSet], threads: int | None
     ) -> None:
-        """Add rows. `extend` gets their ids, and returns the answers with theirs."""
+        """Add rows. `extend` gets their ids, and returns the targets with theirs."""
         self.index._store.add("x", self.scaled(x), None, threads, extend)
 
     def forget(self, ids: Any, threads: int | None) -> None:
@@ -50,11 +50,11 @@ class Training:
         doomed = as_ids("ids", ids)
         checked_ids(doomed, len(doomed))
 
-        def shrink(after: Snapshot) -> Answers:
-            answers: Answers = after.attached.counted(doomed, -1)
-            if 2 * after.size < answers.ledger.size:
-                return replace(answers, ledger=answers.ledger.only(after.ids()))
-            return answers
+        def shrink(after: Snapshot) -> TargetSet:
+            target_set: TargetSet = after.attached.counted(doomed, -1)
+            if 2 * after.size < target_set.table.size:
+                return replace(target_set, table=target_set.table.only(after.ids()))
+            return target_set
 
         self.index._store.remove(doomed, threads, shrink)
 
@@ -74,7 +74,7 @@ class Training:
         index = Index.__new__(Index)
         index.__setstate__(state["index"])
         scaling = state["scaling"] and Scaling(*state["scaling"])
-        return cls(index, scaling, Answers.from_state(index.ids, state))
+        return cls(index, scaling, TargetSet.from_state(index.ids, state))
 
     def scaled(self, x: RowsLike) -> RowsLike:
         """Return rows as the index takes them."""

@@ -12,7 +12,7 @@ from .._base.arguments import choice
 from .._base.public import in_default_float_state
 from .._base.types import Floats, Ids, Mask, Report, Stored
 from .._index.snapshot import Snapshot
-from .._items.numbers import as_numbers, stretches
+from .._items.numbers import as_numbers, slices_of
 from .._kernels.search.find import find
 from .._kernels.search.source import Source
 from .._kernels.vote import weights_of
@@ -21,7 +21,7 @@ from .._search.filters import source_of_some
 from .._search.planner import QUERIES_OF_AN_INDEX, Planner
 from .._search.searcher import sources_for
 from .._search.segment import Segment
-from .target_table import Ledger
+from .target_table import TargetTable
 
 Weights: TypeAlias = str | Callable[[Floats], Any]
 # A power of 1 / distance, or a function of the distances.
@@ -42,10 +42,10 @@ class Voters(NamedTuple):
     voteless: Mask  # Whether a query's weights are all 0.
 
     @classmethod
-    def nobody(cls, k: int, ledger: Ledger) -> "Voters":
+    def nobody(cls, k: int, table: TargetTable) -> "Voters":
         """Return the voters of no queries. A tally of them tells its shapes."""
         nothing, ids = np.empty((0, k)), np.empty((0, k), np.int64)
-        return cls(nothing, ids, ledger.targets.take(ids, 0), nothing, np.empty(0, bool))
+        return cls(nothing, ids, table.targets.take(ids, 0), nothing, np.empty(0, bool))
 
 
 def checked_falloff(weights: Weights, metric: Metric) -> Falloff:
@@ -97,12 +97,12 @@ def require_votes(distances: Floats, voteless: Mask, first: int = 0) -> None:
 
 
 @dataclass(frozen=True)
-class Electorate:
+class Voting:
     """The training rows at one moment, with the rules of the vote."""
 
     snapshot: Snapshot
     planner: Planner
-    ledger: Ledger
+    table: TargetTable
     class_weights: list[Floats]  # By code, for each target; or none at all.
     falloff: Falloff
     threads: int | None
@@ -119,7 +119,7 @@ class Electorate:
         self, rows: Stored, picks: Ids, distances: Floats, ids: Ids, own_ids: Ids | None = None
     ) -> Voters:
         """Weigh their neighbours. If all of a query's weigh 0, take the nearest that do not."""
-        places = self.ledger.places(ids)
+        places = self.table.places(ids)
         priors = self.priors(places)
         if priors is not None and (lost := np.flatnonzero(~priors.any(axis=1))).size:
             k, own = ids.shape[1], None if own_ids is None else own_ids[lost]
@@ -128,23 +128,23 @@ class Electorate:
                 self.require_weight()
             distances, ids = distances.copy(), ids.copy()
             distances[lost], ids[lost] = self._find(sources, rows, picks[lost], k, None, own)
-            places = self.ledger.places(ids)
+            places = self.table.places(ids)
             priors = self.priors(places)
         # The kernel takes infinity, but not minus infinity, for no neighbour.
         away = distances if priors is None else np.where(ids < 0, np.inf, distances)
         weights, voteless = weigh(np.ascontiguousarray(away), self.falloff, priors)
-        return Voters(distances, ids, self.ledger.targets.take(places, 0), weights, voteless)
+        return Voters(distances, ids, self.table.targets.take(places, 0), weights, voteless)
 
     def require_weight(self) -> None:
         """Refuse training rows of which none can vote."""
-        has_priors = self.class_weights or self.ledger.weights is not None
+        has_priors = self.class_weights or self.table.weights is not None
         if has_priors and not any(len(self._with_weight(s)) for s in self.snapshot.segments):
             raise ValueError("Every training row has a weight of zero, so none has a vote.")
 
     def priors(self, places: Ids) -> Floats | None:
         """Return what these rows weigh at any distance, or None if all weigh the same."""
-        priors = None if self.ledger.weights is None else self.ledger.weights[places]
-        codes = self.ledger.targets.take(places, 0) if self.class_weights else places
+        priors = None if self.table.weights is None else self.table.weights[places]
+        codes = self.table.targets.take(places, 0) if self.class_weights else places
         for target, by_code in enumerate(self.class_weights):
             more = by_code[codes[..., target]]
             priors = more if priors is None else priors * more
@@ -154,10 +154,10 @@ class Electorate:
         """Return the positions, ascending, of the rows that weigh anything."""
         positions = np.sort(segment.live_positions())
         places, kept = (
-            self.ledger.places(segment.table.at(positions)),
+            self.table.places(segment.table.at(positions)),
             np.ones(len(positions), bool),
         )
-        for some in stretches(places, (1 << 20) // max(len(self.class_weights), 1)):
+        for some in slices_of(places, (1 << 20) // max(len(self.class_weights), 1)):
             if (priors := self.priors(places[some])) is not None:
                 kept[some] = priors > 0
         return positions[kept]

@@ -3,14 +3,14 @@
 import numpy as np
 
 from .._base.types import Floats
-from .._kernels.distances.kernel import Measure
+from .._kernels.distances.kernel import Kernel
 from .._kernels.distances.matrix import fill_pairwise
 
-DOT = Measure("inner_product")
-EUCLIDEAN = Measure("euclidean")
+DOT = Kernel("inner_product")
+EUCLIDEAN = Kernel("euclidean")
 
 
-def all_pairs(measure: Measure, a: Floats, b: Floats, threads: int | None) -> Floats:
+def all_pairs(measure: Kernel, a: Floats, b: Floats, threads: int | None) -> Floats:
     """Return `measure` for every pair of rows."""
     values = np.empty((len(a), len(b)))
     fill_pairwise(measure, np.ascontiguousarray(a), np.ascontiguousarray(b), values, threads, None)

@@ -21,7 +21,7 @@ from .._items.meanings import Meanings
 from .._recipes import booleans, gower, histograms, minkowski, places, sequences, vectors, whitening
 from . import parameters as check
 from .families.common import Recipe
-from .statistics import Lesson
+from .statistics import Fitter
 
 AXIOMS = {"N": "non_negativity", "I": "identity", "S": "symmetry", "T": "triangle"}
 
@@ -40,8 +40,8 @@ class Entry:
     choose_kind: Callable[[Any, Mapping[str, Any]], type[Kind]] | None = None
     larger_is_nearer: bool = False
     require: Callable[..., object] | None = None  # Checks the parameters together.
-    learned: str | None = None  # The parameter that `lesson` fills in.
-    lesson: Lesson | None = None
+    learned: str | None = None  # The parameter that `fitter` fills in.
+    fitter: Fitter | None = None
     meanings: Meanings = ()  # Of the columns, if each has a fixed one.
     listed: bool = True  # Whether users name it themselves.
     noise: float = 0  # The rounding error of small values, if it does not shrink with them.
@@ -134,7 +134,7 @@ CATALOGUE: dict[str, Entry] = {
         whitening.seuclidean_axioms,
         parameters={"V": (None, check.variances), **_COLUMNS},
         learned="V",
-        lesson=whitening.VARIANCES,
+        fitter=whitening.VARIANCES,
     ),
     "mahalanobis": Entry(
         "√((u − v)ᵀ VI (u − v))",
@@ -143,7 +143,7 @@ CATALOGUE: dict[str, Entry] = {
         parameters={"VI": (None, check.square_matrix), **_COLUMNS},
         require=lambda VI, columns: VI is None or whitening.factors_of(VI),
         learned="VI",
-        lesson=whitening.PRECISION,
+        fitter=whitening.PRECISION,
     ),
     "nan_euclidean": Entry(
         "√(n/c · Σ(u − v)²) over the c of n columns that are NaN in neither row. For c = 0, "
@@ -289,7 +289,7 @@ CATALOGUE: dict[str, Entry] = {
         },
         (Tables,),
         learned="ranges",
-        lesson=gower.RANGES,
+        fitter=gower.RANGES,
     ),
     "histogram": Entry(
         "What `Space.metric` gives",

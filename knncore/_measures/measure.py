@@ -14,7 +14,7 @@ from .._items.kinds.sparse import SparseBits, SparseNumbers
 from .._items.meanings import Meanings, by_meaning, in_order, names_in, order_by_meaning
 from .catalogue import Entry
 from .families.common import Recipe
-from .statistics import Lesson
+from .statistics import Fitter
 
 _SPARSE_FORMS: dict[type[Kind], type[Kind]] = {
     Numbers: SparseNumbers,
@@ -78,7 +78,7 @@ class Definition:
             name, data, Request(self.params, copy, threads, len(self.entry.meanings) or None)
         )
 
-    def lesson(self, name: str, kind: Kind) -> Lesson | None:
+    def fitter(self, name: str, kind: Kind) -> Fitter | None:
         """Return how the missing parameters are learned from rows of this kind, if any are."""
         if self.is_fitted:
             return None
@@ -87,7 +87,7 @@ class Definition:
                 f"{self.name} cannot learn {self.entry.learned} from sparse rows. "
                 f"Pass {self.entry.learned}, or {name}.toarray()."
             )
-        return self.entry.lesson
+        return self.entry.fitter
 
     def kind_from(self, state: Mapping[str, Any]) -> Kind:
         """Return the kind that a file or a pickle describes."""
@@ -150,18 +150,18 @@ class Scheme(NamedTuple):
     def read(self, name: str, data: Any, threads: int | None) -> tuple[Stored, bool]:
         """Return checked queries, and whether `data` was a single one."""
         rows, single = self.kind.read(name, self.in_order(data))
-        self.kind.require_usable(name, rows, self.recipe.limits, threads)
+        self.kind.require_usable(name, rows, self.recipe.value_range, threads)
         return rows, single
 
     def admit(self, name: str, data: Any, threads: int | None) -> tuple["Scheme", Stored, bool]:
         """Like `read`, for rows that will be stored. First comes the scheme as they leave it."""
         kind, rows, single = self.kind.admit(name, self.in_order(data))
-        kind.require_usable(name, rows, self.recipe.limits, threads)
+        kind.require_usable(name, rows, self.recipe.value_range, threads)
         return self if kind is self.kind else self._replace(kind=kind), rows, single
 
     def require_usable(self, name: str, rows: Stored, threads: int | None) -> None:
         """Refuse values that the measure cannot take."""
-        self.kind.require_usable(name, rows, self.recipe.limits, threads)
+        self.kind.require_usable(name, rows, self.recipe.value_range, threads)
 
     def named(self, rows: Any) -> Any:
         """Return restored rows in a form that draws no warning about the order of their columns."""
@@ -186,7 +186,7 @@ def _recipe(definition: Definition, width: int | None, layout: str) -> Recipe:
     if not definition.params.get("period"):
         dense = definition.entry.recipe(width, **definition.params)
         if kernel := dense.kernel.for_sparse_rows():
-            return Recipe(kernel, dense.limits)
+            return Recipe(kernel, dense.value_range)
     raise TypeError(
         f"{definition.name}{' with a period' * bool(definition.params.get('period'))} cannot skip "
         "the zeros of sparse rows. Make them dense with .toarray()."

@@ -14,7 +14,7 @@ from .._base.types import Floats, RowsLike
 from .._base.values import unwrapped
 from .._items.kinds.kind import Kind
 from .._items.kinds.objects import Objects
-from .._kernels.distances.callbacks import OfObjects
+from .._kernels.distances.callbacks import ObjectCallback
 from .._kernels.distances.matrix import fill_paired
 from .catalogue import AXIOMS, CATALOGUE, NAMES, OTHER_NAMES, Entry
 from .families.common import Recipe
@@ -52,7 +52,7 @@ class Metric:
         if callable(name):
             function = partial(name, **params) if params else name
             entry = Entry(
-                "", lambda *_, **__: Recipe(OfObjects(function, 500)), "", kinds=(Objects,)
+                "", lambda *_, **__: Recipe(ObjectCallback(function, 500)), "", kinds=(Objects,)
             )
             self._definition = Definition("callable", entry, params, None)
         else:
@@ -151,7 +151,7 @@ def as_metric(metric: MetricLike) -> Metric:
     return metric if isinstance(metric, Metric) else Metric(metric)
 
 
-def defines_gaps(metric: Any) -> bool:
+def takes_missing(metric: Any) -> bool:
     """Return whether an argument, which may be no measure at all, names one that takes NaN."""
     name = str(getattr(metric, "name", metric)).strip().lower()
     return name in NAMES and CATALOGUE[NAMES[name]].kinds[0].with_missing
@@ -159,10 +159,10 @@ def defines_gaps(metric: Any) -> bool:
 
 def checked_reach(metric: Metric, name: str, given: Any, n_queries: int) -> float | Floats:
     """Return a radius or a greatest distance: one for all queries, or one for each."""
-    limits = checked_limits(name, given, n_queries)
-    if not (metric.larger_is_nearer or metric.name == "callable") and np.any(limits < 0):
-        raise ValueError(f"{name} is {np.min(limits)}, but no distance is negative.")
-    return limits
+    value_range = checked_limits(name, given, n_queries)
+    if not (metric.larger_is_nearer or metric.name == "callable") and np.any(value_range < 0):
+        raise ValueError(f"{name} is {np.min(value_range)}, but no distance is negative.")
+    return value_range
 
 
 def scheme_for(
@@ -172,8 +172,8 @@ def scheme_for(
     metric = as_metric(given)
     kind, rows = metric._definition.start(name, data, **options)
     threads = options.get("threads", 1)
-    if lesson := metric._definition.lesson(name, kind):
-        totals = lesson.totals(Sample(name, kind, rows, threads).summary)
+    if fitter := metric._definition.fitter(name, kind):
+        totals = fitter.totals(Sample(name, kind, rows, threads).summary)
         metric = taught(metric, name, kind, *totals)
     scheme = Scheme.of(metric._definition, kind).after(data)
     scheme.require_usable(name, rows, threads)
@@ -181,10 +181,10 @@ def scheme_for(
 
 
 def taught(metric: Metric, name: str, kind: Kind, *totals: Any) -> Metric:
-    """Return the measure with what its lesson concludes from the totals of its passes."""
-    lesson = metric._definition.lesson(name, kind)
-    assert lesson is not None
-    learned = lesson.conclude(name, kind, *totals, **metric.params)
+    """Return the measure with what its fitter concludes from the totals of its passes."""
+    fitter = metric._definition.fitter(name, kind)
+    assert fitter is not None
+    learned = fitter.conclude(name, kind, *totals, **metric.params)
     return Metric(metric.name, **{**metric.params, **learned})
 
 

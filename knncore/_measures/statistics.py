@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.types import Floats, Ids, Matrix
-from .._items.numbers import stretches
+from .._items.numbers import slices_of
 from .all_pairs import DOT, all_pairs
 
 _BASE_BITS = 21
@@ -32,11 +32,11 @@ class Sample(NamedTuple):
     threads: int | None = 1
 
     def summary(self, step: Callable[..., Any], *earlier: Any) -> Any:
-        """Return what one pass of a lesson makes of these rows."""
+        """Return what one pass of a fitter makes of these rows."""
         return step(self, *earlier)
 
 
-class Lesson(NamedTuple):
+class Fitter(NamedTuple):
     """How something is learned in passes over the rows.
 
     A pass takes a `Sample` and the totals of the earlier passes, and gives what ``+`` can total.
@@ -66,9 +66,9 @@ class Extremes:
     def of(cls, rows: Matrix) -> "Extremes":
         """Survey the rows."""
         total = cls(0, np.zeros(rows.shape[1], np.int64), *np.full((2, rows.shape[1]), np.nan))
-        for some in (rows[stretch] for stretch in stretches(rows)):
-            gaps = np.isnan(some)
-            counts = len(some) - (gaps.sum(axis=0) if gaps.any() else 0 * total.counts)
+        for some in (rows[stretch] for stretch in slices_of(rows)):
+            missing = np.isnan(some)
+            counts = len(some) - (missing.sum(axis=0) if missing.any() else 0 * total.counts)
             total += cls(len(some), counts, np.fmin.reduce(some), np.fmax.reduce(some))
         return total
 
@@ -139,7 +139,7 @@ def sum_products(sample: Sample, extremes: Extremes, offsets: ExactSums) -> Exac
     def products(a: Floats, b: Floats) -> NDArray[np.int64]:
         return all_pairs(DOT, a, b, sample.threads).astype(np.int64)
 
-    for some in stretches(rows, _ROWS_PER_PRODUCT * len(mean)):
+    for some in slices_of(rows, _ROWS_PER_PRODUCT * len(mean)):
         rest = np.ascontiguousarray(((rows[some] - mean) / unit).T)
         high, middle, low = (_take_digits(rest, _BASE) for _ in range(3))
         second, third = products(high, middle), products(high, low)
@@ -152,7 +152,7 @@ def sum_products(sample: Sample, extremes: Extremes, offsets: ExactSums) -> Exac
 
 def _sum_powers(rows: Matrix, origin: Floats, unit: Floats, squared: bool) -> ExactSums:
     total = ExactSums(np.zeros((_N_DIGITS, len(origin)), np.int64))
-    for some in stretches(rows, _VALUES_IN_CACHE):
+    for some in slices_of(rows, _VALUES_IN_CACHE):
         rest = (rows[some] - origin) / unit
         rest[np.isnan(rest)] = 0
         if squared:

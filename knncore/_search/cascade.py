@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.types import Floats, Report, Stored
 from .._kernels.distances.matrix import fill_paired
-from .._kernels.geometry.points import Space
+from .._kernels.geometry.points import PointMap
 from .._kernels.screen.codes import Screen
 from .._kernels.screen.regions import sample_positions
 from .._measures.all_pairs import DOT, EUCLIDEAN, all_pairs
@@ -35,13 +35,13 @@ def build_screen(
     """Return a screen of the rows: a cascade, if a sample says that `n_queries` will repay it."""
     width = rows.shape[1]
     longest = longest_row(rows, threads) if geometry.lift == "hemisphere" else 1.0
-    space = Space(geometry, width, longest)
+    point_map = PointMap(geometry, width, longest)
     # Manhattan distance changes under rotation, and a loose bound would gain nothing.
     if geometry.norm == 2 and geometry.tight:
-        projection = _projection(space, rows, n_queries, threads)
+        projection = _projection(point_map, rows, n_queries, threads)
         if projection is not None:
-            space = Space(geometry, width, longest, *projection)
-    return Screen(space, rows, fine=_has_fine_codes(rows), threads=threads, report=report)
+            point_map = PointMap(geometry, width, longest, *projection)
+    return Screen(point_map, rows, fine=_has_fine_codes(rows), threads=threads, report=report)
 
 
 def longest_row(rows: Stored, threads: int | None) -> float:
@@ -58,7 +58,7 @@ def _has_fine_codes(rows: Stored) -> bool:
 
 
 def _projection(
-    space: Space, rows: Stored, n_queries: int, threads: int | None
+    point_map: PointMap, rows: Stored, n_queries: int, threads: int | None
 ) -> tuple[Floats, Floats] | None:
     """Return the origin and the axes of the cheapest cascade, or None if the plain screen wins."""
     n_rows, width = map(int, rows.shape)
@@ -80,7 +80,7 @@ def _projection(
         trial = 2e6 + 6 * n_sample * width * (counts[-1] + 32) * SCAN_PER_VALUE
         if least - cost(counts[0], 0) < 2 * trial:
             break
-        tried = _try_axes(space, rows, n_sample, counts, threads)
+        tried = _try_axes(point_map, rows, n_sample, counts, threads)
         for count, kept in zip(counts, tried.kept, strict=True):
             if cost(count, kept) < 0.96 * least:  # The estimate is no finer than that.
                 least, best = cost(count, kept), tried._replace(axes=tried.axes[:count].copy())
@@ -95,13 +95,13 @@ def _projection(
 
 
 def _try_axes(
-    space: Space, rows: Stored, n_sample: int, counts: list[int], threads: int | None
+    point_map: PointMap, rows: Stored, n_sample: int, counts: list[int], threads: int | None
 ) -> _Trial:
     """Find axes on one sample, and judge them on another, since they always suit their own."""
     positions = sample_positions(len(rows), 2 * n_sample)
-    origin, axes = principal_axes(space.points(rows, positions[::2].copy()), counts[-1], threads)
-    probes = space.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)
-    points = np.concatenate([probes, space.points(rows, positions[1::2].copy())])
+    origin, axes = principal_axes(point_map.points(rows, positions[::2].copy()), counts[-1], threads)
+    probes = point_map.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)
+    points = np.concatenate([probes, point_map.points(rows, positions[1::2].copy())])
     points -= origin
     along, whole = all_pairs(DOT, points, axes, threads), np.einsum("ij,ij->i", points, points)
 

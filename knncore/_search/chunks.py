@@ -24,7 +24,7 @@ class Piece(NamedTuple):
         return f"data[{self.first}:{self.first + self.rows.shape[0]}]"
 
     def sample(self, metric: Metric, threads: int | None) -> Sample:
-        """Return the rows as a lesson takes them."""
+        """Return the rows as a fitter takes them."""
         kind, rows = metric._definition.start(self.name, self.rows, threads=threads)
         return Sample(self.name, kind, rows, threads)
 
@@ -42,8 +42,8 @@ class Piece(NamedTuple):
         """Return padded matrices. The metric is fitted, and the queries come after their name."""
         _, scheme, rows = scheme_for(metric, self.name, self.rows, threads=threads)
         planner, (asked, _) = Planner(metric, scheme, algorithm), scheme.read(*queries, threads)
-        finder = planner.build(rows, ids, len(asked), min(k, len(rows)), threads)
-        sources = [Source(rows, ids, finder)]
+        structure = planner.build(rows, ids, len(asked), min(k, len(rows)), threads)
+        sources = [Source(rows, ids, structure)]
         found = find(planner.recipe.kernel, sources, asked, None, k, limits, threads, report)
         if ids is None:
             np.add(found[1], self.first, out=found[1], where=found[1] >= 0)

@@ -111,11 +111,11 @@ def _distinct(values: Ids) -> Ids:
 def source_of_some(
     segment: Segment, positions: Ids, planner: Planner, n_queries: int, k: int, threads: int | None
 ) -> Source:
-    """Scan the allowed rows, hide the others from the finder, or build a finder for them."""
+    """Scan the allowed rows, hide the others from the structure, or build a structure for them."""
     n_rows, n_allowed = len(segment.rows), len(positions)
     scanning = (n_queries + 2) * planner.query_cost("scan", n_allowed, k)
     # Among hidden rows, a query has to go as far as one for more neighbours would.
-    algorithm, as_far = algorithm_of(segment.finder), k * n_rows // n_allowed
+    algorithm, as_far = algorithm_of(segment.structure), k * n_rows // n_allowed
     if algorithm == "screen":
         as_far = k + as_far // 16  # It drops hidden rows before it measures them.
     hiding = 4 * n_rows + n_queries * planner.query_cost(algorithm, n_rows, as_far)
@@ -127,7 +127,7 @@ def source_of_some(
     ):
         some = gathered([(segment, positions)])
         return replace(
-            some, finder=planner.build(some.rows, some.table.ids, n_queries, k, threads)
+            some, structure=planner.build(some.rows, some.table.ids, n_queries, k, threads)
         ).source
     if hiding < scanning:
         hidden = np.ones(n_rows, np.uint32)

@@ -94,16 +94,16 @@ class MappedRows:
         self, metric: Metric, kind: Kind, threads: int | None, report: Report
     ) -> tuple[Metric, Report]:
         """Return the measure with what it learns from all rows, and the report for what is left."""
-        if not (lesson := metric._definition.lesson("data", kind)):
+        if not (fitter := metric._definition.fitter("data", kind)):
             return metric, report
-        n_passes = len(lesson.passes) + 1
+        n_passes = len(fitter.passes) + 1
         reports = (share_of(report, done, 1, n_passes) for done in range(n_passes))
 
         def make_pass(*step: Any) -> Any:
             samples = (piece.sample(metric, threads) for piece, _ in self._pieces(next(reports)))
             return reduce(add, (sample.summary(*step) for sample in samples))
 
-        return taught(metric, "data", kind, *lesson.totals(make_pass)), next(reports)
+        return taught(metric, "data", kind, *fitter.totals(make_pass)), next(reports)
 
     def _pieces(self, report: Report) -> Iterator[tuple[Piece, Report]]:
         for first in range(0, len(self._array), self._step):

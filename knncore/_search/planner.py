@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from .._base.arguments import choice
 from .._base.types import Ids, Report, Stored
-from .._kernels.geometry.points import Space
+from .._kernels.geometry.points import PointMap
 from .._kernels.kdtree.probe import leaves_met
 from .._kernels.kdtree.tree import KdTree
 from .._kernels.screen.codes import Screen
@@ -14,7 +14,7 @@ from .._measures.metric import Metric
 from .cascade import build_screen
 from .costs import Algorithm, build_cost, query_cost
 
-Finder: TypeAlias = Screen | KdTree | None
+Structure: TypeAlias = Screen | KdTree | None
 
 # An index is kept for queries that we cannot count, so we suppose this many, of this k.
 QUERIES_OF_AN_INDEX = 20_000
@@ -31,9 +31,9 @@ _SAMPLE_ROWS = 4096
 _PROBES = 48
 
 
-def algorithm_of(finder: Finder) -> Algorithm:
-    """Return the name of the algorithm that uses `finder`."""
-    return "scan" if finder is None else "screen" if isinstance(finder, Screen) else "kdtree"
+def algorithm_of(structure: Structure) -> Algorithm:
+    """Return the name of the algorithm that uses `structure`."""
+    return "scan" if structure is None else "screen" if isinstance(structure, Screen) else "kdtree"
 
 
 class Planner:
@@ -95,7 +95,7 @@ class Planner:
         k: int = USUAL_K,
         threads: int | None = None,
         report: Report = None,
-    ) -> Finder:
+    ) -> Structure:
         """Return what `n_queries` queries should search these rows with."""
         cost, algorithm = self.cheapest(len(rows), n_queries, k)
         # How a tree fares depends on how many dimensions the rows fill, not on how many they have.
@@ -116,7 +116,7 @@ class Planner:
     def _tree(self, rows: Stored, ids: Ids | None, threads: int | None, report: Report) -> KdTree:
         assert self.recipe.tree is not None
         return KdTree(
-            Space(self.recipe.tree, self.width), rows, ids, threads=threads, report=report
+            PointMap(self.recipe.tree, self.width), rows, ids, threads=threads, report=report
         )
 
     def _leaves_met(self, tree: KdTree, rows: Stored, k: int) -> float:

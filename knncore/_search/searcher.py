@@ -9,7 +9,7 @@ from .._base.progress import share_of
 from .._base.resources import memory_limit
 from .._base.types import Floats, Ids, Neighbors, Pairs, RadiusNeighbors, Report, Stored
 from .._index.snapshot import Snapshot
-from .._kernels.distances.kernel import Measure
+from .._kernels.distances.kernel import Kernel
 from .._kernels.distances.matrix import fill_paired
 from .._kernels.screen.regions import sample_positions
 from .._kernels.search.find import find
@@ -21,16 +21,16 @@ _BYTES_PER_HIT = 32  # Those within a radius are gathered first, and then copied
 _SAMPLED_QUERIES = 256
 _TRUSTED_SAMPLE = 64
 _QUERIES_PER_COUNT = 1024
-_FEW = 24  # Neighbours, for which no finder loses enough to be worth the check.
+_FEW = 24  # Neighbours, for which no structure loses enough to be worth the check.
 
 
 def sources_for(k: int, snapshot: Snapshot, planner: Planner) -> list[Source]:
-    """Return the segments, with a scan wherever k is too large for a finder to help."""
+    """Return the segments, with a scan wherever k is too large for a structure to help."""
     if k <= _FEW or planner.asked != "auto":
         return snapshot.sources
     return [
         Source(s.rows, s.table.ids, None, s.removed_at, s.version)
-        if (64 if algorithm_of(s.finder) == "screen" else 4) * k > len(s)
+        if (64 if algorithm_of(s.structure) == "screen" else 4) * k > len(s)
         else s.source
         for s in snapshot.segments
     ]
@@ -83,7 +83,7 @@ def nearest_to_own(
 
 
 def within(
-    kernel: Measure,
+    kernel: Kernel,
     sources: list[Source],
     queries: Stored,
     radius: float | Floats,
@@ -146,7 +146,7 @@ def _require_room_for_hits(counts_of: Callable[[Ids], Ids], n_queries: int) -> N
 
 
 def count(
-    kernel: Measure,
+    kernel: Kernel,
     sources: list[Source],
     queries: Stored,
     radius: float | Floats,
@@ -161,7 +161,7 @@ def count(
 
 
 def pairs_within(
-    snapshot: Snapshot, kernel: Measure, radius: float, threads: int | None, report: Report
+    snapshot: Snapshot, kernel: Kernel, radius: float, threads: int | None, report: Report
 ) -> Pairs:
     """Return each pair of ids that lie within the radius of one another."""
     parts, done = [(np.empty(0), np.empty((0, 2), np.int64))], 0

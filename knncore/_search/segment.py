@@ -13,7 +13,7 @@ from .._base.types import Ids, Stored
 from .._items.storage import gather
 from .._kernels.search.source import Source
 from .._kernels.selection.lookup import order_by_id, positions_of
-from .planner import Finder
+from .planner import Structure
 
 
 class IdTable:
@@ -70,8 +70,8 @@ class Segment:
 
     rows: Stored
     table: IdTable
-    finder: Finder = None
-    planned: bool = False  # Whether `finder` has been decided on.
+    structure: Structure = None
+    planned: bool = False  # Whether `structure` has been decided on.
     borrowed: bool = False  # Whether the rows are a file's or the caller's.
     removed_at: NDArray[np.uint32] | None = field(default=None, repr=False)
     version: int = 0
@@ -83,7 +83,7 @@ class Segment:
     @cached
     def source(self) -> Source:
         """The segment as the kernels search it."""
-        return Source(self.rows, self.table.ids, self.finder, self.removed_at, self.version)
+        return Source(self.rows, self.table.ids, self.structure, self.removed_at, self.version)
 
     def are_live(self, positions: Ids) -> NDArray[np.bool_]:
         """Return whether each of these rows is still there."""
@@ -126,7 +126,7 @@ def gathered(parts: Sequence[tuple[Segment, Ids | None]]) -> Segment:
 
 
 def merged(segments: Sequence[Segment]) -> Segment:
-    """Return the live rows of all as one segment, which has no finder unless it is one of them."""
+    """Return the live rows of all as one segment, which has no structure unless it is one of them."""
     if len(segments) == 1 and not segments[0].n_removed:
         return segments[0]
     return gathered([(s, s.live_positions() if s.n_removed else None) for s in segments])

@@ -11,7 +11,7 @@ from .._base.progress import with_progress
 from .._base.public import public
 from .._base.types import Ids, Progress
 from .._items.frames import read_table
-from .._items.numbers import place_of, stretches, to_stored
+from .._items.numbers import place_of, slices_of, to_stored
 from .._items.views import by_pieces, is_large_view
 from .._kernels.selection.top_k import top_positions
 
@@ -71,7 +71,7 @@ def top_k(
             f"Replace it, for example by {'-' if largest else ''}np.inf."
         )
     selected, owners = np.empty(positions.shape, array.dtype), np.arange(len(rows))[:, None]
-    for some in stretches(positions.T, 1 << 19):  # Then Ctrl-C is seen soon, even in one long row.
+    for some in slices_of(positions.T, 1 << 19):  # Then Ctrl-C is seen soon, even in one long row.
         selected[:, some] = rows[owners, positions[:, some]]
     shape = (*array.shape[:-1], k)
     return selected.reshape(shape), positions.reshape(shape)

@@ -151,9 +151,9 @@ def _in_chunks(
 
 def _fitted(metric: Metric, kind: Kind, data: Any, threads: int | None) -> Any:
     """Return the measure, or the value that it will be once it has learned."""
-    if not (lesson := metric._definition.lesson("data", kind)):
+    if not (fitter := metric._definition.fitter("data", kind)):
         return metric
-    totals = lesson.totals(
+    totals = fitter.totals(
         lambda step, *earlier: total_over(
             anew(data, earlier[-1]) if earlier else data,
             partial(_summarise, step, metric, threads),
@@ -167,7 +167,7 @@ def _summarise(
     step: Any, metric: Metric, threads: int | None, chunk: Any, first: int, *totals: Any
 ) -> Any:
     sample = Piece(chunk, first).sample(metric, threads)
-    metric._definition.lesson(sample.name, sample.kind)  # Refuses chunks that prove to be sparse.
+    metric._definition.fitter(sample.name, sample.kind)  # Refuses chunks that prove to be sparse.
     return step(sample, *totals)
 
 

@@ -64,7 +64,7 @@ def check_scales(x: RowsLike, *, warn: bool = True) -> Scales:
     Parameters
     ----------
     x : array-like of shape (n_rows, n_features)
-        NaN is a gap.
+        NaN is a missing value.
     warn : bool, default True
         Whether to raise a UserWarning, as well as returning the result.
 

@@ -163,7 +163,7 @@ class Regular(_Ordered):
     spread : float from 0 to 1, default 0
         Bins i and j count as ``spread ** abs(i - j)`` alike. 1 ignores the axis.
     outside : {"error", "clip", "bin", "missing"}, default "error"
-        A value beyond the ends raises, joins the nearer end, goes to one more bin, or is a gap.
+        A value beyond the ends raises, joins the nearer end, goes to one more bin, or is a missing value.
 
     Examples
     --------
@@ -243,7 +243,7 @@ class Categories(Axis):
     spread : float from 0 to 1, default 0
         How alike any two of them count.
     outside : {"error", "bin", "missing"}, default "error"
-        Any other value raises, goes to one more category, or is a gap.
+        Any other value raises, goes to one more category, or is a missing value.
 
     Examples
     --------

@@ -22,7 +22,7 @@ def quantile_edges(values: ArrayLike, bins: int) -> NDArray[Any]:
     Parameters
     ----------
     values : numbers, dates or durations
-        Gaps are ignored.
+        Missing values are ignored.
     bins : int
         Repeated values can leave fewer, since no bin is left empty.
 
@@ -55,7 +55,7 @@ def mdl_edges(values: ArrayLike, labels: ArrayLike) -> NDArray[Any]:
     Parameters
     ----------
     values : numbers, dates or durations
-        Records with a gap are ignored.
+        Records with a missing value are ignored.
     labels : a class of any type for each value
 
     Returns

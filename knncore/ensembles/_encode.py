@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._base.arguments import require_memory
 from .._base.types import Floats, Ids, Report
-from .._items.numbers import stretches
+from .._items.numbers import slices_of
 from .._items.sparse_counts import SparseCounts, added, owners_of, summed
 from .._kernels.histograms.count import FAULT, LEFT_OUT, cells_of, count_into
 from .._kernels.histograms.locate import Binned
@@ -30,7 +30,7 @@ class Encoder(NamedTuple):
     threads: int | None
 
     def bins_on(self, axis: int, records: Records, some: slice) -> Ids:
-        """Return each record's bin, or MISSING for a gap that has none."""
+        """Return each record's bin, or MISSING for a missing value that has none."""
         values, bins, edges, circular = self._slots(axis, records, some)
         found = cells_of([Binned(values, bins, edges, circular)], len(values), self.threads)
         if found.min() < (0 if self.missing == "error" else MISSING):
@@ -41,8 +41,8 @@ class Encoder(NamedTuple):
     def dense(self, records: Records, groups: Groups, report: Report) -> tuple[Floats, Floats]:
         """Return the counts, and each group's dropped weight.
 
-        An axis that turns out to have gaps gets one more bin for them, which is folded away at the
-        end. If those bins would take much memory, records with gaps get a pass of their own.
+        An axis that turns out to have missing values gets one more bin for them, which is folded away at the
+        end. If those bins would take much memory, records with missing values get a pass of their own.
         """
         n_groups, n_cells = len(groups.labels), math.prod(self.sizes)
         what = f"Counts of {n_groups:,} groups x {n_cells:,} cells"
@@ -62,10 +62,10 @@ class Encoder(NamedTuple):
         table, dropped = np.zeros(n_groups * n_cells), np.zeros(n_groups)
         # A value outside an axis stops the count, and the second pass names it.
         self._count(table, list(self.sizes), LEFT_OUT, records, groups, report)
-        for some in records.stretches(4):
+        for some in records.slices_of(4):
             owners, bins, masses = self._binned(records, groups, some)
-            gapped = (bins == self.sizes).any(axis=1)
-            owners, bins, masses = owners[gapped], bins[gapped], masses[gapped]
+            incomplete = (bins == self.sizes).any(axis=1)
+            owners, bins, masses = owners[incomplete], bins[incomplete], masses[incomplete]
             if self.missing == "drop":
                 dropped += np.bincount(owners, masses, n_groups)
             else:
@@ -79,7 +79,7 @@ class Encoder(NamedTuple):
         n_groups, none = len(groups.labels), np.empty((0, len(self.axes)), np.int32)
         parts = [summed(self.sizes, n_groups, none[:, 0], none, np.empty(0))]
         dropped = np.zeros(n_groups)
-        for some in records.stretches():
+        for some in records.slices_of():
             owners, bins, masses = self._binned(records, groups, some)
             if self.missing == "drop":
                 kept = (bins < self.sizes).all(axis=1)
@@ -128,20 +128,20 @@ class Encoder(NamedTuple):
         self,
         table: Floats,
         sizes: list[int],
-        gap_offset: int,
+        missing_offset: int,
         records: Records,
         groups: Groups,
         report: Report,
     ) -> slice | None:
         """Return the stretch with the first record that has no cell, if there is one."""
         group_offsets = groups.rows * math.prod(sizes)
-        for some in records.stretches():
+        for some in records.slices_of():
             binned = [Binned(groups.codes[some], group_offsets)] if len(groups.labels) > 1 else []
             for axis, size in enumerate(self.sizes):
                 values, bins, edges, circular = self._slots(axis, records, some)
                 stride = math.prod(sizes[axis + 1 :])
                 offsets = np.where(bins < 0, FAULT, bins * stride)
-                offsets[bins == MISSING] = size * stride if sizes[axis] > size else gap_offset
+                offsets[bins == MISSING] = size * stride if sizes[axis] > size else missing_offset
                 binned.append(Binned(values, offsets, edges, circular))
             count = some.stop - some.start
             if count_into(table, binned, records.masses(some), count, self.threads) >= 0:
@@ -151,35 +151,35 @@ class Encoder(NamedTuple):
         return None
 
     def _fold(self, table: Floats, sizes: list[int], n_groups: int) -> Floats:
-        """Spread or drop the gaps' bins, and close the table up. Return the dropped weights."""
+        """Spread or drop the missing values' bins, and close the table up. Return the dropped weights."""
         n_cells, dropped = math.prod(self.sizes), np.zeros(n_groups)
         wide = table.reshape(n_groups, math.prod(sizes))
-        for some in stretches(wide, 1 << 19) if wide.shape[1] > n_cells else ():
+        for some in slices_of(wide, 1 << 19) if wide.shape[1] > n_cells else ():
             block = wide[some]
             count = len(block)
             for axis in (axis for axis, size in enumerate(sizes) if size > self.sizes[axis]):
                 lines = block.reshape(count, -1, sizes[axis], math.prod(sizes[axis + 1 :]))
-                block, gaps, n_bins = (
+                block, missing, n_bins = (
                     lines[:, :, :-1].copy(),
                     lines[:, :, -1:],
                     self.axes[axis].n_bins,
                 )
                 if self.missing == "drop":
-                    dropped[some] += gaps.sum(axis=(1, 2, 3))
+                    dropped[some] += missing.sum(axis=(1, 2, 3))
                 else:
-                    block[:, :, :n_bins] += gaps / n_bins
+                    block[:, :, :n_bins] += missing / n_bins
             table[some.start * n_cells :][: block.size] = block.ravel()
         return dropped
 
     def _spread_into(self, table: Floats, counts: SparseCounts) -> None:
-        """Add cells that have gaps to the dense table, those with the same gaps together."""
-        gaps = counts.bins == self.sizes
+        """Add cells that have missing values to the dense table, those with the same missing values together."""
+        missing = counts.bins == self.sizes
         strides = np.array([math.prod(self.sizes[axis:]) for axis in range(len(self.sizes) + 1)])
-        corners = owners_of(counts) * strides[0] + np.where(gaps, 0, counts.bins) @ strides[1:]
-        order, gaps = np.lexsort(gaps.T), gaps[np.lexsort(gaps.T)]
-        starts = np.flatnonzero((gaps[1:] != gaps[:-1]).any(axis=1)) + 1
+        corners = owners_of(counts) * strides[0] + np.where(missing, 0, counts.bins) @ strides[1:]
+        order, missing = np.lexsort(missing.T), missing[np.lexsort(missing.T)]
+        starts = np.flatnonzero((missing[1:] != missing[:-1]).any(axis=1)) + 1
         for members, pattern in zip(
-            np.split(order, starts), [*gaps[:1], *gaps[starts]], strict=False
+            np.split(order, starts), [*missing[:1], *missing[starts]], strict=False
         ):
             steps = np.zeros(1, np.int64)
             for axis in np.flatnonzero(pattern):
@@ -189,10 +189,10 @@ class Encoder(NamedTuple):
                 table[corners[some, None] + steps.ravel()] += shares
 
     def _spread_out(self, counts: SparseCounts) -> SparseCounts:
-        gaps = counts.bins == self.sizes
+        missing = counts.bins == self.sizes
         n_bins = [axis.n_bins for axis in self.axes]
         with np.errstate(over="ignore"):
-            total = np.where(gaps[gaps.any(axis=1)], np.array(n_bins, float), 1).prod(axis=1).sum()
+            total = np.where(missing[missing.any(axis=1)], np.array(n_bins, float), 1).prod(axis=1).sum()
         if total > MOST_SPREAD_CELLS:
             raise MemoryError(
                 f"Spreading the gaps would fill up to {total:.3g} cells, but the limit is "
@@ -201,10 +201,10 @@ class Encoder(NamedTuple):
         if total == 0:
             return counts
         owners, bins, values = owners_of(counts), counts.bins, counts.values
-        for axis in np.flatnonzero(gaps.any(axis=0)):
-            is_gap = bins[:, axis] == self.sizes[axis]
-            copies = np.where(is_gap, n_bins[axis], 1)
+        for axis in np.flatnonzero(missing.any(axis=0)):
+            is_missing_bin = bins[:, axis] == self.sizes[axis]
+            copies = np.where(is_missing_bin, n_bins[axis], 1)
             owners, bins = owners.repeat(copies), bins.repeat(copies, axis=0)
             values = (values / copies).repeat(copies)
-            bins[is_gap.repeat(copies), axis] = np.tile(np.arange(n_bins[axis]), is_gap.sum())
+            bins[is_missing_bin.repeat(copies), axis] = np.tile(np.arange(n_bins[axis]), is_missing_bin.sum())
         return summed(self.sizes, len(counts), owners, bins, values)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.types import Floats
-from .._items.numbers import stretches
+from .._items.numbers import slices_of
 from .._items.sparse_counts import Bins, SparseCounts, summed
 from .._measures.families.histograms import Likeness
 
@@ -46,7 +46,7 @@ def contributions(
 def _reached(axes: tuple[Likeness, ...], cells: Bins, others: Bins, masses: Floats) -> Floats:
     """Return S times the masses, at these cells."""
     reached = np.empty(len(cells))
-    for some in stretches(np.broadcast_to(0, (len(cells), len(others))), 1 << 18):
+    for some in slices_of(np.broadcast_to(0, (len(cells), len(others))), 1 << 18):
         alike = np.ones((len(cells[some]), len(others)))
         for (shape, related, _, spread), i, j in zip(axes, cells[some].T, others.T, strict=True):
             steps = np.abs(i[:, None] - j)

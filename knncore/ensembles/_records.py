@@ -28,7 +28,7 @@ class Records(NamedTuple):
         """The number of records."""
         return len(self.table.columns[0])
 
-    def stretches(self, copies: int = 1) -> Iterator[slice]:
+    def slices_of(self, copies: int = 1) -> Iterator[slice]:
         """Cut them so that `copies` of the converted columns stay within about 24 MB."""
         step = 3 * STRETCH // (len(self.table.columns) + 1) // copies
         return (slice(first, min(first + step, self.size)) for first in range(0, self.size, step))
@@ -69,8 +69,8 @@ def read_records(
         whole = Table(None, [as_column(records)])
     others = [name for name in (groups, weights) if isinstance(name, str)]
     if whole.of_records and set(whole.names or ()) <= set(others) - set(names):
-        gaps = [Column(np.full(len(records), None))] * len(names)  # No record has any feature.
-        whole = Table((*(whole.names or ()), *names), whole.columns + gaps)
+        missing = [Column(np.full(len(records), None))] * len(names)  # No record has any feature.
+        whole = Table((*(whole.names or ()), *names), whole.columns + missing)
     table = as_table("records", whole, names, len(names))
     size = len(table.columns[0])
     weights = _for_each_record("weights", weights, whole, size)
@@ -88,12 +88,12 @@ def read_groups(column: Column | None, size: int, order: Any, threads: int | Non
     else:
         distinct, slots, codes = slotted_values("groups", column, threads)
     if distinct.dtype == object:
-        gaps = np.fromiter(map(is_missing, distinct), bool, len(distinct))
+        missing = np.fromiter(map(is_missing, distinct), bool, len(distinct))
     else:
-        gaps = distinct != distinct
-    if gaps.any():
+        missing = distinct != distinct
+    if missing.any():
         raise ValueError(
-            f"groups has a gap at position {gaps[slots][codes].argmax()}. Drop that record."
+            f"groups has a gap at position {missing[slots][codes].argmax()}. Drop that record."
         )
     if distinct.dtype == object:
         distinct = as_labels(distinct.tolist(), len(distinct))

@@ -84,12 +84,12 @@ class Space:
 
     @property
     def missing(self) -> str:
-        """What a record with a gap gets."""
+        """What a record with a missing value gets."""
         return self._missing
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The number of bins on each axis: its own, then any for values outside and for gaps."""
+        """The number of bins on each axis: its own, then any for values outside and for missing values."""
         return tuple(size for _, _, size, _ in self._likenesses)
 
     @property
@@ -98,10 +98,10 @@ class Space:
         return math.prod(self.shape)
 
     def locate(self, records: Any, *, threads: int | None = None) -> Ids:
-        """Return each record's bin on each axis, or -1 for a gap that has no bin of its own."""
+        """Return each record's bin on each axis, or -1 for a missing value that has no bin of its own."""
         read, _ = read_records(records, tuple(self._axes))
         encoder, bins = self._encoder(threads), np.empty((read.size, len(self._axes)), np.int64)
-        for some in read.stretches():
+        for some in read.slices_of():
             for axis in range(len(self._axes)):
                 bins[some, axis] = encoder.bins_on(axis, read, some)
         return bins[0] if read.table.single else bins
@@ -122,7 +122,7 @@ class Space:
         Parameters
         ----------
         records : DataFrame, dict of columns, list of dicts, or array of shape (n_records, n_axes)
-            Features are matched by name, and others are ignored. NaN, NaT and None are gaps.
+            Features are matched by name, and others are ignored. NaN, NaT and None are missing values.
         groups : a label for each record, or the name of a column of them
             In any order. By default, all records are the one group 0.
         weights : a positive number for each record, or the name of a column of them, default 1

@@ -17,7 +17,7 @@ from mpi4py import MPI
 from numpy.typing import NDArray
 
 from .._base.resources import allowed_cpus, cgroup_quotas
-from .._items.numbers import stretches
+from .._items.numbers import slices_of
 
 _LARGEST_MESSAGE = 2**31 - 2**20  # Before MPI 4, sizes have 32 bits.
 
@@ -100,7 +100,7 @@ class Group:
         """Replace a contiguous array by the sum of all ranks', with the same bits on each."""
         flat = values.reshape(-1)
         self._ask()
-        for part in (flat[some] for some in stretches(flat)):
+        for part in (flat[some] for some in slices_of(flat)):
             self.comm.Reduce(part if self.rank else MPI.IN_PLACE, None if self.rank else part)
             self.comm.Bcast(part)
 

@@ -11,12 +11,12 @@ from .._base.progress import with_progress
 from .._base.types import Ids, Normalize, Progress, Report, RowsLike
 from .._learning import classifier, regressor
 from .._learning.predictor import Predictor
-from .._learning.scaling import Scaling, scaling_lesson
+from .._learning.scaling import Scaling, scaling_fitter
 from .._learning.settable import Settable
-from .._learning.target_table import Targets
-from .._learning.targets import Answers
+from .._learning.target_table import TargetValues
+from .._learning.targets import TargetSet
 from .._learning.voting import Falloff, Voters, Weights, checked_falloff, require_votes, weigh
-from .._measures.metric import Metric, MetricLike, as_metric, defines_gaps
+from .._measures.metric import Metric, MetricLike, as_metric, takes_missing
 from .._measures.statistics import Extremes, Sample
 from .._search.planner import QUERIES_OF_AN_INDEX
 from ._group import Group
@@ -30,7 +30,7 @@ class _Predictor(Settable):
     """The rules of the vote are those of a predictor of one process that has no rows."""
 
     _RULES: ClassVar[type[Predictor]]
-    _fitted: tuple[Index, Scaling | None, Answers] | None = None
+    _fitted: tuple[Index, Scaling | None, TargetSet] | None = None
 
     def __init__(
         self,
@@ -64,26 +64,26 @@ class _Predictor(Settable):
             scaling = None if self.normalize is None else self._learn_scaling(group, metric, x)
             index._read(group, "x", _scaled(scaling, x), metric, None, not scaling, self.threads)
             checked_k(k, len(index))
-            answers = self._read_answers(group, y, len(index._shard.segment))
+            target_set = self._read_targets(group, y, len(index._shard.segment))
             index._build(self.algorithm, QUERIES_OF_AN_INDEX, k, self.threads)
-        self._fitted = index, scaling, answers
+        self._fitted = index, scaling, target_set
         return self
 
     def predict(self, x: RowsLike, *, progress: Progress = False) -> Any:
         """Return a prediction for each of this rank's queries. A rank with none may pass None."""
         with self._group.call("predict"):
-            answers, (decisions,), single = self._poll(x, progress, self._rules._decisions)
-            return self._rules._shown(answers, decisions)[0 if single else slice(None)]
+            target_set, (decisions,), single = self._poll(x, progress, self._rules._decisions)
+            return self._rules._shown(target_set, decisions)[0 if single else slice(None)]
 
     def score(self, x: RowsLike, y: ArrayLike | None) -> float:
         """Return the accuracy, or R², on the queries of all ranks together."""
         with self._group.call("score"):
-            answers, (decisions,), _ = self._poll(x, False, self._rules._decisions)
+            target_set, (decisions,), _ = self._poll(x, False, self._rules._decisions)
             if not (n_rows := self._group.total(len(decisions))):
                 raise ValueError("x has no rows on any rank, but a score needs at least one.")
             truth = decisions
             if len(decisions) or not is_nothing(y):
-                truth = self._rules._comparable(answers, answers.read(y, len(decisions)))
+                truth = self._rules._comparable(target_set, target_set.read(y, len(decisions)))
             return self._score(decisions, truth, n_rows)
 
     @property
@@ -109,68 +109,68 @@ class _Predictor(Settable):
 
     def _trained(
         self, error: type[Exception] = ValueError
-    ) -> tuple[Index, Scaling | None, Answers]:
+    ) -> tuple[Index, Scaling | None, TargetSet]:
         if self._fitted is None:
             raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted
 
     def _learn_scaling(self, group: Group, metric: Metric, x: RowsLike) -> Scaling:
-        lesson = scaling_lesson(self.normalize, metric)
+        fitter = scaling_fitter(self.normalize, metric)
         common, kind, rows = read_alike(
             group,
             "x",
             x,
-            Metric("nan_euclidean" if defines_gaps(metric) else "euclidean"),
+            Metric("nan_euclidean" if takes_missing(metric) else "euclidean"),
             False,
             1,
         )
         if common.layout == "sparse":
             raise TypeError("x is a sparse matrix, but normalize needs dense rows.")
-        totals = totals_of(group, lesson, Sample("x", kind, rows))
-        scaling: Scaling = lesson.conclude(getattr(common, "columns", None), *totals)
+        totals = totals_of(group, fitter, Sample("x", kind, rows))
+        scaling: Scaling = fitter.conclude(getattr(common, "columns", None), *totals)
         return scaling
 
-    def _read_answers(self, group: Group, y: Any, n_rows: int) -> Answers:
+    def _read_targets(self, group: Group, y: Any, n_rows: int) -> TargetSet:
         """Return our own targets, numbered among the classes of all ranks."""
         has_any, ids, labels = n_rows or not is_nothing(y), np.arange(n_rows), None
-        own = Answers.none_yet(y, self._RULES._LEARNS_LABELS) if has_any else None
-        offers: list[Answers] = list(filter(None, group.gather(own if n_rows else None)))
-        answers = next((offer for offer in offers if offer.names), offers[0])
+        own = TargetSet.none_yet(y, self._RULES._LEARNS_LABELS) if has_any else None
+        offers: list[TargetSet] = list(filter(None, group.gather(own if n_rows else None)))
+        target_set = next((offer for offer in offers if offer.names), offers[0])
         if has_any:
-            labels = [classes.labels for classes in answers.extended(ids, y, None).classes]
+            labels = [classes.labels for classes in target_set.extended(ids, y, None).classes]
         for some in filter(None, group.gather(labels)):
-            answers = answers.expecting(some if len(some) > 1 else some[0])
-        return answers.extended(ids, y, None) if n_rows else answers
+            target_set = target_set.expecting(some if len(some) > 1 else some[0])
+        return target_set.extended(ids, y, None) if n_rows else target_set
 
     def _poll(
         self,
         x: RowsLike,
         progress: Progress,
-        tally: Callable[[Answers, Voters], list[NDArray[Any]]],
-    ) -> tuple[Answers, list[NDArray[Any]], bool]:
-        index, scaling, answers = self._trained()
+        tally: Callable[[TargetSet, Voters], list[NDArray[Any]]],
+    ) -> tuple[TargetSet, list[NDArray[Any]], bool]:
+        index, scaling, target_set = self._trained()
         k, falloff = self._agreed_vote(self._group, index.metric)
         checked_k(k, len(index), "training rows")
         kind, rows, single = index._shard.read("x", _scaled(scaling, x))
         spread, threads = index._spread, index._threads(self.threads)
         asking = spread.asking(kind, rows, None)
-        results = [tally(answers, Voters.nobody(k, answers.ledger))]
+        results = [tally(target_set, Voters.nobody(k, target_set.table))]
 
         def work(report: Report) -> None:
-            for some in spread.batches(asking, k * answers.n_targets, report):
+            for some in spread.batches(asking, k * target_set.n_targets, report):
                 distances, ids = spread.nearest(asking.only(some), k, threads)
-                theirs = self._fetch(answers.ledger.targets, ids, index._shard.ends)
+                theirs = self._fetch(target_set.table.targets, ids, index._shard.ends)
                 if len(ids):
                     weights, voteless = weigh(distances, falloff)
                     require_votes(distances, voteless, some.start)
                     results.append(
-                        tally(answers, Voters(distances, ids, theirs, weights, voteless))
+                        tally(target_set, Voters(distances, ids, theirs, weights, voteless))
                     )
 
         with_progress(progress, len(rows), "row", work)
-        return answers, [np.concatenate(parts) for parts in zip(*results, strict=True)], single
+        return target_set, [np.concatenate(parts) for parts in zip(*results, strict=True)], single
 
-    def _fetch(self, targets: Targets, ids: Ids, ends: Ids) -> NDArray[Any]:
+    def _fetch(self, targets: TargetValues, ids: Ids, ends: Ids) -> NDArray[Any]:
         """Ask the ranks that hold these rows for their targets."""
         group, flat = self._group, ids.ravel()
         first = ends[group.rank - 1] if group.rank else 0
@@ -231,8 +231,8 @@ class KNNClassifier(_Predictor):
     @property
     def classes_(self) -> Any:
         """The distinct labels of all ranks, sorted; for several targets, a list of such arrays."""
-        answers = self._trained(AttributeError)[2]
-        return classifier.per_target([classes.labels for classes in answers.classes])
+        target_set = self._trained(AttributeError)[2]
+        return classifier.per_target([classes.labels for classes in target_set.classes])
 
     def predict_proba(self, x: RowsLike, *, progress: Progress = False) -> Any:
         """Return each class's share of the vote, with a column for each of `classes_`."""

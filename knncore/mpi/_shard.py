@@ -17,7 +17,7 @@ from .._items.numbering import Numbering
 from .._items.storage import own_copy
 from .._measures.measure import Scheme
 from .._measures.metric import Metric, scheme_from, taught
-from .._measures.statistics import Extremes, Lesson, Sample
+from .._measures.statistics import Extremes, Fitter, Sample
 from .._search.segment import IdTable, Segment, checked_ids
 from ._group import Group
 
@@ -48,8 +48,8 @@ def read_shard(
     # A function need not be one that pickles.
     group.require_same(metric=metric.name if metric.name == "callable" else metric)
     common, kind, rows = read_alike(group, name, data, metric, copy, threads)
-    if lesson := metric._definition.lesson(name, kind):
-        totals = totals_of(group, lesson, Sample(name, kind, rows, threads))
+    if fitter := metric._definition.fitter(name, kind):
+        totals = totals_of(group, fitter, Sample(name, kind, rows, threads))
         # LAPACK's bits may differ from one node to the next.
         metric = group.broadcast(None if group.rank else taught(metric, name, common, *totals))
     scheme = scheme_from(metric, kind).after(data)
@@ -82,9 +82,9 @@ def read_alike(
     return common, kind, own_copy(rows, rows) if copy else rows
 
 
-def totals_of(group: Group, lesson: Lesson, sample: Sample) -> list[Any]:
-    """Make a lesson's passes over the samples of all ranks."""
-    return lesson.totals(lambda *step: group.total(sample.summary(*step)))
+def totals_of(group: Group, fitter: Fitter, sample: Sample) -> list[Any]:
+    """Make a fitter's passes over the samples of all ranks."""
+    return fitter.totals(lambda *step: group.total(sample.summary(*step)))
 
 
 def is_nothing(data: Any) -> bool:
@@ -108,7 +108,7 @@ def _offer(kind: Kind, rows: Stored) -> tuple[Kind, Mask | None]:
 
 
 def _agreed(name: str, offers: Sequence[tuple[Any, Any]]) -> Kind:
-    """Take the first kind that has names. A table's column that is all gaps has no say."""
+    """Take the first kind that has names. A table's column that is all missing values has no say."""
     first: Kind = next((k for k, _ in offers if getattr(k, "columns", None)), offers[0][0])
     if not isinstance(first, Tables):
         return first

@@ -12,8 +12,8 @@ import numpy as np
 from .._base.types import Floats, Ids, Neighbors, Report, Stored
 from .._items.kinds.kind import Kind
 from .._items.storage import bytes_per_row, gather
-from .._kernels.geometry.boxes import gaps_to, outline_of
-from .._kernels.geometry.points import Space
+from .._kernels.geometry.outlines import gaps_to, outline_of
+from .._kernels.geometry.points import PointMap
 from .._kernels.search.find import find
 from .._kernels.search.source import Source
 from .._search.merge import joined
@@ -53,13 +53,13 @@ class Spread:
         rows, ids = shard.segment.rows, shard.segment.table.ids
         self._sources = []
         if len(rows):
-            finder = planner.build(rows, ids, n_queries, min(k, len(rows)), threads)
-            self._sources.append(Source(rows, ids, finder))
+            structure = planner.build(rows, ids, n_queries, min(k, len(rows)), threads)
+            self._sources.append(Source(rows, ids, structure))
         self._has_rows = np.diff(shard.ends, prepend=0) > 0
-        self._space = None
+        self._point_map = None
         if planner.recipe.tree and planner.width <= _WIDEST_OUTLINE and group.size > 1:
-            self._space = Space(planner.recipe.tree, planner.width)
-            each = group.gather(outline_of(self._space, rows))
+            self._point_map = PointMap(planner.recipe.tree, planner.width)
+            each = group.gather(outline_of(self._point_map, rows))
             self._outlines, self._drifts = map(np.array, zip(*each, strict=True))
 
     def asking(self, kind: Kind, rows: Stored, limits: float | Floats | None) -> Asking:
@@ -111,10 +111,10 @@ class Spread:
 
     def _gaps(self, batch: Asking) -> Floats:
         """Return how far each query is from each shard: infinitely, if that cannot matter."""
-        if self._space is None:
+        if self._point_map is None:
             return np.tile(np.where(self._has_rows, 0, np.inf), (len(batch.picks), 1))
         rows = batch.rows.take(batch.picks, 0)
-        return gaps_to(self._space, self._outlines, self._drifts, rows, batch.limits)
+        return gaps_to(self._point_map, self._outlines, self._drifts, rows, batch.limits)
 
     def _homes(self, gaps: Floats) -> Ids:
         """Prefer our own rank among equals. If all are equal, share the work out."""
@@ -143,9 +143,9 @@ class Spread:
         if guests:
             queries, limits, own_ids = zip(*guests.values(), strict=True)
             rows = gather([(self.shard.scheme.kind.read("queries", q)[0], None) for q in queries])
-            answers, first = search(rows, np.concatenate(limits), np.concatenate(own_ids)), 0
+            target_set, first = search(rows, np.concatenate(limits), np.concatenate(own_ids)), 0
             for rank, some in zip(guests, limits, strict=True):
-                replies[rank] = tuple(answer[first : first + len(some)] for answer in answers)
+                replies[rank] = tuple(answer[first : first + len(some)] for answer in target_set)
                 first += len(some)
         received = self.group.exchange(replies)
         return [(places, reply) for places, reply in zip(each, received, strict=True) if reply]

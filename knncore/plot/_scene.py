@@ -35,18 +35,18 @@ class Scene:
         training = model._trained()
         self.scheme, self._scaling = training.index._store.latest.scheme, training.scaling
         kind = self.scheme.kind
-        answers, self.ids = training.answers, training.index.ids
+        target_set, self.ids = training.target_set, training.index.ids
         rows = training.index.rows(self.ids)
         if kind.label not in ("numbers", "objects") or np.ndim(rows) != 2:
             raise TypeError(f"The model holds {kind.label}, but a picture needs rows of numbers.")
-        if answers.n_targets > 1:
-            raise ValueError(f"The model has {answers.n_targets} targets, but a picture shows one.")
+        if target_set.n_targets > 1:
+            raise ValueError(f"The model has {target_set.n_targets} targets, but a picture shows one.")
         self.rows: Floats = np.asarray(rows, np.float64)
         self._columns = (self._scaling or kind).columns
         if self._scaling:
             self.rows = self._scaling.undo(self.rows)
-        self._values = answers.ledger.targets.take(answers.ledger.places(self.ids), 0)[:, 0]
-        self._classes = answers.classes[0] if answers.classes else None
+        self._values = target_set.table.targets.take(target_set.table.places(self.ids), 0)[:, 0]
+        self._classes = target_set.classes[0] if target_set.classes else None
         if self._classes:
             self._values, count = self._classes.places[self._values], len(self._classes.labels)
             wheel = matplotlib.colormaps["tab10" if count <= 10 else "turbo"]

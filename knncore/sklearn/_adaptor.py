@@ -16,7 +16,7 @@ from .._base.public import in_default_float_state
 from .._base.values import is_sparse
 from .._index.index import Index
 from .._learning.voting import checked_falloff
-from .._measures.metric import Metric, defines_gaps
+from .._measures.metric import Metric, takes_missing
 from ._measures import is_a_name_of_ours, is_only_ours, is_only_theirs, our_metric
 
 _TREES = {"ball_tree": BallTree, "kd_tree": KDTree}
@@ -48,7 +48,7 @@ class Adaptor:
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.input_tags.allow_nan |= defines_gaps(self.metric)
+        tags.input_tags.allow_nan |= takes_missing(self.metric)
         return tags
 
     def _validate_params(self) -> None:

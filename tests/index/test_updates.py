@@ -209,7 +209,7 @@ def test_adding_rebuilds_each_row_only_a_few_times(monkeypatch):
     assert len(rows) < sum(built) < 8 * len(rows)
     assert len(built) < 40
     index.query(rows, 1)  # Many queries make it worth indexing the newest rows too.
-    assert all(len(s) < 256 or s.finder for s in index._store.latest.segments)
+    assert all(len(s) < 256 or s.structure for s in index._store.latest.segments)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

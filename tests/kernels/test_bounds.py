@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import hostile
 from knncore import Metric, pairwise
-from knncore._kernels.geometry.points import Space
+from knncore._kernels.geometry.points import PointMap
 from knncore._kernels.screen.audit import audit
 from knncore._kernels.screen.codes import Screen
 from knncore._measures.metric import scheme_for
@@ -23,12 +23,12 @@ STAGES = ["block", "code", "fine"]
 def build(rows, metric, n_axes=0, skew=0.0):
     geometry, width = scheme_for(metric, "rows", rows)[1].recipe.screen, rows.shape[1]
     longest = longest_row(rows, None) if geometry.lift == "hemisphere" else 1
-    space = Space(geometry, width, longest)
+    point_map = PointMap(geometry, width, longest)
     if n_axes:
-        origin, axes = principal_axes(space.points(rows), n_axes, None)
+        origin, axes = principal_axes(point_map.points(rows), n_axes, None)
         axes += skew * (axes + np.roll(axes, 1, axis=0))
-        space = Space(geometry, width, longest, origin, axes)
-    return Screen(space, rows, fine=True, region_rows=100, block_rows=64)
+        point_map = PointMap(geometry, width, longest, origin, axes)
+    return Screen(point_map, rows, fine=True, region_rows=100, block_rows=64)
 
 
 def check_every_pair(screen, rows, queries, metric):
@@ -85,9 +85,9 @@ def test_a_projection_in_several_blocks(isa, width, n_axes):
     metric = Metric("euclidean")
     check_every_pair(build(rows, metric, n_axes), rows, queries, metric)
     geometry = scheme_for(metric, "rows", rows)[1].recipe.screen
-    space = Space(geometry, width)
-    origin, axes = principal_axes(plain := space.points(rows), n_axes, None)
-    projected = Space(geometry, width, 1, origin, axes)
+    point_map = PointMap(geometry, width)
+    origin, axes = principal_axes(plain := point_map.points(rows), n_axes, None)
+    projected = PointMap(geometry, width, 1, origin, axes)
     expected = (plain - origin) @ axes.T
     assert abs(projected.points(rows)[:, :n_axes] - expected).max() < 1e-13 * abs(expected).max()
 

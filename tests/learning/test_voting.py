@@ -135,7 +135,7 @@ def test_a_sliding_window_stays_small_and_forgets_for_good():
     model = KNNRegressor(1).fit([[0]], [0.123])
     for step in range(1, 300):
         model.partial_fit([step], step).forget(step - 1)
-    assert len(model._training.answers.ledger.ids) < 10
+    assert len(model._training.target_set.table.ids) < 10
     assert np.float64(0.123).tobytes() not in pickle.dumps(model)
     with pytest.raises(ValueError, match="number of training rows is 0"):
         model.forget(model.ids_).predict([0])

@@ -172,7 +172,7 @@ def test_rows_with_structure_get_a_cascade_and_the_same_answer(isa, metric, widt
     rows = (rows + 0.01 * hostile.gaussian(np.random.default_rng(1), *rows.shape)).astype(dtype)
     index = Index(rows, metric, algorithm="screen")
     if metric == "euclidean":
-        assert 0 < index._store.latest.segments[0].finder.n_axes < 32
+        assert 0 < index._store.latest.segments[0].structure.n_axes < 32
     index.remove(range(0, 30_000, 10))
     for k in (1, 10, 200):
         expected = sorted_pairwise(rows[index.ids], queries, k, metric, index.ids)

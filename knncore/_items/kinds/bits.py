@@ -9,8 +9,8 @@ from ..._base.messages import warn
 from ..._base.types import Columns, Matrix, Stored
 from ..._base.values import is_sparse
 from ..columns import is_frame, series_of
-from ..numbers import as_array, place_of, stretches, to_stored
-from ..rows import Limits, require_within
+from ..numbers import as_array, place_of, slices_of, to_stored
+from ..rows import ValueRange, require_within
 from .kind import Kind, Request
 from .numbers import Numbers
 
@@ -48,11 +48,11 @@ class Bits(Kind):
         _require_bytes(name, data, self.packed)
         width = self._n_bytes if self.packed else self.n_bits
         rows, single = Numbers(width, self.columns).read(name, data)
-        require_within(name, rows, Limits(), 1)
+        require_within(name, rows, ValueRange(), 1)
         if self.packed:
             return _as_bytes(name, rows), single
         bits = np.empty((len(rows), self._n_bytes), np.uint8)
-        for some in stretches(rows):
+        for some in slices_of(rows):
             bits[some] = np.packbits(rows[some] != 0, axis=1)
             warn_unless_boolean(rows[some])
         return bits, single
@@ -61,7 +61,7 @@ class Bits(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return Numbers.listed(name, item)
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
         if self.spare_bits and (beyond := rows[:, -1] & self.spare_bits).any():
             raise ValueError(
                 f"{name} has a true bit after the first {self.n_bits} in row "

@@ -10,11 +10,11 @@ from ..._base.types import Stored
 from ..._base.values import is_sparse
 from ..numbers import as_numbers, to_stored
 from ..ragged import Ragged
-from ..rows import Limits, as_queries, require_width, require_within
+from ..rows import ValueRange, as_queries, require_width, require_within
 from ..sparse_counts import SparseCounts, assembled, from_matrix, owners_of, sorted_cells, summed
 from .kind import Kind, Request
 
-AMOUNTS = Limits("a histogram", not_negative=True)
+AMOUNTS = ValueRange("a histogram", not_negative=True)
 
 
 def counts_of(data: Any) -> Any:
@@ -104,7 +104,7 @@ class OccupiedCells(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return item
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
         require_within(name, rows.values.reshape(-1, len(self.sizes) + 1), AMOUNTS, threads)
 
     def suits(self, params: Any) -> bool:

@@ -12,7 +12,7 @@ from ..._base.cached import cached
 from ..._base.types import Stored
 from ..._base.values import unwrapped
 from ..frames import as_list
-from ..numbers import as_numbers, storage_type, stretches
+from ..numbers import as_numbers, storage_type, slices_of
 from .kind import Kind, Request
 
 
@@ -89,7 +89,7 @@ class Images(Kind):
         size = len(images) * self.n_features * dtype.itemsize
         require_memory(f"A copy of {name}", size, "Use the base measure on flat uint8 rows.")
         rows = np.empty((len(images), self.n_features), dtype)
-        for some in stretches(images):
+        for some in slices_of(images):
             rows[some] = images[some].reshape(-1, math.prod(self.shape))[:, self._places]
         return _scaled(rows, images.dtype)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 from ..._base.types import Stored
-from ..rows import Limits, require_within
+from ..rows import ValueRange, require_within
 
 
 class Request(NamedTuple):
@@ -52,9 +52,9 @@ class Kind:
         """Return data that holds this one item, of `width` features if that is given."""
         return [item]
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
         """Refuse values that the measure cannot take."""
-        require_within(name, rows, limits, threads)
+        require_within(name, rows, value_range, threads)
 
     def suits(self, params: Mapping[str, Any]) -> bool:
         """Return whether fields from a file agree with one another and with the measure."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._base.types import Stored
 from ..numbers import as_numbers
-from ..rows import Limits
+from ..rows import ValueRange
 from .kind import Kind
 
 
@@ -30,13 +30,13 @@ class Nodes(Kind):
             )
         return nodes.reshape(-1, 1).astype(np.float64), nodes.ndim == 0
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
-        known = (rows >= 0) & (rows <= limits.largest) & (rows == np.floor(rows))
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+        known = (rows >= 0) & (rows <= value_range.largest) & (rows == np.floor(rows))
         if not known.all():
             place = int(known.argmin())
             raise ValueError(
                 f"{name} has {rows[place, 0]:.16g} at position {place}, but the graph's nodes are "
-                f"the whole numbers from 0 to {limits.largest:.0f}."
+                f"the whole numbers from 0 to {value_range.largest:.0f}."
             )
 
     def empty(self) -> Stored:

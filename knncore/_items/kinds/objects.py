@@ -9,7 +9,7 @@ from ..._base.types import Columns, Stored
 from ..._base.values import is_masked, is_missing, is_sparse, objects, typed
 from ..columns import Column, as_column, is_frame, series_of
 from ..frames import as_list, columns_of, in_order
-from ..rows import Limits
+from ..rows import ValueRange
 from ..storage import copied_item, own_copy
 from .kind import Kind, Request
 
@@ -43,7 +43,7 @@ class Objects(Kind):
         named = self.columns is None and is_frame(data)
         return replace(self, columns=columns_of(data)) if named else self, *self.read(name, data)
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
         pass
 
     def empty(self) -> Stored:

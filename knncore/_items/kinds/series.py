@@ -14,7 +14,7 @@ from ..columns import is_frame, series_of
 from ..frames import as_list, columns_of, read_table
 from ..numbers import holds_vectors
 from ..ragged import Ragged
-from ..rows import Limits, refuse_value
+from ..rows import ValueRange, refuse_value
 from .kind import Kind
 
 
@@ -57,7 +57,7 @@ class Series(Kind):
             kind = replace(kind, channels=int(rows.values[0]))
         return kind, rows, False
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
         channels = rows.values[rows.offsets[:-1]].astype(np.int64)
         if self.channels is not None and (other := channels != self.channels).any():
             row = int(other.argmax())
@@ -65,18 +65,18 @@ class Series(Kind):
                 f"{name}[{row}] has {channels[row]} channels, but must have {self.channels} to "
                 "match the others. A series has the shape (n_points, n_channels)."
             )
-        flat = first_fault(rows.values[:, None], 0, limits.largest, threads)
-        if flat < 0 and limits.smallest and len(rows):
+        flat = first_fault(rows.values[:, None], 0, value_range.largest, threads)
+        if flat < 0 and value_range.smallest and len(rows):
             ends = np.column_stack([rows.offsets[:-1] + 1, rows.offsets[1:]]).ravel()[:-1]
             peaks = np.maximum.reduceat(np.abs(rows.values), ends)[::2]
-            if (tiny := (peaks > 0) & (peaks < limits.smallest)).any():
+            if (tiny := (peaks > 0) & (peaks < value_range.smallest)).any():
                 first = int(rows.offsets[tiny.argmax()]) + 1
                 flat = first + int(np.flatnonzero(rows.values[first:])[0])
         if flat >= 0:
             row, place = rows.place_of(flat)
             point = (place - 1) // channels[row]
             remedy = "Only points at the end, with NaN in every channel, count as padding."
-            refuse_value(f"{name}[{row}]", rows.values[flat], f"at point {point}", limits, remedy)
+            refuse_value(f"{name}[{row}]", rows.values[flat], f"at point {point}", value_range, remedy)
 
     def is_sound(self, rows: Stored) -> bool:
         n_values = rows.lengths - 1
@@ -102,8 +102,8 @@ class MixedSeries(Series):
     label = "series of any dimension"
     mixes_channels = True
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
-        super().require_usable(name, rows, limits, threads)
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+        super().require_usable(name, rows, value_range, threads)
         channels = rows.values[rows.offsets[:-1]]
         # A pair takes a byte for each pair of points, and time in the cube of the channels.
         if (large := ((rows.lengths - 1) / channels > 30_000) | (channels > 1000)).any():

@@ -10,7 +10,7 @@ from ..._base.values import is_sparse
 from ..._kernels.memory.value_checks import first_fault
 from ..numbers import as_numbers
 from ..ragged import Ragged
-from ..rows import Limits, as_queries, as_rows, refuse_value, require_width
+from ..rows import ValueRange, as_queries, as_rows, refuse_value, require_width
 from .bits import warn_unless_boolean
 from .kind import Kind, Request
 
@@ -64,18 +64,18 @@ class SparseNumbers(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return item.reshape(1, -1) if is_sparse(item) else [item]
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
         values = rows.values[1::2].copy()
-        flat = first_fault(values[:, None], 0, limits.largest, threads)
-        if flat < 0 and limits.not_negative and values.min(initial=0) < 0:
+        flat = first_fault(values[:, None], 0, value_range.largest, threads)
+        if flat < 0 and value_range.not_negative and values.min(initial=0) < 0:
             flat = int((values < 0).argmax())
-        if flat < 0 and limits.smallest and len(values):
+        if flat < 0 and value_range.smallest and len(values):
             starts = rows.offsets[:-1][rows.lengths > 0] // 2
-            if (tiny := np.maximum.reduceat(np.abs(values), starts) < limits.smallest).any():
+            if (tiny := np.maximum.reduceat(np.abs(values), starts) < value_range.smallest).any():
                 flat = int(starts[tiny.argmax()])
         if flat >= 0:
             place = f"in row {rows.place_of(2 * flat)[0]}, column {int(rows.values[2 * flat])}"
-            refuse_value(name, float(values[flat]), place, limits)
+            refuse_value(name, float(values[flat]), place, value_range)
 
     def is_sound(self, rows: Stored) -> bool:
         columns = rows.values[::2]
@@ -104,13 +104,13 @@ class SparseBits(SparseNumbers):
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
         rows, single = super().read(name, data)
-        super().require_usable(name, rows, Limits(), 1)
+        super().require_usable(name, rows, ValueRange(), 1)
         warn_unless_boolean(rows.values[1::2])
         rows.values[1::2] = 1
         return rows, single
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
-        super().require_usable(name, rows, Limits("", 1, 1, not_negative=True), threads)
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+        super().require_usable(name, rows, ValueRange("", 1, 1, not_negative=True), threads)
 
     def restore(self, rows: Stored) -> Any:
         return super().restore(rows).astype(bool)

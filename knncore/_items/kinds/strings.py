@@ -11,7 +11,7 @@ from ..._base.values import is_missing, unwrapped
 from ..columns import is_frame, library_column, shape_of
 from ..frames import as_list, one_column
 from ..ragged import Ragged
-from ..rows import Limits
+from ..rows import ValueRange
 from .kind import Kind
 
 
@@ -50,7 +50,7 @@ class Strings(Kind):
         lengths = np.fromiter(map(len, items), np.int64, len(items))
         return Ragged.of_lengths(codes.astype(np.uint32, copy=False), lengths), single
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
         pass
 
     def is_sound(self, rows: Stored) -> bool:
@@ -76,7 +76,7 @@ class EqualStrings(Strings):
         fixes_length = self.length is None and len(rows)
         return replace(self, length=int(rows.offsets[1])) if fixes_length else self, rows, single
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
         if self.length is not None and (unequal := rows.lengths != self.length).any():
             row = int(unequal.argmax())
             raise ValueError(

@@ -1,4 +1,4 @@
-"""Tables of numbers, dates and categories, with gaps."""
+"""Tables of numbers, dates and categories, with missing values."""
 
 import datetime
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from ..columns import Column, is_frame
 from ..frames import places_of
 from ..labels import numbered_values, plain_values
 from ..numbering import UNKNOWN, Numbering
-from ..rows import Limits, first_fault_beside_gaps, refuse_value
+from ..rows import ValueRange, first_fault_beside_missing, refuse_value
 from ..tables import Role, Table, as_table, microseconds_of, numbers_of, role_of
 from ..times import as_times
 from .kind import Kind, Request
@@ -23,7 +23,7 @@ _TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]", "time": 
 
 @dataclass(frozen=True)
 class Tables(Kind):
-    """Stored as float64, with NaN for a gap, times in microseconds, and categories numbered."""
+    """Stored as float64, with NaN for a missing value, times in microseconds, and categories numbered."""
 
     label = "tables"
     with_missing = True
@@ -73,11 +73,11 @@ class Tables(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return item if is_frame(item) else [item]
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
-        if (flat := first_fault_beside_gaps(rows, limits.largest)) >= 0:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+        if (flat := first_fault_beside_missing(rows, value_range.largest)) >= 0:
             row, place = divmod(flat, len(self.roles))
             label = Table(self.columns, []).label(name, place)
-            refuse_value(label, rows[row, place], f"in row {row}", limits, "A gap is NaN or None.")
+            refuse_value(label, rows[row, place], f"in row {row}", value_range, "A gap is NaN or None.")
 
     def suits(self, params: Mapping[str, Any]) -> bool:
         alike = len(self.codes) == len(self.roles) == len(self.columns or self.roles)

@@ -12,7 +12,7 @@ from ..._base.values import all_unwrapped
 from ..columns import is_frame, names_of, series_of
 from ..frames import columns_of, in_order
 from ..numbers import as_array, place_of, to_stored
-from ..rows import Limits, require_width
+from ..rows import ValueRange, require_width
 from .kind import Kind, Request
 
 
@@ -75,7 +75,7 @@ class Words(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return np.reshape(item, (1, -1)) if isinstance(item, np.ndarray | np.integer) else [item]
 
-    def require_usable(self, name: str, rows: Stored, limits: Limits, threads: int | None) -> None:
+    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
         if self.spare_bits:
             self._require_clear(name, rows[:, -1] & self.spare_bits)
 

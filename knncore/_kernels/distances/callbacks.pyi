@@ -2,10 +2,10 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._base.types import Floats
-from .kernel import Measure
+from .kernel import Kernel
 
-class OfSomeRows(Measure):
+class RowCallback(Kernel):
     def __init__(self, function: Callable[[list[float], Floats], Floats], cost: float) -> None: ...
 
-class OfObjects(Measure):
+class ObjectCallback(Kernel):
     def __init__(self, function: Callable[[Any, Any], Any], cost: float) -> None: ...

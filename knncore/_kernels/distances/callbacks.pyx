@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 
 from ..csrc cimport DefaultFloatState, MeasureKernels, Outlet, Params, Rows
 from ..isa cimport current_table
-from .kernel cimport Distance, Measure
+from .kernel cimport RawKernel, Kernel
 from .outlet cimport put
 from ..memory.rows cimport address, new_doubles, position
 from ..threads.team cimport fail, require_python
@@ -14,7 +14,7 @@ from ..threads.team cimport fail, require_python
 import numpy as np
 
 
-cdef class Hosted(Measure):
+cdef class Callback(Kernel):
     cdef object function
 
     def __init__(self, function, double cost):
@@ -23,21 +23,21 @@ cdef class Hosted(Measure):
         self.params.host = <void*>function
 
 
-cdef class OfSomeRows(Hosted):
+cdef class RowCallback(Callback):
     """`function(query, rows)` takes float64 arrays, on any thread."""
 
-    cdef Distance values(self) except *:
-        return Distance(current_table(), &ROW_KERNELS, NULL, self.params)
+    cdef RawKernel values(self) except *:
+        return RawKernel(current_table(), &ROW_KERNELS, NULL, self.params)
 
 
-cdef class OfObjects(Hosted):
+cdef class ObjectCallback(Callback):
     """`function(a, b)` is the user's, and need not be safe on other threads."""
 
     def __cinit__(self):
         self.serial = True
 
-    cdef Distance values(self) except *:
-        return Distance(current_table(), NULL, meet_objects, self.params)
+    cdef RawKernel values(self) except *:
+        return RawKernel(current_table(), NULL, compare_objects, self.params)
 
 
 cdef object as_array(const Rows* rows):
@@ -97,7 +97,7 @@ cdef double distance_by(function, a, b) except? -1:
     return distance
 
 
-cdef int64_t meet_objects(
+cdef int64_t compare_objects(
     const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet
 ) noexcept nogil:
     require_python()

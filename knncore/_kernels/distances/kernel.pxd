@@ -1,18 +1,18 @@
 from libc.stdint cimport int64_t
 
-from ..csrc cimport KernelTable, MeasureKernels, Meet, Params, Rows
+from ..csrc cimport KernelTable, MeasureKernels, Compare, Params, Rows
 
 
-# A measure has `meet`, or the kernels for dense rows, or both.
-cdef struct Distance:
+# A measure has `compare`, or the kernels for dense rows, or both.
+cdef struct RawKernel:
     const KernelTable* table
-    const MeasureKernels* kernels
-    Meet meet
+    const MeasureKernels* dense
+    Compare compare
     Params params
 
 
-cdef class Measure:
-    cdef str kernel
+cdef class Kernel:
+    cdef str name
     cdef readonly str layout
     cdef readonly double sign
     cdef readonly double cost
@@ -21,17 +21,17 @@ cdef class Measure:
     cdef Params params
     cdef object weights
     cdef object spans
-    cdef Distance found
+    cdef RawKernel found
 
-    cdef Distance values(self) except *
-    cdef Distance keys(self) except *
+    cdef RawKernel values(self) except *
+    cdef RawKernel keys(self) except *
 
 
-cdef inline double weight_of(Measure measure, const Rows* queries) noexcept:
+cdef inline double weight_of(Kernel kernel, const Rows* queries) noexcept:
     """How many Euclidean terms each value of a row is worth."""
-    return measure.cost * (queries.width if measure.quadratic else 1)
+    return kernel.cost * (queries.width if kernel.quadratic else 1)
 
 
-cdef inline int64_t widened_width(const Distance* distance, const Rows* rows) noexcept nogil:
+cdef inline int64_t widened_width(const RawKernel* kernel, const Rows* rows) noexcept nogil:
     """0 if the measure takes its queries as they are stored."""
-    return rows.width if distance.kernels else 0
+    return rows.width if kernel.dense else 0

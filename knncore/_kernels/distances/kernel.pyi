@@ -1,6 +1,6 @@
 from ..._base.types import Floats
 
-class Measure:
+class Kernel:
     @property
     def layout(self) -> str: ...
     @property
@@ -9,7 +9,7 @@ class Measure:
     def cost(self) -> float: ...
     def __init__(
         self,
-        kernel: str,
+        name: str,
         *constants: float,
         layout: str = "rows",
         larger_is_nearer: bool = False,
@@ -18,4 +18,4 @@ class Measure:
         cost: float = 1,
         quadratic: bool = False,
     ) -> None: ...
-    def for_sparse_rows(self) -> Measure | None: ...
+    def for_sparse_rows(self) -> Kernel | None: ...

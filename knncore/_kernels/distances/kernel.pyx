@@ -6,7 +6,7 @@ from ..memory.rows cimport address
 import numpy as np
 
 
-cdef class Measure:
+cdef class Kernel:
     """A kernel, by its name and the layout of the items that it reads.
 
     `cost` is how many Euclidean terms each value of a row is worth; if `quadratic`, that times the
@@ -14,10 +14,10 @@ cdef class Measure:
     """
 
     def __init__(
-        self, str kernel, *constants, str layout="rows", bint larger_is_nearer=False, weights=None,
+        self, str name, *constants, str layout="rows", bint larger_is_nearer=False, weights=None,
         spans=None, double cost=1, bint quadratic=False,
     ):
-        self.kernel = kernel
+        self.name = name
         self.layout = layout
         self.sign = -1 if larger_is_nearer else 1
         self.cost = cost
@@ -31,31 +31,31 @@ cdef class Measure:
 
     def for_sparse_rows(self):
         """The same measure on sparse rows, or None if it cannot skip their zeros."""
-        cdef Measure sparse = Measure(self.kernel, layout="sparse", cost=20 * self.cost)
+        cdef Kernel sparse = Kernel(self.name, layout="sparse", cost=20 * self.cost)
         sparse.sign, sparse.params, sparse.weights = self.sign, self.params, self.weights
-        return sparse if sparse.values().meet != NULL else None
+        return sparse if sparse.values().compare != NULL else None
 
-    cdef Distance values(self) except *:
+    cdef RawKernel values(self) except *:
         """Kernels that give the measure's own values."""
         cdef const KernelTable* table = current_table()
         if self.found.table == table:
             return self.found
-        cdef Distance distance = Distance(table, NULL, NULL, self.params)
+        cdef RawKernel kernel = RawKernel(table, NULL, NULL, self.params)
         cdef int i
         for i in range(table.measures.count if self.layout == "rows" else 0):
-            if table.measures.kernels[i].name.decode() == self.kernel:
-                distance.kernels = &table.measures.kernels[i]
+            if table.measures.kernels[i].name.decode() == self.name:
+                kernel.dense = &table.measures.kernels[i]
         for i in range(table.items.count):
-            if table.items.kernels[i].name.decode() == self.kernel:
+            if table.items.kernels[i].name.decode() == self.name:
                 if table.items.kernels[i].layout.decode() == self.layout:
-                    distance.meet = table.items.kernels[i].meet
-        if distance.kernels == NULL and distance.meet == NULL and self.layout != "sparse":
-            raise KeyError(self.kernel)
-        self.found = distance
-        return distance
+                    kernel.compare = table.items.kernels[i].compare
+        if kernel.dense == NULL and kernel.compare == NULL and self.layout != "sparse":
+            raise KeyError(self.name)
+        self.found = kernel
+        return kernel
 
-    cdef Distance keys(self) except *:
+    cdef RawKernel keys(self) except *:
         """Kernels that give keys: the values times `sign`, so that smaller is nearer."""
-        cdef Distance distance = self.values()
-        distance.params.sign = self.sign
-        return distance
+        cdef RawKernel kernel = self.values()
+        kernel.params.sign = self.sign
+        return kernel

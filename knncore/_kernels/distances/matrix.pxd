@@ -1,7 +1,7 @@
 from ..csrc cimport Rows
-from .kernel cimport Distance
+from .kernel cimport RawKernel
 
 
 cdef bint fill_alone(
-    Distance distance, Rows queries, Rows rows, bint all_pairs, double* out
+    RawKernel kernel, Rows queries, Rows rows, bint all_pairs, double* out
 ) noexcept nogil

@@ -1,8 +1,8 @@
 from ..._base.types import Floats, Ids, Report, Stored
-from .kernel import Measure
+from .kernel import Kernel
 
 def fill_pairwise(
-    measure: Measure,
+    kernel: Kernel,
     queries: Stored,
     rows: Stored,
     out: Floats,
@@ -10,7 +10,7 @@ def fill_pairwise(
     report: Report,
 ) -> None: ...
 def fill_paired(
-    measure: Measure,
+    kernel: Kernel,
     queries: Stored,
     rows: Stored,
     out: Floats,

@@ -4,10 +4,10 @@ from libc.stdint cimport int64_t
 
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Outlet, Worker
-from .kernel cimport Measure, weight_of, widened_width
+from .kernel cimport Kernel, weight_of, widened_width
 from ..memory.rows cimport address, doubles, part, rows_of
 from .scan cimport (
-    Matrix, Scanner, measure_rows, meet, new_scanner, queries_at_once, scan, store_distances,
+    Matrix, Scanner, measure_rows, compare, new_scanner, queries_at_once, scan, store_distances,
 )
 from ..memory.sizes cimport pieces, round_up
 from ..threads.team cimport run, run_alone, stopped, team_size
@@ -21,7 +21,7 @@ cdef struct Workspace:
 
 
 cdef struct Job:
-    Distance distance
+    RawKernel kernel
     Rows queries
     Rows rows
     double* out
@@ -31,9 +31,9 @@ cdef struct Job:
 
 
 cdef Rows widened(const Job* job, Rows queries, double* room) noexcept nogil:
-    if widened_width(&job.distance, &queries) == 0:
+    if widened_width(&job.kernel, &queries) == 0:
         return queries
-    job.distance.table.widen(&queries, room, queries.width)
+    job.kernel.table.widen(&queries, room, queries.width)
     return doubles(room, queries.count, queries.width)
 
 
@@ -52,7 +52,7 @@ cdef void pairwise_task(void* context, int64_t task, Worker* worker) noexcept no
     cdef Rows rows = part(&job.rows, task // batches * job.rows_per_task, job.rows_per_task)
     cdef Matrix out = Matrix(job.out + queries.first * job.rows.count, job.rows.count)
     queries = widened(job, queries, space.queries)
-    rows = meet(&job.distance, &queries, &rows, into(out.values + rows.first, out.stride), worker)
+    rows = compare(&job.kernel, &queries, &rows, into(out.values + rows.first, out.stride), worker)
     scan(&space.scanner, &queries, &rows, store_distances, &out, worker)
 
 
@@ -63,18 +63,18 @@ cdef void paired_task(void* context, int64_t task, Worker* worker) noexcept nogi
     cdef int64_t i
     for i in range(task * job.rows_per_task, min((task + 1) * job.rows_per_task, job.rows.count)):
         query, row = widened(job, part(&job.queries, i, 1), space.queries), part(&job.rows, i, 1)
-        if job.distance.kernels:
+        if job.kernel.dense:
             measure_rows(&space.scanner, space.queries, &row, job.out + i)
         elif not stopped(worker):
-            meet(&job.distance, &query, &row, into(job.out + i, 1), worker)
+            compare(&job.kernel, &query, &row, into(job.out + i, 1), worker)
 
 
 cdef bint open_workspaces(Job* job, int team, Arena* arena) noexcept nogil:
-    cdef int64_t i, width = widened_width(&job.distance, &job.queries)
+    cdef int64_t i, width = widened_width(&job.kernel, &job.queries)
     job.workspaces = <Workspace*>take(arena, team * sizeof(Workspace))
     for i in range(0 if arena.failed else team):
         job.workspaces[i] = Workspace(
-            new_scanner(job.distance, job.rows.width, job.queries_per_task, arena),
+            new_scanner(job.kernel, job.rows.width, job.queries_per_task, arena),
             take_doubles(arena, job.queries_per_task * width),
         )
     return not arena.failed
@@ -91,13 +91,13 @@ cdef int run_job(Job* job, bint all_pairs, int64_t n_tasks, int team, report) ex
 
 
 cdef bint fill_alone(
-    Distance distance, Rows queries, Rows rows, bint all_pairs, double* out
+    RawKernel kernel, Rows queries, Rows rows, bint all_pairs, double* out
 ) noexcept nogil:
     """On the caller's thread. False if memory ran out."""
     if queries.count == 0 or rows.count == 0:
         return True
     cdef int64_t batch = min(queries.count, queries_at_once(queries.width)) if all_pairs else 1
-    cdef Job job = Job(distance, queries, rows, out, batch, rows.count, NULL)
+    cdef Job job = Job(kernel, queries, rows, out, batch, rows.count, NULL)
     cdef Arena arena = new_arena()
     cdef bint done = open_workspaces(&job, 1, &arena)
     if done and all_pairs:
@@ -108,24 +108,24 @@ cdef bint fill_alone(
     return done
 
 
-def fill_pairwise(Measure measure, queries, rows, out, threads, report):
+def fill_pairwise(Kernel kernel, queries, rows, out, threads, report):
     """Fill the C-contiguous float64 matrix `out`."""
     cdef Job job = Job(
-        measure.values(), rows_of(queries), rows_of(rows), <double*>address(out), 0, 0, NULL
+        kernel.values(), rows_of(queries), rows_of(rows), <double*>address(out), 0, 0, NULL
     )
     if job.queries.count == 0 or job.rows.count == 0:
         return
-    cdef double pair_work = (job.rows.width + 8) * weight_of(measure, &job.queries)
+    cdef double pair_work = (job.rows.width + 8) * weight_of(kernel, &job.queries)
     cdef double work = pair_work * job.queries.count * job.rows.count
-    threads = 1 if measure.serial else threads
+    threads = 1 if kernel.serial else threads
     cdef int team = team_size(threads, work, job.queries.count * job.rows.count)
     cdef int64_t batches = pieces(job.queries.count, queries_at_once(job.queries.width))
     job.queries_per_task = pieces(job.queries.count, batches)
     cdef double task_work = min(WORK_PER_TASK, work if team == 1 else work / (4 * team))
     job.rows_per_task = round_up(<int64_t>(task_work / pair_work / job.queries_per_task) + 1, 32)
-    if measure.serial:
+    if kernel.serial:
         job.queries_per_task, job.rows_per_task = min(job.queries_per_task, 8), job.rows.count
-    elif job.distance.meet:
+    elif job.kernel.compare:
         # Such a loop has more to set up, and fills wide panels.
         job.rows_per_task = round_up(job.rows_per_task, 512)
         batches = pieces(2 * team if team > 1 else 1, pieces(job.rows.count, job.rows_per_task))
@@ -134,14 +134,14 @@ def fill_pairwise(Measure measure, queries, rows, out, threads, report):
     run_job(&job, True, batches * pieces(job.rows.count, job.rows_per_task), team, report)
 
 
-def fill_paired(Measure measure, queries, rows, out, threads, report, picks=None):
+def fill_paired(Kernel kernel, queries, rows, out, threads, report, picks=None):
     """Fill the contiguous float64 vector `out`. `picks` chooses positions on both sides."""
     cdef Job job = Job(
-        measure.values(), rows_of(queries, picks), rows_of(rows, picks), <double*>address(out),
+        kernel.values(), rows_of(queries, picks), rows_of(rows, picks), <double*>address(out),
         1, 0, NULL,
     )
-    cdef double pair_work = 4 * job.rows.width * weight_of(measure, &job.queries) + 200
+    cdef double pair_work = 4 * job.rows.width * weight_of(kernel, &job.queries) + 200
     job.rows_per_task = <int64_t>(WORK_PER_TASK / 32 / pair_work) + 1
     cdef int64_t n_tasks = pieces(job.rows.count, job.rows_per_task)
-    cdef int team = team_size(1 if measure.serial else threads, pair_work * job.rows.count, n_tasks)
+    cdef int team = team_size(1 if kernel.serial else threads, pair_work * job.rows.count, n_tasks)
     run_job(&job, False, n_tasks, team, report)

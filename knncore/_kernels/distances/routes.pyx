@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Outlet, Params, Rows, Worker, prefetch
 from ..isa cimport current_table
-from .kernel cimport Distance, Measure
+from .kernel cimport RawKernel, Kernel
 from ..selection.ordering cimport Entry
 from .outlet cimport limit_of, put
 from ..memory.rows cimport address, row_start, value_at
@@ -58,7 +58,7 @@ cdef void sort_edges(void* context, int64_t task, Worker* worker) noexcept nogil
             return
 
 
-cdef class Routes(Measure):
+cdef class Routes(Kernel):
     """`edges` and `weights` are C-contiguous int64 and float64."""
 
     cdef Graph graph
@@ -80,8 +80,8 @@ cdef class Routes(Measure):
         self.params.host = &self.graph
         self.serial = True
 
-    cdef Distance values(self) except *:
-        return Distance(current_table(), NULL, meet_nodes, self.params)
+    cdef RawKernel values(self) except *:
+        return RawKernel(current_table(), NULL, compare_nodes, self.params)
 
 
 cdef inline void push(Entry* heap, int64_t place, Entry entry) noexcept nogil:
@@ -137,7 +137,7 @@ cdef inline int64_t node_at(const Rows* rows, int64_t i) noexcept nogil:
     return <int64_t>value_at(rows, row_start(rows, i), 0)
 
 
-cdef int64_t meet_nodes(
+cdef int64_t compare_nodes(
     const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet
 ) noexcept nogil:
     cdef const Graph* graph = <const Graph*>params.host

@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 from ..memory.arena cimport Arena
 from ..csrc cimport Outlet, Packed, Rows, Worker
-from .kernel cimport Distance
+from .kernel cimport RawKernel
 
 cdef enum:
     MOST_BLOCK_ROWS = 512
@@ -20,7 +20,7 @@ cdef struct Matrix:
 
 
 cdef struct Scanner:
-    Distance distance
+    RawKernel kernel
     int64_t block_rows
     Packed queries  # Its `values` are NULL if this scanner never packs.
     Packed rows
@@ -31,7 +31,7 @@ cdef struct Scanner:
 
 cdef int64_t queries_at_once(int64_t width) noexcept nogil
 cdef Scanner new_scanner(
-    Distance distance, int64_t width, int64_t most_queries, Arena* arena
+    RawKernel kernel, int64_t width, int64_t most_queries, Arena* arena
 ) noexcept nogil
 cdef void store_distances(
     void* matrix, int64_t query, const Rows* block, const double* distances
@@ -39,8 +39,8 @@ cdef void store_distances(
 cdef void measure_rows(
     Scanner* scanner, const double* query, const Rows* rows, double* out
 ) noexcept nogil
-cdef Rows meet(
-    const Distance* distance, const Rows* queries, const Rows* rows, Outlet outlet, Worker* worker
+cdef Rows compare(
+    const RawKernel* kernel, const Rows* queries, const Rows* rows, Outlet outlet, Worker* worker
 ) noexcept nogil
 cdef void scan(
     Scanner* scanner, const Rows* queries, const Rows* rows, Sink sink, void* context,

@@ -26,23 +26,23 @@ cdef Packed new_packed(int64_t count, int64_t width, Arena* arena) noexcept nogi
 
 
 cdef Scanner new_scanner(
-    Distance distance, int64_t width, int64_t most_queries, Arena* arena
+    RawKernel kernel, int64_t width, int64_t most_queries, Arena* arena
 ) noexcept nogil:
     cdef Scanner scanner
-    cdef int query_panel = distance.table.query_panel, tile_queries = 1
-    scanner.distance = distance
+    cdef int query_panel = kernel.table.query_panel, tile_queries = 1
+    scanner.kernel = kernel
     scanner.block_rows = clamp(VALUES_PER_BLOCK // width, 1, MOST_BLOCK_ROWS)
     scanner.queries.values = scanner.prepared_queries = NULL
-    if distance.kernels == NULL:
+    if kernel.dense == NULL:
         return scanner
-    if width <= WIDEST_WORTH_PACKING and distance.kernels.tile != NULL:
-        scanner.block_rows = round_up(scanner.block_rows, distance.table.row_panel)
+    if width <= WIDEST_WORTH_PACKING and kernel.dense.tile != NULL:
+        scanner.block_rows = round_up(scanner.block_rows, kernel.table.row_panel)
         if most_queries >= FEWEST_WORTH_PACKING:
             scanner.queries = new_packed(round_up(most_queries, query_panel), width, arena)
             scanner.rows = new_packed(scanner.block_rows, width, arena)
             tile_queries = query_panel
     scanner.tile = take_doubles(arena, tile_queries * scanner.block_rows)
-    if distance.kernels.prepare:
+    if kernel.dense.prepare:
         scanner.prepared_queries = take_doubles(arena, most_queries * width)
         scanner.prepared_rows = take_doubles(arena, scanner.block_rows * width)
     return scanner
@@ -53,10 +53,10 @@ cdef Rows prepared(const Scanner* scanner, const Rows* rows, double* room) noexc
     if scanner.prepared_queries == NULL:
         return rows[0]
     cdef int64_t i
-    scanner.distance.table.widen(rows, room, rows.width)
+    scanner.kernel.table.widen(rows, room, rows.width)
     for i in range(rows.count):
-        scanner.distance.kernels.prepare(
-            &scanner.distance.params, room + i * rows.width, rows.width
+        scanner.kernel.dense.prepare(
+            &scanner.kernel.params, room + i * rows.width, rows.width
         )
     return doubles(room, rows.count, rows.width)
 
@@ -65,18 +65,18 @@ cdef void measure_rows(
     Scanner* scanner, const double* query, const Rows* rows, double* out
 ) noexcept nogil:
     """The one distance from a float64 query, outside a scan."""
-    cdef const Distance* distance = &scanner.distance
+    cdef const RawKernel* kernel = &scanner.kernel
     if scanner.prepared_queries == NULL:
-        distance.kernels.line(&distance.params, query, rows, out)
+        kernel.dense.line(&kernel.params, query, rows, out)
         return
     memcpy(scanner.prepared_queries, query, rows.width * sizeof(double))
-    distance.kernels.prepare(&distance.params, scanner.prepared_queries, rows.width)
+    kernel.dense.prepare(&kernel.params, scanner.prepared_queries, rows.width)
     cdef Rows block
     cdef int64_t first = 0
     while first < rows.count:
         block = part(rows, first, scanner.block_rows)
         block = prepared(scanner, &block, scanner.prepared_rows)
-        distance.kernels.line(&distance.params, scanner.prepared_queries, &block, out + first)
+        kernel.dense.line(&kernel.params, scanner.prepared_queries, &block, out + first)
         first += block.count
 
 
@@ -84,15 +84,15 @@ cdef cbool worker_stopped(void* worker) noexcept nogil:
     return stopped(<Worker*>worker)
 
 
-cdef Rows meet(
-    const Distance* distance, const Rows* queries, const Rows* rows, Outlet outlet, Worker* worker
+cdef Rows compare(
+    const RawKernel* kernel, const Rows* queries, const Rows* rows, Outlet outlet, Worker* worker
 ) noexcept nogil:
     """Runs the measure's own loop, if it has one. Returns the rows that are left for `scan`."""
     cdef int64_t done = 0
-    if distance.meet and rows.count > 0:
+    if kernel.compare and rows.count > 0:
         outlet.stopped = worker_stopped
         outlet.worker = worker
-        done = distance.meet(&distance.params, queries, rows, &outlet)
+        done = kernel.compare(&kernel.params, queries, rows, &outlet)
     if done < 0:
         done = rows.count
         fail_for_memory()
@@ -110,10 +110,10 @@ cdef inline void measure_line(
     Scanner* scanner, const Rows* queries, int64_t query, const Rows* rows, double* out
 ) noexcept nogil:
     cdef const double* values = <const double*>row_start(queries, query)
-    scanner.distance.kernels.line(&scanner.distance.params, values, rows, out)
+    scanner.kernel.dense.line(&scanner.kernel.params, values, rows, out)
 
 
-cdef void fill_gaps(
+cdef void fill_unfinished(
     Scanner* scanner, const Rows* queries, int64_t query, const Rows* block, double* distances
 ) noexcept nogil:
     """Supply the runs of NaN that a tile left."""
@@ -136,23 +136,23 @@ cdef void scan_panel(
     cdef Packed panel = scanner.queries
     panel.values += first * panel.width
     panel.squares += first
-    panel.count = min(scanner.distance.table.query_panel, queries.count - first)
+    panel.count = min(scanner.kernel.table.query_panel, queries.count - first)
     cdef double* tile = scanner.tile
     cdef int64_t i, stride = scanner.block_rows
     # Whole panels go straight into a matrix, so that its memory is fetched while they are computed.
     cdef bint direct = (
-        sink == store_distances and panel.count == scanner.distance.table.query_panel
-        and block.count % scanner.distance.table.row_panel == 0
+        sink == store_distances and panel.count == scanner.kernel.table.query_panel
+        and block.count % scanner.kernel.table.row_panel == 0
     )
     if direct:
         stride = (<Matrix*>context).stride
         tile = (<Matrix*>context).values + first * stride + block.first
-    cdef bint gaps = scanner.distance.kernels.tile(
-        &scanner.distance.params, &panel, &scanner.rows, tile, stride
+    cdef bint unfinished = scanner.kernel.dense.tile(
+        &scanner.kernel.params, &panel, &scanner.rows, tile, stride
     )
     for i in range(panel.count):
-        if gaps:
-            fill_gaps(scanner, queries, first + i, ready, tile + i * stride)
+        if unfinished:
+            fill_unfinished(scanner, queries, first + i, ready, tile + i * stride)
         if not direct:
             sink(context, first + i, block, tile + i * stride)
 
@@ -165,17 +165,17 @@ cdef void scan(
     if rows.count <= 0:
         return
     cdef bint packs = scanner.queries.values != NULL and queries.count >= FEWEST_WORTH_PACKING
-    cdef int64_t stride = scanner.distance.table.query_panel if packs else 1
+    cdef int64_t stride = scanner.kernel.table.query_panel if packs else 1
     cdef int64_t query, first = 0, unchecked = 0
     cdef Rows block, ready, asking = prepared(scanner, queries, scanner.prepared_queries)
     queries = &asking
     if packs:
-        scanner.distance.kernels.pack(queries, stride, &scanner.queries)
+        scanner.kernel.dense.pack(queries, stride, &scanner.queries)
     while first < rows.count:
         block = part(rows, first, scanner.block_rows)
         ready = prepared(scanner, &block, scanner.prepared_rows)
         if packs:
-            scanner.distance.kernels.pack(&ready, scanner.distance.table.row_panel, &scanner.rows)
+            scanner.kernel.dense.pack(&ready, scanner.kernel.table.row_panel, &scanner.rows)
         query = 0
         while query < queries.count:
             if packs:

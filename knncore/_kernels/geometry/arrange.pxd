@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 from ..memory.arena cimport Arena
 from ..csrc cimport Rows
-from .points cimport Map
+from .points cimport RawPointMap
 
 # Gives each of `count` points the number of its cell and, if `radii` is not NULL, its distance from
 # the cell's centre.
@@ -13,7 +13,7 @@ ctypedef void (*Locate)(
 
 # A division of space into numbered cells, in which near cells have similar numbers.
 cdef struct Division:
-    const Map* map
+    const RawPointMap* map
     const void* cells
     Locate locate
     int64_t n_cells

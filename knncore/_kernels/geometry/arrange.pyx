@@ -8,13 +8,13 @@ from ..selection.ordering cimport Entry, sort_entries
 from ..memory.rows cimport address, part, rows_of
 from ..memory.sizes cimport pieces
 from ..threads.team cimport run, run_alone, stopped, team_size
-from .points cimport Placer, new_placer, piece_rows, place_roughly, placing_work
+from .points cimport Mapper, new_mapper, piece_rows, map_leading, mapping_work
 
 import numpy as np
 
 
 cdef struct Workspace:
-    Placer placer
+    Mapper mapper
     double* points
 
 
@@ -35,7 +35,7 @@ cdef void locate_task(void* context, int64_t task, Worker* worker) noexcept nogi
     cdef Workspace* space = &job.workspaces[worker.index]
     cdef int64_t first = task * piece_rows(job.division.map)
     cdef Rows piece = part(&job.rows, first, piece_rows(job.division.map))
-    place_roughly(&space.placer, &piece, job.as_queries, space.points)
+    map_leading(&point_map.mapper, &piece, job.as_queries, space.points)
     job.division.locate(
         job.division.cells, space.points, piece.count, job.cells + first,
         job.radii + first if job.radii else <double*>NULL,
@@ -71,7 +71,7 @@ cdef void open_workspaces(Arranging* job, int team, Arena* arena) noexcept nogil
     job.workspaces = <Workspace*>take(arena, team * sizeof(Workspace))
     for i in range(0 if arena.failed else team):
         job.workspaces[i] = Workspace(
-            new_placer(job.division.map, piece, arena),
+            new_mapper(job.division.map, piece, arena),
             take_doubles(arena, piece * job.division.map.shape.padded),
         )
 
@@ -112,7 +112,7 @@ cdef tuple arrange(Division division, matrix, picks, bint as_queries, threads, r
     job.entries = <Entry*>address(order)
     job.order = <int64_t*>address(order)
     job.ends = <int64_t*>address(ends)
-    cdef int team = team_size(threads, count * placing_work(division.map), pieces(count, piece))
+    cdef int team = team_size(threads, count * mapping_work(division.map), pieces(count, piece))
     cdef Arena arena = new_arena()
     try:
         open_workspaces(&job, team, &arena)

@@ -2,10 +2,10 @@ from libc.stdint cimport int64_t
 
 from ..memory.arena cimport Arena
 from ..csrc cimport CodeKernels, CodeShape, KernelTable, Norm, Rows
-from ..distances.kernel cimport Distance
+from ..distances.kernel cimport RawKernel
 
 cdef enum:
-    PIECE = 96  # The most rows that `place` takes at once.
+    PIECE = 96  # The most rows that `map_rows` takes at once.
 
 
 cdef enum Lift:
@@ -19,7 +19,7 @@ cdef enum Lift:
     FOLDED  # Periodic axes, folded in half so that plain gaps are no wider than those.
 
 
-cdef struct Map:
+cdef struct RawPointMap:
     const KernelTable* table
     const CodeKernels* kernels
     CodeShape shape  # Of the points.
@@ -33,7 +33,7 @@ cdef struct Map:
     double gamma  # The relative rounding error of any one sum; see reach.pxd.
     double to_radians  # For GLOBE.
     const double* periods  # For WRAPPED and FOLDED.
-    Distance preparing  # Its `kernels` are NULL unless the measure prepares its rows.
+    RawKernel preparing  # Its `kernels` are NULL unless the measure prepares its rows.
     const double* scales  # For SCALED and MIXED: how far a point moves with each column.
     Rows factors  # For MIXED: a row for each coordinate.
     int64_t width
@@ -43,13 +43,13 @@ cdef struct Map:
     const double* origin  # Subtracted from lifted rows.
     int64_t n_axes  # 0 if lifted rows are the points.
     const double* axes  # In groups, as a Projection takes them.
-    Distance dot
+    RawKernel dot
     double drift_rate
 
 
-# One thread's scratch for `place`, which leaves its results here.
-cdef struct Placer:
-    const Map* map
+# One thread's scratch for `map_rows`, which leaves its results here.
+cdef struct Mapper:
+    const RawPointMap* map
     double* lifted
     double* unmixed  # One row.
     double* lengths  # Of the rows, for HEMISPHERE.
@@ -57,8 +57,8 @@ cdef struct Placer:
     bint distorted  # Whether some row's point is not faithful to it.
 
 
-cdef class Space:
-    cdef Map map
+cdef class PointMap:
+    cdef RawPointMap map
     cdef object origin
     cdef object axes
     cdef object periods
@@ -67,15 +67,15 @@ cdef class Space:
     cdef object prepared_by
 
 
-cdef int64_t piece_rows(const Map* map) noexcept nogil
-cdef double placing_work(const Map* map) noexcept nogil
-cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept nogil
-cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* points) noexcept nogil
-cdef void place_roughly(
-    Placer* placer, const Rows* rows, bint as_queries, double* points
+cdef int64_t piece_rows(const RawPointMap* map) noexcept nogil
+cdef double mapping_work(const RawPointMap* map) noexcept nogil
+cdef Mapper new_mapper(const RawPointMap* map, int64_t most_rows, Arena* arena) noexcept nogil
+cdef void map_rows(Mapper* mapper, const Rows* rows, bint as_queries, double* points) noexcept nogil
+cdef void map_leading(
+    Mapper* mapper, const Rows* rows, bint as_queries, double* points
 ) noexcept nogil
 
 
-cdef inline bint are_points(const Map* map) noexcept nogil:
-    """Whether `place` changes no row, but to clamp it."""
-    return map.lift == AS_GIVEN and map.preparing.kernels == NULL and map.n_axes == 0
+cdef inline bint are_points(const RawPointMap* map) noexcept nogil:
+    """Whether `map_rows` changes no row, but to clamp it."""
+    return map.lift == AS_GIVEN and map.preparing.dense == NULL and map.n_axes == 0

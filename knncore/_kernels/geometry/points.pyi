@@ -1,7 +1,7 @@
 from ..._base.types import Floats, Ids, Stored
 from ..._measures.families.common import Geometry
 
-class Space:
+class PointMap:
     def __init__(
         self,
         geometry: Geometry,

@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 from ..memory.arena cimport new_arena, release, take_doubles
 from ..csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Projection, Worker
 from ..isa cimport current_table
-from ..distances.kernel cimport Measure
+from ..distances.kernel cimport Kernel
 from ..memory.rows cimport address, new_doubles, part, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up
 from ..threads.team cimport run, stopped
@@ -24,7 +24,7 @@ from ..memory.copy import aligned_empty
 from ..distances.matrix import fill_pairwise
 
 cdef int64_t LEADING_AXES = 16
-cdef Measure DOT = Measure("inner_product")
+cdef Kernel DOT = Kernel("inner_product")
 LIFTS = {
     "as given": AS_GIVEN,
     "unit sphere": UNIT_SPHERE,
@@ -38,11 +38,11 @@ LIFTS = {
 NORMS = {1: MANHATTAN, 2: EUCLIDEAN, INFINITY: CHEBYSHEV}
 
 
-cdef class Space:
+cdef class PointMap:
     """`origin` and `axes` are as wide as the result of `points` is without them."""
 
     def __init__(self, geometry, int64_t width, double longest=1, origin=None, axes=None):
-        cdef Map* map = &self.map
+        cdef RawPointMap* map = &self.map
         map.table = current_table()
         map.lift = LIFTS[geometry.lift]
         map.norm = NORMS[geometry.norm]
@@ -54,7 +54,7 @@ cdef class Space:
         map.dot = DOT.values()
         if geometry.prepared_by is not None:
             self.prepared_by = geometry.prepared_by
-            map.preparing = (<Measure?>self.prepared_by).values()
+            map.preparing = (<Kernel?>self.prepared_by).values()
         self.scales = geometry.factors
         if map.lift == MIXED:
             self.factors = geometry.factors
@@ -93,7 +93,7 @@ cdef class Space:
         job.points = <double*>address(points)
         cdef Arena arena = new_arena()
         try:
-            job.placer = new_placer(&self.map, job.rows.count, &arena)
+            job.mapper = new_mapper(&self.map, job.rows.count, &arena)
             if arena.failed:
                 raise MemoryError()
             run(place_all, &job, 1, 1, None)
@@ -110,7 +110,7 @@ cdef object in_groups(axes, int64_t width):
 
 
 cdef struct Placing:
-    Placer placer
+    Mapper mapper
     Rows rows
     bint as_queries
     double* points
@@ -118,39 +118,39 @@ cdef struct Placing:
 
 cdef void place_all(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Placing* job = <Placing*>context
-    cdef const Map* map = job.placer.map
+    cdef const RawPointMap* map = job.mapper.map
     cdef Rows piece
     cdef int64_t first = 0
     while first < job.rows.count and not stopped(worker):
         piece = part(&job.rows, first, piece_rows(map))
-        place(&job.placer, &piece, job.as_queries, job.points + first * map.shape.padded)
+        map_rows(&job.mapper, &piece, job.as_queries, job.points + first * map.shape.padded)
         first += piece.count
 
 
-cdef int64_t piece_rows(const Map* map) noexcept nogil:
-    """How many rows to give `place` at once."""
+cdef int64_t piece_rows(const RawPointMap* map) noexcept nogil:
+    """How many rows to give `map_rows` at once."""
     return clamp((1 << (17 if map.n_axes else 12)) // map.lifted_padded, 8, PIECE)
 
 
-cdef double placing_work(const Map* map) noexcept nogil:
+cdef double mapping_work(const RawPointMap* map) noexcept nogil:
     """For one row, in terms of the one distance."""
     return (8.0 + map.n_axes + map.factors.count) * map.lifted_padded + 200
 
 
-cdef Placer new_placer(const Map* map, int64_t most_rows, Arena* arena) noexcept nogil:
-    cdef Placer placer
+cdef Mapper new_mapper(const RawPointMap* map, int64_t most_rows, Arena* arena) noexcept nogil:
+    cdef Mapper mapper
     most_rows = min(most_rows, piece_rows(map))
-    placer.map = map
-    placer.lengths = take_doubles(arena, 2 * most_rows)
-    placer.drifts = placer.lengths + most_rows
+    mapper.map = map
+    mapper.lengths = take_doubles(arena, 2 * most_rows)
+    mapper.drifts = mapper.lengths + most_rows
     if map.lift == MIXED:
-        placer.unmixed = take_doubles(arena, map.width)
+        mapper.unmixed = take_doubles(arena, map.width)
     if map.n_axes:
-        placer.lifted = take_doubles(arena, most_rows * map.lifted_padded)
-    return placer
+        mapper.lifted = take_doubles(arena, most_rows * map.lifted_padded)
+    return mapper
 
 
-cdef double inverse_length(const Map* map, double* row) noexcept nogil:
+cdef double inverse_length(const RawPointMap* map, double* row) noexcept nogil:
     """0 for a zero row. Scales the row by a power of two if its squares would not fit."""
     cdef double peak = 0, scale, squares = map.table.sum_squares(row, map.lifted_padded)
     cdef int64_t j
@@ -168,7 +168,7 @@ cdef double inverse_length(const Map* map, double* row) noexcept nogil:
     return 1 / sqrt(squares)
 
 
-cdef double wrap(const Map* map, double* row) noexcept nogil:
+cdef double wrap(const RawPointMap* map, double* row) noexcept nogil:
     """Brings periodic coordinates into [0, period], and returns the drift."""
     cdef double period, size = 0
     cdef int64_t j
@@ -184,7 +184,7 @@ cdef double wrap(const Map* map, double* row) noexcept nogil:
     return drift_of_angles(size)
 
 
-cdef double put_on_globe(const Map* map, double* row) noexcept nogil:
+cdef double put_on_globe(const RawPointMap* map, double* row) noexcept nogil:
     """Turns latitude and longitude into a unit vector, and returns the drift."""
     cdef double latitude = row[0] * map.to_radians, longitude = row[1] * map.to_radians
     row[0] = cos(latitude) * cos(longitude)
@@ -193,9 +193,9 @@ cdef double put_on_globe(const Map* map, double* row) noexcept nogil:
     return drift_of_angles(fabs(latitude) + fabs(longitude) + 2)
 
 
-cdef double apply_factors(Placer* placer, double* row) noexcept nogil:
+cdef double apply_factors(Mapper* mapper, double* row) noexcept nogil:
     """Returns the drift."""
-    cdef const Map* map = placer.map
+    cdef const RawPointMap* map = mapper.map
     cdef double size = 0
     cdef int64_t j
     for j in range(map.width):
@@ -204,22 +204,22 @@ cdef double apply_factors(Placer* placer, double* row) noexcept nogil:
         for j in range(map.width):
             row[j] *= map.scales[j]
     else:
-        memcpy(placer.unmixed, row, map.width * sizeof(double))
+        memcpy(mapper.unmixed, row, map.width * sizeof(double))
         memset(row, 0, map.width * sizeof(double))
-        map.dot.kernels.line(&map.dot.params, placer.unmixed, &map.factors, row)
-    placer.distorted |= size > FARTHEST / 2
+        map.dot.dense.line(&map.dot.params, mapper.unmixed, &map.factors, row)
+    mapper.distorted |= size > FARTHEST / 2
     return drift_of_factors(size, map.width if map.lift == MIXED else 1)
 
 
-cdef void lift(Placer* placer, int64_t i, double* row, bint as_query) noexcept nogil:
+cdef void lift(Mapper* mapper, int64_t i, double* row, bint as_query) noexcept nogil:
     """Lifts a widened row in place."""
-    cdef const Map* map = placer.map
+    cdef const RawPointMap* map = mapper.map
     cdef double factor = 1, length = 0, drift = 0
-    if map.preparing.kernels:
-        map.preparing.kernels.prepare(&map.preparing.params, row, map.width)
+    if map.preparing.dense:
+        map.preparing.dense.prepare(&map.preparing.params, row, map.width)
     if map.lift == UNIT_SPHERE:
         factor = inverse_length(map, row)
-        placer.distorted |= factor == 0
+        mapper.distorted |= factor == 0
     elif map.lift == HEMISPHERE:
         length = sqrt(map.table.sum_squares(row, map.lifted_padded))
         if as_query:
@@ -230,57 +230,57 @@ cdef void lift(Placer* placer, int64_t i, double* row, bint as_query) noexcept n
     elif map.lift == GLOBE:
         drift = put_on_globe(map, row)
     elif map.scales:
-        drift = apply_factors(placer, row)
+        drift = apply_factors(mapper, row)
     elif map.lift != AS_GIVEN:
         drift = wrap(map, row)
-    if factor != 1 or map.n_axes or placer.distorted:
+    if factor != 1 or map.n_axes or mapper.distorted:
         map.table.rescale(row, map.lifted_padded, factor, FARTHEST, map.origin)
-    placer.lengths[i] = length
-    placer.drifts[i] = drift
+    mapper.lengths[i] = length
+    mapper.drifts[i] = drift
 
 
-cdef void lift_rows(Placer* placer, const Rows* rows, bint as_queries, double* out) noexcept nogil:
-    cdef const Map* map = placer.map
+cdef void lift_rows(Mapper* mapper, const Rows* rows, bint as_queries, double* out) noexcept nogil:
+    cdef const RawPointMap* map = mapper.map
     cdef int64_t i
     map.table.widen(rows, out, map.lifted_padded)
-    placer.distorted = rows.dtype == FLOAT64 and 0 <= map.table.first_beyond(
+    mapper.distorted = rows.dtype == FLOAT64 and 0 <= map.table.first_beyond(
         out, FLOAT64, rows.count * map.lifted_padded, FARTHEST
     )
     for i in range(rows.count):
-        lift(placer, i, out + i * map.lifted_padded, as_queries)
+        lift(mapper, i, out + i * map.lifted_padded, as_queries)
 
 
-cdef void project(Placer* placer, int64_t count, int64_t n_axes, double* points) noexcept nogil:
-    cdef const Map* map = placer.map
+cdef void project(Mapper* mapper, int64_t count, int64_t n_axes, double* points) noexcept nogil:
+    cdef const RawPointMap* map = mapper.map
     cdef Projection job = Projection(
-        placer.lifted, count, map.lifted_padded, map.axes, pieces(n_axes, 8), points,
+        mapper.lifted, count, map.lifted_padded, map.axes, pieces(n_axes, 8), points,
         map.shape.padded,
     )
     map.table.project(&job)
 
 
-cdef void place(Placer* placer, const Rows* rows, bint as_queries, double* points) noexcept nogil:
-    cdef const Map* map = placer.map
+cdef void map_rows(Mapper* mapper, const Rows* rows, bint as_queries, double* points) noexcept nogil:
+    cdef const RawPointMap* map = mapper.map
     if map.n_axes == 0:
-        lift_rows(placer, rows, as_queries, points)
+        lift_rows(mapper, rows, as_queries, points)
         return
-    lift_rows(placer, rows, as_queries, placer.lifted)
-    project(placer, rows.count, map.n_axes, points)
+    lift_rows(mapper, rows, as_queries, mapper.lifted)
+    project(mapper, rows.count, map.n_axes, points)
     cdef int64_t i, padded = map.shape.padded
     cdef double whole, along_axes
     for i in range(rows.count):
-        whole = map.table.sum_squares(placer.lifted + i * map.lifted_padded, map.lifted_padded)
+        whole = map.table.sum_squares(mapper.lifted + i * map.lifted_padded, map.lifted_padded)
         along_axes = map.table.sum_squares(points + i * padded, padded)
         points[i * padded + map.n_axes] = sqrt(max(whole - along_axes, 0))
-        placer.drifts[i] += map.drift_rate * sqrt(whole)
+        mapper.drifts[i] += map.drift_rate * sqrt(whole)
 
 
-cdef void place_roughly(
-    Placer* placer, const Rows* rows, bint as_queries, double* points
+cdef void map_leading(
+    Mapper* mapper, const Rows* rows, bint as_queries, double* points
 ) noexcept nogil:
-    """Like `place`, but gives only the leading coordinates."""
-    if placer.map.n_axes < placer.map.leading:
-        place(placer, rows, as_queries, points)
+    """Like `map_rows`, but gives only the leading coordinates."""
+    if mapper.map.n_axes < mapper.map.leading:
+        map_rows(mapper, rows, as_queries, points)
     else:
-        lift_rows(placer, rows, as_queries, placer.lifted)
-        project(placer, rows.count, placer.map.leading, points)
+        lift_rows(mapper, rows, as_queries, mapper.lifted)
+        project(mapper, rows.count, mapper.map.leading, points)

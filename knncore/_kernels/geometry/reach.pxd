@@ -18,7 +18,7 @@
 from libc.math cimport INFINITY, M_PI, sin, sqrt
 from libc.stdint cimport int64_t
 
-from .points cimport GLOBE, HEMISPHERE, UNIT_SPHERE, Map
+from .points cimport GLOBE, HEMISPHERE, UNIT_SPHERE, RawPointMap
 
 cdef extern from *:
     const double MARGIN "0x1p-30"
@@ -31,7 +31,7 @@ cdef inline double rounding_of_sums(int64_t n) noexcept nogil:
 
 
 cdef inline double reach(
-    const Map* map, double key, double query_length, double query_drift
+    const RawPointMap* map, double key, double query_length, double query_drift
 ) noexcept nogil:
     """The widest gap at which a row's key can still be `key` or less."""
     cdef double gap

@@ -1,10 +1,10 @@
 from ..._base.types import Floats, Report
-from ..distances.kernel import Measure
+from ..distances.kernel import Kernel
 from .likeness import Layout
 
 MOST_SPREAD_CIRCULAR_BINS: int
 
-class EmbeddedCosine(Measure):
+class EmbeddedCosine(Kernel):
     def __init__(self, axes: Layout, cost: float) -> None: ...
 
 def embed_in_place(

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 
 from ..csrc cimport KernelTable, MeasureKernels, Params, Worker
 from ..isa cimport current_table
-from ..distances.kernel cimport Distance, Measure
+from ..distances.kernel cimport RawKernel, Kernel
 from ..memory.rows cimport address
 from ..memory.sizes cimport pieces
 from ..threads.team cimport run, team_size
@@ -85,7 +85,7 @@ cdef MeasureKernels[8] KERNELS  # For each instruction set that has been asked f
 cdef const KernelTable* TABLES[8]
 
 
-cdef class EmbeddedCosine(Measure):
+cdef class EmbeddedCosine(Kernel):
     """The cosine distance of the embedded rows."""
 
     cdef Layout axes
@@ -98,15 +98,15 @@ cdef class EmbeddedCosine(Measure):
     def for_sparse_rows(self):
         return None
 
-    cdef Distance values(self) except *:
-        cdef Distance distance = Measure.values(self)
+    cdef RawKernel values(self) except *:
+        cdef RawKernel distance = Kernel.values(self)
         cdef int i = 0
         while TABLES[i] != NULL and TABLES[i] != current_table():
             i += 1
         if TABLES[i] == NULL:
-            TABLES[i], KERNELS[i] = distance.table, distance.kernels[0]
+            TABLES[i], KERNELS[i] = distance.table, distance.dense[0]
             KERNELS[i].prepare = prepare
-        distance.kernels = &KERNELS[i]
+        distance.dense = &KERNELS[i]
         return distance
 
 

@@ -1,5 +1,5 @@
-from ..distances.kernel import Measure
+from ..distances.kernel import Kernel
 from .likeness import Layout
 
-class OccupiedCosine(Measure):
+class OccupiedCosine(Kernel):
     def __init__(self, axes: Layout, as_similarity: bool) -> None: ...

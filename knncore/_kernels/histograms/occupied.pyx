@@ -11,7 +11,7 @@ from libc.stdlib cimport llabs
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Outlet, Params, Rows
 from ..isa cimport current_table
-from ..distances.kernel cimport Distance, Measure
+from ..distances.kernel cimport RawKernel, Kernel
 from ..distances.outlet cimport put
 from ..memory.rows cimport position
 from .likeness cimport CATEGORIES, CIRCULAR, Grid, Layout, Likeness, raise_to
@@ -31,7 +31,7 @@ cdef struct Pairing:
     bint stopped
 
 
-cdef class OccupiedCosine(Measure):
+cdef class OccupiedCosine(Kernel):
     """One less the generalised cosine; or the cosine itself, which keeps tiny values apart."""
 
     cdef Layout axes
@@ -43,8 +43,8 @@ cdef class OccupiedCosine(Measure):
         self.axes = axes
         self.params.host = &axes.grid
 
-    cdef Distance values(self) except *:
-        return Distance(current_table(), NULL, meet_histograms, self.params)
+    cdef RawKernel values(self) except *:
+        return RawKernel(current_table(), NULL, meet_histograms, self.params)
 
 
 cdef inline int compare(const Grid* grid, const double* a, const double* b) noexcept nogil:

@@ -1,14 +1,14 @@
 # Which of a tree's rows are live, node by node, so that a walk can skip what is wholly removed.
 from libc.stdint cimport int64_t, uint32_t
 
-from ..search.batch cimport Members, is_live
+from ..search.batch cimport RawSegment, is_live
 from ..csrc cimport Worker
 from ..threads.team cimport stopped
 from .tree cimport Node, Points
 
 
 cdef inline uint32_t mark_live(
-    const Points* points, const Members* members, int64_t at, uint32_t* live, Worker* worker
+    const Points* points, const RawSegment* segment, int64_t at, uint32_t* live, Worker* worker
 ) noexcept nogil:
     """A leaf gets a bit for each live row. Any other node gets 0 only if it has none."""
     cdef const Node* node = &points.nodes[at]
@@ -16,9 +16,9 @@ cdef inline uint32_t mark_live(
     cdef int64_t i
     if node.axis < 0:
         for i in range(node.above):
-            bits |= <uint32_t>is_live(members, points.positions[node.first + i]) << i % 32
+            bits |= <uint32_t>is_live(segment, points.positions[node.first + i]) << i % 32
     elif node.above - at < 1024 or not stopped(worker):
-        bits = mark_live(points, members, at + 1, live, worker)
-        bits |= mark_live(points, members, node.above, live, worker)
+        bits = mark_live(points, segment, at + 1, live, worker)
+        bits |= mark_live(points, segment, node.above, live, worker)
     live[at] = bits
     return bits

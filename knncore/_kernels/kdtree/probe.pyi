@@ -1,5 +1,5 @@
 from ..._base.types import Ids, Stored
-from ..distances.kernel import Measure
+from ..distances.kernel import Kernel
 from .tree import KdTree
 
-def leaves_met(tree: KdTree, measure: Measure, matrix: Stored, picks: Ids, k: int) -> float: ...
+def leaves_met(tree: KdTree, measure: Kernel, matrix: Stored, picks: Ids, k: int) -> float: ...

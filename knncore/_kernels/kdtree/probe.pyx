@@ -3,10 +3,10 @@
 from libc.stdint cimport int64_t
 
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
-from ..search.batch cimport Batch, Members
+from ..search.batch cimport Batch, RawSegment
 from ..selection.collector cimport Collector, capacity_for, nearest_collector
 from ..csrc cimport Rows, Worker
-from ..distances.kernel cimport Measure
+from ..distances.kernel cimport Kernel
 from ..selection.ordering cimport Entry
 from ..memory.rows cimport doubles, part, rows_of
 from ..distances.scan cimport new_scanner
@@ -27,20 +27,20 @@ cdef void probe_task(void* context, int64_t task, Worker* worker) noexcept nogil
     cdef Probing* job = <Probing*>context
     cdef Collector best = job.empty
     cdef Rows one = part(&job.queries, task, 1)
-    job.batch.scanner.distance.table.widen(&one, job.query, one.width)
+    job.batch.scanner.kernel.table.widen(&one, job.query, one.width)
     job.batch.collectors = &best
     job.batch.worker = worker
     walk(&job.walker, &job.batch, ALL)
 
 
-def leaves_met(KdTree tree, Measure measure, matrix, picks, int64_t k):
+def leaves_met(KdTree tree, Kernel kernel, matrix, picks, int64_t k):
     """How many leaves a search from one of the rows at `picks` meets, on average."""
     cdef Probing job
     cdef Arena arena = new_arena()
     job.queries = rows_of(matrix, picks)
-    job.batch.members = Members(rows_of(matrix), NULL, NULL, 0)
+    job.batch.segment = RawSegment(rows_of(matrix), NULL, NULL, 0)
     try:
-        job.batch.scanner = new_scanner(measure.keys(), job.queries.width, 1, &arena)
+        job.batch.scanner = new_scanner(kernel.keys(), job.queries.width, 1, &arena)
         job.walker = new_walker(&tree.points, 1, &arena)
         job.query = take_doubles(&arena, job.queries.width)
         job.batch.queries = doubles(job.query, 1, job.queries.width)

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from ..csrc cimport Dtype, TreeKernels
-from ..geometry.points cimport Map, Space
+from ..geometry.points cimport RawPointMap, PointMap
 
 cdef enum:
     LEAF = -1
@@ -18,7 +18,7 @@ cdef struct Node:
 
 
 cdef struct Points:
-    const Map* map
+    const RawPointMap* map
     TreeKernels kernels
     Dtype dtype
     Node* nodes
@@ -34,5 +34,5 @@ cdef struct Points:
 
 cdef class KdTree:
     cdef Points points
-    cdef Space space
+    cdef PointMap point_map
     cdef list arrays

@@ -10,7 +10,7 @@ from ..selection.ordering cimport Entry, select_first, sort_by_id
 from ..geometry.reach cimport MARGIN
 from ..memory.rows cimport address, item_size, part, row_start, rows_of
 from ..memory.sizes cimport pieces, round_up, scattered
-from ..geometry.points cimport Placer, are_points, new_placer, piece_rows, place, placing_work
+from ..geometry.points cimport Mapper, are_points, new_mapper, piece_rows, map_rows, mapping_work
 from ..threads.team cimport run, stopped, team_size
 
 import numpy as np
@@ -29,7 +29,7 @@ cdef enum:
 
 
 cdef struct Workspace:
-    Placer placer
+    Mapper mapper
     double* piece
     double drift
     bint distorted
@@ -58,12 +58,12 @@ cdef struct Building:
 
 cdef void store_piece(Workspace* space, int64_t count, Real* out) noexcept nogil:
     """Stored points are finite and within their periods. The drift covers what that moves them."""
-    cdef const Map* map = space.placer.map
+    cdef const RawPointMap* map = point_map.mapper.map
     cdef const double* point = space.piece
     cdef int64_t i, j
     cdef double moved
     for i in range(count):
-        moved = space.placer.drifts[i]
+        moved = point_map.mapper.drifts[i]
         for j in range(map.lifted):
             if Real is float:
                 out[j] = <float>min(max(point[j], -FLT_MAX), FLT_MAX)
@@ -85,8 +85,8 @@ cdef void place_task(void* context, int64_t task, Worker* worker) noexcept nogil
     cdef Rows piece
     while first < end:
         piece = part(&job.rows, first, size)
-        place(&space.placer, &piece, False, space.piece)
-        space.distorted |= space.placer.distorted
+        map_rows(&point_map.mapper, &piece, False, space.piece)
+        space.distorted |= point_map.mapper.distorted
         if job.placed.dtype == FLOAT64:
             store_piece(space, piece.count, <double*>row_start(&job.placed, first))
         else:
@@ -259,12 +259,12 @@ cdef void build_task(void* context, int64_t task, Worker* worker) noexcept nogil
 
 
 cdef int place_rows(Building* job, int team, Arena* arena) except -1:
-    cdef const Map* map = job.points.map
+    cdef const RawPointMap* map = job.points.map
     cdef int i
     job.workspaces = <Workspace*>take(arena, team * sizeof(Workspace))
     for i in range(0 if arena.failed else team):
         job.workspaces[i] = Workspace(
-            new_placer(map, piece_rows(map), arena),
+            new_mapper(map, piece_rows(map), arena),
             take_doubles(arena, piece_rows(map) * map.lifted_padded), 0, False,
         )
     if arena.failed:
@@ -299,16 +299,16 @@ cdef int grow_levels(Building* job, int team, report) except -1:
 cdef class KdTree:
     """The points of a matrix's rows: float64 if the rows are, and otherwise float32."""
 
-    def __init__(self, Space space, matrix, ids, *, threads=None, report=None):
+    def __init__(self, PointMap point_map, matrix, ids, *, threads=None, report=None):
         cdef Building job
         cdef Points* points = &self.points
-        cdef const Map* map = &space.map
+        cdef const RawPointMap* map = &point_map.map
         job.points = points
         job.rows = rows_of(matrix)
         job.ids = <const int64_t*>address(ids)
         cdef int64_t i, n_rows = job.rows.count, n_leaves = pieces(n_rows, kLeafRows)
         dtype = np.dtype(np.float64 if job.rows.dtype == FLOAT64 else np.float32)
-        self.space = space
+        self.point_map = point_map
         self.arrays = [
             aligned_empty((2 * n_leaves, sizeof(Node)), np.uint8),
             aligned_empty((2 * n_leaves, 2, round_up(map.lifted, map.table.lanes)), dtype),
@@ -335,7 +335,7 @@ cdef class KdTree:
         with nogil:
             for i in range(n_rows):
                 job.entries[i].id = i
-        cdef int team = team_size(threads, n_rows * (600 + placing_work(map)), n_leaves)
+        cdef int team = team_size(threads, n_rows * (600 + mapping_work(map)), n_leaves)
         cdef Arena arena = new_arena()
         try:
             if not as_they_are:

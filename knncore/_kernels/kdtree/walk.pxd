@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t, uint32_t
 
 from ..memory.arena cimport Arena
 from ..search.batch cimport Batch
-from ..geometry.points cimport Placer
+from ..geometry.points cimport Mapper
 from .tree cimport Points
 
 
@@ -16,7 +16,7 @@ cdef enum Which:
 # One thread's scratch for taking batches of queries through a tree.
 cdef struct Walker:
     const Points* points
-    Placer placer
+    Mapper mapper
     double* piece
     int64_t leaves_met
     const uint32_t* live  # See live.pxd; may be NULL.

@@ -20,7 +20,7 @@ from ..csrc cimport EUCLIDEAN, Rows, Target, kLeafRows, kMostTracked, prefetch
 from ..selection.ordering cimport Entry, before
 from ..geometry.reach cimport MARGIN, reach
 from ..memory.rows cimport item_size, part
-from ..geometry.points cimport new_placer, piece_rows, place
+from ..geometry.points cimport new_mapper, piece_rows, map_rows
 from ..threads.team cimport stopped
 from .tree cimport DEEPEST, LEAF, Node
 
@@ -57,7 +57,7 @@ cdef struct Walk:
 cdef Walker new_walker(const Points* points, int64_t most_queries, Arena* arena) noexcept nogil:
     most_queries = min(most_queries, piece_rows(points.map))
     return Walker(
-        points, new_placer(points.map, most_queries, arena),
+        points, new_mapper(points.map, most_queries, arena),
         take_doubles(arena, most_queries * points.map.lifted_padded), 0, NULL, False,
     )
 
@@ -88,8 +88,8 @@ cdef void rescore(Walk* w) noexcept nogil:
 
 cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
     cdef const Points* points = w.points
-    cdef const Rows* rows = &w.batch.members.rows
-    cdef const int64_t* ids = w.batch.members.ids
+    cdef const Rows* rows = &w.batch.segment.rows
+    cdef const int64_t* ids = w.batch.segment.ids
     cdef double[kLeafRows] gaps
     cdef uint32_t bits = points.kernels.leaf_gaps(
         &w.target, points.leaves + leaf.first * points.slot_bytes, w.limit, gaps
@@ -108,7 +108,7 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
         prefetch(<const char*>rows.values + positions[i] * row_bytes)
         if ids:
             prefetch(ids + positions[i])
-        count += w.live != NULL or is_live(&w.batch.members, positions[i])
+        count += w.live != NULL or is_live(&w.batch.segment, positions[i])
     w.n_candidates = count
     cdef double gap
     if w.tracked:
@@ -126,14 +126,14 @@ cdef void visit_run(Walk* w, const Node* run) noexcept nogil:
     cdef Entry entry
     cdef int64_t i = 0
     keys_of(w.batch, w.query, positions, 1, &entry.key)
-    if w.best.kind == COUNT_WITHIN and not w.batch.members.removed_at and w.best.last_skipped < 0:
+    if w.best.kind == COUNT_WITHIN and not w.batch.segment.removed_at and w.best.last_skipped < 0:
         w.best.count += run.above if entry.key <= w.best.limit.key else 0
         return
     for i in range(run.above):
-        entry.id = id_at(&w.batch.members, positions[i])
+        entry.id = id_at(&w.batch.segment, positions[i])
         if not before(entry, w.best.limit):
             break
-        if is_live(&w.batch.members, positions[i]):
+        if is_live(&w.batch.segment, positions[i]):
             offer(w.best, entry.key, entry.id)
     w.leaves_met += i // kLeafRows
     tighten(w.best)
@@ -227,15 +227,15 @@ cdef void walk(Walker* walker, Batch* batch, Which which) noexcept nogil:
     w.target = Target(NULL, points.map.periods, points.map.lifted)
     while first < batch.queries.count:
         piece = part(&batch.queries, first, piece_rows(points.map))
-        place(&walker.placer, &piece, True, walker.piece)
+        map_rows(&walker.mapper, &piece, True, walker.piece)
         for i in range(piece.count):
             w.query = first + i
             w.target.point = walker.piece + i * points.map.lifted_padded
-            w.drift = walker.placer.drifts[i]
+            w.drift = walker.mapper.drifts[i]
             if which != ALL and (gap_to_node(&w, 0) > 0) != (which == OUTSIDE):
                 walker.left_some_out = True
                 continue
-            start(&w, points.faithful and not walker.placer.distorted)
+            start(&w, points.faithful and not walker.mapper.distorted)
             if not walk_tree(&w):
                 return
             rescore(&w)

@@ -11,8 +11,8 @@ from ..geometry.reach cimport reach
 from ..memory.rows cimport address, rows_of
 from .bounds cimport Block, Bound, bar, lower_bound
 from .codes cimport Codes, Screen
-from .query cimport Seeker, block_bound, fine_gap, gap_to_box, gap_to_shell, make_probe
-from .visit cimport MOST_PROBES, Visitor, new_visitor, start_seekers
+from .query cimport QueryState, block_bound, fine_gap, gap_to_box, gap_to_shell, make_probe
+from .visit cimport MOST_PROBES, Visitor, new_visitor, start_states
 
 import numpy as np
 
@@ -39,7 +39,7 @@ cdef Hit* sweep_for(
     cdef int64_t[MOST_PROBES] n_hits
     cdef int64_t i
     for i in range(n_probes):
-        probes[i] = Probe(visitor.seekers.probe, INFINITY, 0)
+        probes[i] = Probe(visitor.states.probe, INFINITY, 0)
     bar(bound, codes.map.norm == MANHATTAN, block, widest, &probes[mine])
     cdef Sweep sweep = Sweep(
         &codes.map.shape, codes.panels + block.first * codes.map.shape.stored,
@@ -55,22 +55,22 @@ cdef Hit* sweep_for(
 cdef void audit_row(Visitor* visitor, int64_t number, int64_t row, Report* report) noexcept nogil:
     cdef const Codes* codes = visitor.codes
     cdef const Block* block = &codes.blocks[number]
-    cdef Seeker* seeker = visitor.seekers
+    cdef QueryState* state = visitor.states
     cdef int64_t slot = block.first + row, stride = codes.fine_stride
-    report.drift = seeker.drift
-    report.block = max(gap_to_box(seeker, codes, number), gap_to_shell(seeker, codes, block))
-    make_probe(seeker, codes, block, visitor.rounded)
-    seeker.reach = report.reach
-    cdef Bound bound = block_bound(seeker, codes.map, block)
+    report.drift = state.drift
+    report.block = max(gap_to_box(state, codes, number), gap_to_shell(state, codes, block))
+    make_probe(state, codes, block, visitor.rounded)
+    state.reach = report.reach
+    cdef Bound bound = block_bound(state, codes.map, block)
     report.kept = sweep_for(visitor, block, row, report.reach, &bound) != NULL
     cdef Hit* hit = sweep_for(visitor, block, row, INFINITY, &bound)
     report.code = lower_bound(&bound, codes.map.norm == MANHATTAN, codes.squares[slot], hit.score)
     report.fine = -INFINITY
     if codes.fine:
         codes.map.table.fine.dots(
-            seeker.fine_codes, codes.fine + block.first * stride, stride, hit, 1
+            state.fine_codes, codes.fine + block.first * stride, stride, hit, 1
         )
-        report.fine = fine_gap(seeker, &codes.fine_rows[slot], hit.score)
+        report.fine = fine_gap(state, &codes.fine_rows[slot], hit.score)
 
 
 def audit(Screen screen, query, keys):
@@ -88,12 +88,12 @@ def audit(Screen screen, query, keys):
     try:
         if arena.failed:
             raise MemoryError()
-        start_seekers(&visitor, &batch)
+        start_states(&visitor, &batch)
         for number in range(codes.n_blocks):
             for row in range(codes.blocks[number].count):
                 position = codes.positions[codes.blocks[number].first + row]
                 out[position].reach = reach(
-                    codes.map, keys[position], visitor.seekers.length, visitor.seekers.drift
+                    codes.map, keys[position], visitor.states.length, visitor.states.drift
                 )
                 audit_row(&visitor, number, row, &out[position])
     finally:

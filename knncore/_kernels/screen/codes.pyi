@@ -1,10 +1,10 @@
 from ..._base.types import Report, Stored
-from ..geometry.points import Space
+from ..geometry.points import PointMap
 
 class Screen:
     def __init__(
         self,
-        space: Space,
+        point_map: PointMap,
         matrix: Stored,
         *,
         fine: bool = False,

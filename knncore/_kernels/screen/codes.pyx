@@ -12,7 +12,7 @@ from ..memory.sizes cimport clamp, pieces, round_up
 from ..threads.team cimport run, stopped, team_size
 from .bounds cimport rank
 from .regions cimport centre_of, regions_division
-from ..geometry.points cimport HEMISPHERE, Placer, Space, new_placer, piece_rows, place, placing_work
+from ..geometry.points cimport HEMISPHERE, Mapper, PointMap, new_mapper, piece_rows, map_rows, mapping_work
 
 import numpy as np
 
@@ -28,7 +28,7 @@ cdef double JUMP = 3
 
 
 cdef struct Workspace:
-    Placer placer
+    Mapper mapper
     double* points
     int8_t* codes
 
@@ -60,28 +60,28 @@ cdef list cut_region(const Entry* entries, int64_t first, int64_t end, int64_t m
 
 cdef void place_block(Coding* job, Block* block, Workspace* space, Worker* worker) noexcept nogil:
     cdef Codes* codes = job.codes
-    cdef const Map* map = codes.map
+    cdef const RawPointMap* map = codes.map
     cdef Rows piece, rows = picked(&job.rows, codes.positions + block.first, block.count)
     cdef Coded coded
     cdef int64_t i, slot, first = 0
     block.drift = 0
     while first < block.count and not stopped(worker):
         piece = part(&rows, first, piece_rows(map))
-        place(&space.placer, &piece, False, space.points + first * map.shape.padded)
+        map_rows(&point_map.mapper, &piece, False, space.points + first * map.shape.padded)
         for i in range(piece.count):
-            block.drift = max(block.drift, space.placer.drifts[i])
+            block.drift = max(block.drift, point_map.mapper.drifts[i])
             if codes.fine:
                 slot = block.first + first + i
                 coded = round_fine(
-                    map, space.placer.lifted + i * map.lifted_padded,
+                    map, point_map.mapper.lifted + i * map.lifted_padded,
                     codes.fine + slot * codes.fine_stride,
                 )
-                codes.fine_rows[slot] = fine_row(&coded, space.placer.drifts[i])
+                codes.fine_rows[slot] = fine_row(&coded, point_map.mapper.drifts[i])
         first += piece.count
 
 
 cdef void measure_block(Codes* codes, int64_t number, const double* points) noexcept nogil:
-    cdef const Map* map = codes.map
+    cdef const RawPointMap* map = codes.map
     cdef Block* block = &codes.blocks[number]
     cdef double* low = codes.boxes + 2 * number * codes.box_width
     cdef double* high = low + codes.box_width
@@ -100,7 +100,7 @@ cdef void measure_block(Codes* codes, int64_t number, const double* points) noex
 
 
 cdef void round_block(Codes* codes, Block* block, Workspace* space) noexcept nogil:
-    cdef const Map* map = codes.map
+    cdef const RawPointMap* map = codes.map
     cdef uint8_t* panels = codes.panels + block.first * map.shape.stored
     cdef int64_t i, slots = round_up(block.count, map.kernels.panel_rows)
     cdef Rounding rounding
@@ -167,7 +167,7 @@ cdef object lay_out_blocks(Screen screen, entries, region_ends, int64_t block_ro
 
 cdef int allocate_slots(Screen screen, bint fine) except -1:
     cdef Codes* codes = &screen.codes
-    cdef const Map* map = codes.map
+    cdef const RawPointMap* map = codes.map
     cdef Block* last = &codes.blocks[codes.n_blocks - 1]
     cdef int64_t slots = last.first + round_up(last.count, map.kernels.panel_rows)
     if codes.tree.splits_space:
@@ -190,13 +190,13 @@ cdef class Screen:
     """The codes of a matrix's rows. `fine` adds a second, full-width stage behind a projection."""
 
     def __init__(
-        self, Space space, matrix, *, bint fine=False, threads=None, report=None,
+        self, PointMap point_map, matrix, *, bint fine=False, threads=None, report=None,
         int64_t region_rows=640, int64_t block_rows=4096,
     ):
         self.arrays = []
-        self.regions = Regions(space, matrix, region_rows)
+        self.regions = Regions(point_map, matrix, region_rows)
         self.codes.tree = &self.regions.tree
-        self.codes.map = &space.map
+        self.codes.map = &point_map.map
         entries, region_ends = arrange(
             regions_division(self.codes.tree), matrix, None, False, threads,
             report and (lambda share: report(share / 2))
@@ -204,19 +204,19 @@ cdef class Screen:
         first_entries = lay_out_blocks(self, entries, region_ends, block_rows)
         allocate_slots(self, fine)
 
-        cdef const Map* map = &space.map
+        cdef const RawPointMap* map = &point_map.map
         cdef Coding job = Coding(
             &self.codes, rows_of(matrix), <const Entry*>address(entries),
             <const int64_t*>address(first_entries), NULL,
         )
         cdef int64_t n_blocks = self.codes.n_blocks, largest = self.codes.largest_block
-        cdef int i, team = team_size(threads, 2 * job.rows.count * placing_work(map), n_blocks)
+        cdef int i, team = team_size(threads, 2 * job.rows.count * mapping_work(map), n_blocks)
         cdef Arena arena = new_arena()
         try:
             job.workspaces = <Workspace*>take(&arena, team * sizeof(Workspace))
             for i in range(0 if arena.failed else team):
                 job.workspaces[i] = Workspace(
-                    new_placer(map, largest, &arena),
+                    new_mapper(map, largest, &arena),
                     take_doubles(&arena, largest * map.shape.padded),
                     <int8_t*>take(&arena, map.shape.padded),
                 )

@@ -4,18 +4,18 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from ..csrc cimport Rows, Worker
-from ..distances.kernel cimport Distance, Measure
+from ..distances.kernel cimport RawKernel, Kernel
 from ..memory.rows cimport address, part, row_start, rows_of
 from ..memory.sizes cimport scattered
 from ..threads.team cimport run
 
 import numpy as np
 
-cdef Measure DOT = Measure("inner_product")
+cdef Kernel DOT = Kernel("inner_product")
 
 
 cdef struct Job:
-    Distance dot
+    RawKernel dot
     Rows rows
     double* overlaps
 

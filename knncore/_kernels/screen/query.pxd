@@ -11,10 +11,10 @@ from .bounds cimport (
 )
 from .codes cimport Codes, FineRow
 from .regions cimport centre_of
-from ..geometry.points cimport Map
+from ..geometry.points cimport RawPointMap
 
 
-cdef struct Seeker:
+cdef struct QueryState:
     double reach  # See reach.pxd.
     const double* point
     int64_t region  # The one from whose centre `coded` sees the point, or -1.
@@ -41,74 +41,74 @@ cdef struct Seeker:
     int8_t* fine_codes
 
 
-cdef inline void update_reach(Seeker* seeker, const Map* map) noexcept nogil:
-    seeker.reach = reach(map, seeker.best.limit.key, seeker.length, seeker.drift)
+cdef inline void update_reach(QueryState* state, const RawPointMap* map) noexcept nogil:
+    state.reach = reach(map, state.best.limit.key, state.length, state.drift)
 
 
 cdef inline double gap_to_box(
-    const Seeker* seeker, const Codes* codes, int64_t number
+    const QueryState* state, const Codes* codes, int64_t number
 ) noexcept nogil:
     cdef const double* low = codes.boxes + 2 * number * codes.box_width
     return box_gap(
         &codes.blocks[number],
-        codes.map.kernels.box_gap(seeker.point, low, low + codes.box_width, codes.box_width),
+        codes.map.kernels.box_gap(state.point, low, low + codes.box_width, codes.box_width),
     )
 
 
 cdef inline double gap_to_shell(
-    Seeker* seeker, const Codes* codes, const Block* block
+    QueryState* state, const Codes* codes, const Block* block
 ) noexcept nogil:
-    """Also makes the block's region the seeker's."""
+    """Also makes the block's region the query's."""
     cdef Extent extent
-    if seeker.region != block.region:
+    if state.region != block.region:
         codes.map.kernels.extent(
-            &codes.map.shape, seeker.point, centre_of(codes.tree, block.region), &extent
+            &codes.map.shape, state.point, centre_of(codes.tree, block.region), &extent
         )
-        seeker.region = block.region
-        seeker.coded.length = extent.length
-        seeker.coded.step = extent.step
-        seeker.has_probe = False
-    return shell_gap(block, seeker.coded.length)
+        state.region = block.region
+        state.coded.length = extent.length
+        state.coded.step = extent.step
+        state.has_probe = False
+    return shell_gap(block, state.coded.length)
 
 
 cdef inline void make_probe(
-    Seeker* seeker, const Codes* codes, const Block* block, int8_t* scratch
+    QueryState* state, const Codes* codes, const Block* block, int8_t* scratch
 ) noexcept nogil:
     """Follows `gap_to_shell`. A Euclidean probe serves all blocks of its region."""
-    cdef const Map* map = codes.map
+    cdef const RawPointMap* map = codes.map
     if map.norm == MANHATTAN:
-        seeker.coded.step = block.step
-    elif seeker.has_probe:
+        state.coded.step = block.step
+    elif state.has_probe:
         return
     else:
         # On a finer grid than the rows', the bar would rise past what a 16-bit score can hold.
-        seeker.coded.step = max(seeker.coded.step, block.step)
+        state.coded.step = max(state.coded.step, block.step)
     map.kernels.round(
-        &map.shape, seeker.point, centre_of(codes.tree, block.region), seeker.coded.step, scratch,
-        &seeker.coded.rounding,
+        &map.shape, state.point, centre_of(codes.tree, block.region), state.coded.step, scratch,
+        &state.coded.rounding,
     )
-    map.kernels.store_probe(&map.shape, scratch, seeker.probe)
-    seeker.has_probe = True
+    map.kernels.store_probe(&map.shape, scratch, state.probe)
+    state.has_probe = True
 
 
 cdef inline Bound block_bound(
-    const Seeker* seeker, const Map* map, const Block* block
+    const QueryState* state, const RawPointMap* map, const Block* block
 ) noexcept nogil:
     cdef Bound bound
     if map.norm == MANHATTAN:
-        bound = manhattan_bound(&seeker.coded, block.residual)
+        bound = manhattan_bound(&state.coded, block.residual)
     else:
         bound = euclidean_bound(
-            &seeker.coded, block.step, block.residual, block.farthest, seeker.reach
+            &state.coded, block.step, block.residual, block.farthest, state.reach
         )
     bound.slack += block.drift
     return bound
 
 
-cdef inline double fine_gap(Seeker* seeker, const FineRow* row, int32_t dot) noexcept nogil:
+cdef inline double fine_gap(QueryState* state, const FineRow* row, int32_t dot) noexcept nogil:
     """The same bound, between lifted rows as seen from the origin."""
     cdef Bound bound = euclidean_bound(
-        &seeker.fine, row.step, row.residual, row.step * sqrt(row.squares), seeker.reach
+        &state.fine, row.step, row.residual, row.step * sqrt(row.squares), state.reach
     )
-    seeker.slack = bound.slack
+    state.slack = bound.slack
     return lower_bound(&bound, False, row.squares, dot)

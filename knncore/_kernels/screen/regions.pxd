@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from ..geometry.arrange cimport Division
-from ..geometry.points cimport Map, Space
+from ..geometry.points cimport RawPointMap, PointMap
 
 cdef enum:
     LEAF = -1
@@ -16,7 +16,7 @@ cdef struct Node:
 
 # Regions are numbered as the nodes are, so neighbours in space have similar numbers.
 cdef struct Tree:
-    const Map* map
+    const RawPointMap* map
     Node* nodes
     double* centres
     int64_t n_nodes
@@ -25,7 +25,7 @@ cdef struct Tree:
 
 cdef class Regions:
     cdef Tree tree
-    cdef Space space
+    cdef PointMap point_map
     cdef object nodes
     cdef object centres
 

@@ -57,7 +57,7 @@ cdef inline const double* point_of(const Growth* growth, int64_t i) noexcept nog
 
 cdef double typical_spacing(const Growth* growth) noexcept nogil:
     """The median gap from a few sample points to their nearest other one."""
-    cdef const Map* map = growth.tree.map
+    cdef const RawPointMap* map = growth.tree.map
     cdef Entry[PROBES] nearest
     cdef const double* other
     cdef int64_t i, probe
@@ -204,9 +204,9 @@ cdef void grow_task(void* context, int64_t task, Worker* worker) noexcept nogil:
 
 
 cdef class Regions:
-    def __init__(self, Space space, matrix, int64_t region_rows):
+    def __init__(self, PointMap point_map, matrix, int64_t region_rows):
         """Regions of up to about `region_rows` rows, where the data rewards making them."""
-        cdef int64_t n_rows = len(matrix), padded = space.map.shape.padded
+        cdef int64_t n_rows = len(matrix), padded = point_map.map.shape.padded
         cdef Growth growth
         growth.n_points = min(n_rows, clamp(n_rows // ROWS_PER_SAMPLE, 256, (1 << 22) // padded))
         points = space.points(matrix, sample_positions(n_rows, growth.n_points))
@@ -215,7 +215,7 @@ cdef class Regions:
             <double>region_rows * growth.n_points / n_rows, FEWEST_SAMPLES_TO_SPLIT - 1
         )
         growth.most_nodes = <int64_t>(8 * growth.n_points / growth.leaf_points) + 16
-        self.space = space
+        self.point_map = point_map
         self.hold(np.empty((growth.most_nodes, sizeof(Node)), np.uint8),
                   np.empty((growth.most_nodes, padded)))
         growth.tree = &self.tree
@@ -233,7 +233,7 @@ cdef class Regions:
     cdef int hold(self, nodes, centres) except -1:
         self.nodes = nodes
         self.centres = centres
-        self.tree.map = &self.space.map
+        self.tree.map = &self.point_map.map
         self.tree.nodes = <Node*>address(nodes)
         self.tree.centres = <double*>address(centres)
         return 0

@@ -4,16 +4,16 @@ from ..search.batch cimport Batch
 from ..csrc cimport Hit
 from .bounds cimport Bound
 from .codes cimport Codes
-from .query cimport Seeker
+from .query cimport QueryState
 
 
 cdef inline int64_t list_capacity(int64_t k) noexcept nogil:
-    """Of each of a seeker's two lists of survivors."""
+    """Of each of a query's two lists of survivors."""
     return min(256 + 8 * k, 1 << 15)
 
 
 cdef void take_hits(
-    Batch* batch, const Codes* codes, Seeker* seeker, const Bound* bound, int64_t first_slot,
+    Batch* batch, const Codes* codes, QueryState* state, const Bound* bound, int64_t first_slot,
     Hit* hits, int64_t n_hits,
 ) noexcept nogil
-cdef void settle_all(Batch* batch, const Codes* codes, Seeker* seeker) noexcept nogil
+cdef void settle_all(Batch* batch, const Codes* codes, QueryState* state) noexcept nogil

@@ -21,7 +21,7 @@ cdef enum:
 
 
 cdef void rescore(
-    Batch* batch, const Codes* codes, Seeker* seeker, const Entry* survivors, int64_t count
+    Batch* batch, const Codes* codes, QueryState* state, const Entry* survivors, int64_t count
 ) noexcept nogil:
     cdef int64_t[MOST_RESCORED] positions
     cdef int64_t i, some, most = clamp(VALUES_PER_CHECK // batch.queries.width, 8, MOST_RESCORED)
@@ -29,44 +29,44 @@ cdef void rescore(
         some = min(count, most)
         for i in range(some):
             positions[i] = survivors[i].id
-        offer_rows(batch, seeker.query, positions, some)
+        offer_rows(batch, state.query, positions, some)
         survivors += some
         count -= some
         if some == most and stopped(batch.worker):
             break
-    tighten(seeker.best)
-    update_reach(seeker, codes.map)
+    tighten(state.best)
+    update_reach(state, codes.map)
 
 
-cdef int64_t still_waiting(const Seeker* seeker, Entry* out) noexcept nogil:
+cdef int64_t still_waiting(const QueryState* state, Entry* out) noexcept nogil:
     """Copies those that are within reach, and returns their number."""
-    cdef const Entry* entries = seeker.waiting
-    cdef double cut = seeker.reach
+    cdef const Entry* entries = state.waiting
+    cdef double cut = state.reach
     cdef int64_t i, kept = 0
-    for i in range(seeker.n_waiting):
+    for i in range(state.n_waiting):
         out[kept] = entries[i]
         kept += entries[i].key <= cut
     return kept
 
 
-cdef void make_room(Batch* batch, const Codes* codes, Seeker* seeker, int64_t room) noexcept nogil:
+cdef void make_room(Batch* batch, const Codes* codes, QueryState* state, int64_t room) noexcept nogil:
     """In the waiting list, for at most its whole capacity."""
-    cdef int64_t capacity = list_capacity(seeker.best.k)
-    if seeker.n_waiting + room > capacity:
-        seeker.n_waiting = still_waiting(seeker, seeker.waiting)
-        if seeker.n_waiting + max(room, capacity // 8) > capacity:
-            rescore(batch, codes, seeker, seeker.waiting, seeker.n_waiting)
-            seeker.n_waiting = 0
+    cdef int64_t capacity = list_capacity(state.best.k)
+    if state.n_waiting + room > capacity:
+        state.n_waiting = still_waiting(state, state.waiting)
+        if state.n_waiting + max(room, capacity // 8) > capacity:
+            rescore(batch, codes, state, state.waiting, state.n_waiting)
+            state.n_waiting = 0
 
 
 cdef void sort_out(
-    Batch* batch, const Codes* codes, Seeker* seeker, const Entry* entries, int64_t count
+    Batch* batch, const Codes* codes, QueryState* state, const Entry* entries, int64_t count
 ) noexcept nogil:
     """Adds each survivor to the list where it belongs, if any. The promising list has room."""
-    make_room(batch, codes, seeker, count)
-    cdef Entry* promising = seeker.promising + seeker.n_promising
-    cdef Entry* waiting = seeker.waiting + seeker.n_waiting
-    cdef double reach = seeker.reach, promise = reach - seeker.slack
+    make_room(batch, codes, state, count)
+    cdef Entry* promising = state.promising + state.n_promising
+    cdef Entry* waiting = state.waiting + state.n_waiting
+    cdef double reach = state.reach, promise = reach - state.slack
     cdef Entry entry
     cdef int64_t i
     for i in range(count):
@@ -74,69 +74,69 @@ cdef void sort_out(
         promising[0] = waiting[0] = entry
         promising += entry.key <= promise
         waiting += (entry.key <= reach) - (entry.key <= promise)
-    seeker.n_promising = promising - seeker.promising
-    seeker.n_waiting = waiting - seeker.waiting
+    state.n_promising = promising - state.promising
+    state.n_waiting = waiting - state.waiting
 
 
-cdef void settle(Batch* batch, const Codes* codes, Seeker* seeker) noexcept nogil:
+cdef void settle(Batch* batch, const Codes* codes, QueryState* state) noexcept nogil:
     """Empties the promising list. After its best are rescored, most others stop promising."""
-    cdef int64_t count, done, at_once = max(seeker.best.k, 4)
-    while seeker.n_promising:
-        count, seeker.n_promising = seeker.n_promising, 0
+    cdef int64_t count, done, at_once = max(state.best.k, 4)
+    while state.n_promising:
+        count, state.n_promising = state.n_promising, 0
         done = min(count, at_once)
         if done < count:
-            select_first(seeker.promising, count, done)
-        rescore(batch, codes, seeker, seeker.promising, done)
-        sort_out(batch, codes, seeker, seeker.promising + done, count - done)
+            select_first(state.promising, count, done)
+        rescore(batch, codes, state, state.promising, done)
+        sort_out(batch, codes, state, state.promising + done, count - done)
         at_once *= 2
 
 
-cdef void settle_all(Batch* batch, const Codes* codes, Seeker* seeker) noexcept nogil:
+cdef void settle_all(Batch* batch, const Codes* codes, QueryState* state) noexcept nogil:
     """With no more rows to come, all within reach are due, and count as promising."""
-    settle(batch, codes, seeker)
-    seeker.n_promising = still_waiting(seeker, seeker.promising)
-    seeker.n_waiting = seeker.slack = 0
-    settle(batch, codes, seeker)
+    settle(batch, codes, state)
+    state.n_promising = still_waiting(state, state.promising)
+    state.n_waiting = state.slack = 0
+    settle(batch, codes, state)
 
 
 cdef void take_hits(
-    Batch* batch, const Codes* codes, Seeker* seeker, const Bound* bound, int64_t first_slot,
+    Batch* batch, const Codes* codes, QueryState* state, const Bound* bound, int64_t first_slot,
     Hit* hits, int64_t n_hits,
 ) noexcept nogil:
     cdef Entry[AT_ONCE] entries
-    cdef int64_t i, count, stride = codes.fine_stride, k = seeker.best.k
+    cdef int64_t i, count, stride = codes.fine_stride, k = state.best.k
     cdef const int64_t* positions = codes.positions + first_slot
     cdef const int32_t* squares = codes.squares + first_slot
     cdef Bound coarse = bound[0]
     cdef bint manhattan = codes.map.norm == MANHATTAN
-    if batch.members.removed_at:
+    if batch.segment.removed_at:
         count = 0
         for i in range(n_hits):
             hits[count] = hits[i]
-            count += is_live(&batch.members, positions[hits[i].row])
+            count += is_live(&batch.segment, positions[hits[i].row])
         n_hits = count
     while n_hits > 0:
         count = min(n_hits, <int64_t>AT_ONCE)
-        if seeker.n_promising + count > list_capacity(k):
-            settle(batch, codes, seeker)
+        if state.n_promising + count > list_capacity(k):
+            settle(batch, codes, state)
         if codes.fine:
             codes.map.table.fine.dots(
-                seeker.fine_codes, codes.fine + first_slot * stride, stride, hits, count
+                state.fine_codes, codes.fine + first_slot * stride, stride, hits, count
             )
             for i in range(count):
                 entries[i].key = fine_gap(
-                    seeker, &codes.fine_rows[first_slot + hits[i].row], hits[i].score
+                    state, &codes.fine_rows[first_slot + hits[i].row], hits[i].score
                 )
         else:
-            seeker.slack = coarse.slack
+            state.slack = coarse.slack
             for i in range(count):
                 entries[i].key = lower_bound(
                     &coarse, manhattan, squares[hits[i].row], hits[i].score
                 )
         for i in range(count):
             entries[i].id = positions[hits[i].row]
-        sort_out(batch, codes, seeker, entries, count)
+        sort_out(batch, codes, state, entries, count)
         hits += count
         n_hits -= count
-    if seeker.n_promising >= max(k // 2, 4):
-        settle(batch, codes, seeker)
+    if state.n_promising >= max(k // 2, 4):
+        settle(batch, codes, state)

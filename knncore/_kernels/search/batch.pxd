@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t
 from ..selection.collector cimport Collector, offer
 from ..csrc cimport FLOAT64, Outlet, Rows, Worker
 from ..memory.rows cimport part, picked, position
-from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, measure_rows, meet, scan
+from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, measure_rows, compare, scan
 from ..memory.sizes cimport pieces
 
 cdef enum:
@@ -15,7 +15,7 @@ cdef enum:
 
 
 # The rows of one segment, as one query sees them.
-cdef struct Members:
+cdef struct RawSegment:
     Rows rows
     const int64_t* ids  # By position; NULL if ids are positions.
     const uint32_t* removed_at  # The version that removed each row, or 0; NULL if none did.
@@ -25,23 +25,23 @@ cdef struct Members:
 cdef struct Batch:
     Rows queries  # As float64, if the measure has kernels for dense rows.
     Collector* collectors
-    Members members
+    RawSegment segment
     Scanner scanner
     Worker* worker
     const int64_t* scanning  # The queries of the scan in progress; NULL for all.
-    const Rows* meeting  # Its rows.
+    const Rows* comparison  # Its rows.
     int64_t crowded  # The start of its latest block with many rows within a limit, or -1.
     int64_t[MOST_STRIPS] least_ids  # Of each strip of that block.
 
 
-cdef inline bint is_live(const Members* members, int64_t row) noexcept nogil:
-    if members.removed_at == NULL:
+cdef inline bint is_live(const RawSegment* segment, int64_t row) noexcept nogil:
+    if segment.removed_at == NULL:
         return True
-    return <uint32_t>(members.removed_at[row] - 1) >= members.version
+    return <uint32_t>(segment.removed_at[row] - 1) >= segment.version
 
 
-cdef inline int64_t id_at(const Members* members, int64_t row) noexcept nogil:
-    return members.ids[row] if members.ids else row
+cdef inline int64_t id_at(const RawSegment* segment, int64_t row) noexcept nogil:
+    return segment.ids[row] if segment.ids else row
 
 
 cdef inline void note_crowded(Batch* batch, const Rows* block) noexcept nogil:
@@ -49,7 +49,7 @@ cdef inline void note_crowded(Batch* batch, const Rows* block) noexcept nogil:
     for strip in range(pieces(block.count, STRIP)):
         least = INT64_MAX
         for i in range(strip * STRIP, min((strip + 1) * STRIP, block.count)):
-            least = min(least, id_at(&batch.members, position(block, i)))
+            least = min(least, id_at(&batch.segment, position(block, i)))
         batch.least_ids[strip] = least
     batch.crowded = block.first
 
@@ -81,7 +81,7 @@ cdef inline void offer_block(
                 largest = nextafter(largest, -INFINITY)
             else:
                 count = min(block.count - first, STRIP - first % STRIP)
-        passed = batch.scanner.distance.table.within(
+        passed = batch.scanner.kernel.table.within(
             keys + first, FLOAT64, count, 1, largest, places
         )
         if 2 * passed > count and best.limit.id != INT64_MAX and batch.crowded != block.first:
@@ -89,17 +89,17 @@ cdef inline void offer_block(
             continue
         for i in range(passed):
             row = first + places[i]
-            if keys[row] <= best.limit.key and is_live(&batch.members, position(block, row)):
-                offer(best, keys[row], id_at(&batch.members, position(block, row)))
+            if keys[row] <= best.limit.key and is_live(&batch.segment, position(block, row)):
+                offer(best, keys[row], id_at(&batch.segment, position(block, row)))
         first += count
 
 
 cdef inline void offer_one(void* context, int64_t query, int64_t row, double key) noexcept nogil:
     cdef Batch* batch = <Batch*>context
     cdef Collector* best = &batch.collectors[batch.scanning[query] if batch.scanning else query]
-    row = position(batch.meeting, row)
-    if is_live(&batch.members, row):
-        offer(best, key, id_at(&batch.members, row))
+    row = position(batch.comparison, row)
+    if is_live(&batch.segment, row):
+        offer(best, key, id_at(&batch.segment, row))
 
 
 cdef inline void scan_for(
@@ -114,20 +114,20 @@ cdef inline void scan_for(
     if queries and n_queries > 1:
         chosen = picked(&batch.queries, queries, n_queries)
     batch.scanning = queries
-    batch.meeting = rows
+    batch.comparison = rows
     batch.crowded = -1
     cdef Outlet outlet = Outlet(
         NULL, sizeof(Collector) // sizeof(double), &batch.collectors[first].limit.key, offer_one,
         batch, NULL, NULL,
     )
-    cdef Rows rest = meet(&batch.scanner.distance, &chosen, rows, outlet, batch.worker)
+    cdef Rows rest = compare(&batch.scanner.kernel, &chosen, rows, outlet, batch.worker)
     scan(&batch.scanner, &chosen, &rest, offer_block, batch, batch.worker)
 
 
 cdef inline void keys_of(
     Batch* batch, int64_t query, const int64_t* positions, int64_t count, double* keys
 ) noexcept nogil:
-    cdef Rows rows = picked(&batch.members.rows, positions, count)
+    cdef Rows rows = picked(&batch.segment.rows, positions, count)
     cdef const double* values = <const double*>batch.queries.values + query * rows.width
     measure_rows(&batch.scanner, values, &rows, keys)
 
@@ -142,4 +142,4 @@ cdef inline void offer_rows(
     keys_of(batch, query, positions, count, keys)
     for i in range(count):
         if keys[i] <= best.limit.key:
-            offer(best, keys[i], id_at(&batch.members, positions[i]))
+            offer(best, keys[i], id_at(&batch.segment, positions[i]))

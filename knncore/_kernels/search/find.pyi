@@ -1,9 +1,9 @@
 from ..._base.types import Floats, Ids, Report, Stored
-from ..distances.kernel import Measure
+from ..distances.kernel import Kernel
 from .source import Source
 
 def find(
-    measure: Measure,
+    kernel: Kernel,
     sources: list[Source],
     queries: Stored,
     picks: Ids | None,

@@ -4,7 +4,7 @@ from libc.stdint cimport INT64_MAX, int64_t
 
 from ..memory.arena cimport Arena, new_arena, release, take
 from ..geometry.arrange cimport Division, arrange
-from ..distances.kernel cimport Measure, weight_of
+from ..distances.kernel cimport Kernel, weight_of
 from ..selection.ordering cimport Entry
 from ..memory.rows cimport address, new_doubles, new_integers, rows_of
 from .job cimport (
@@ -12,20 +12,20 @@ from .job cimport (
     ran_out_of_memory, search_task, split_work, write_task,
 )
 from ..memory.sizes cimport pieces
-from .source cimport Source, Way, has_division, work_per_query
+from .source cimport Source, RawSource, has_division, work_per_query
 from ..threads.team cimport run, team_size
 
 import numpy as np
 
 
-cdef int share_out(Search* job, Measure measure, threads) except -1:
+cdef int share_out(Search* job, Kernel kernel, threads) except -1:
     """Returns the number of threads."""
-    if measure.serial:
+    if kernel.serial:
         return split_work(job, 1, 8)
     cdef int64_t i, n_queries = job.queries.count
     cdef double work = 500.0 * job.results.k
     for i in range(job.n_ways):
-        work += work_per_query(&job.ways[i], n_queries) * weight_of(measure, &job.queries)
+        work += work_per_query(&job.ways[i], n_queries) * weight_of(kernel, &job.queries)
     cdef int team = team_size(threads, work * n_queries, max(n_queries, divisible_rows(job)))
     return split_work(job, team, INT64_MAX)
 
@@ -63,7 +63,7 @@ cdef tuple run_search(Search* job, int team, report):
 
 
 def find(
-    Measure measure, sources, queries, picks, int64_t k, limit, threads, report, own_ids=None,
+    Kernel kernel, sources, queries, picks, int64_t k, limit, threads, report, own_ids=None,
     bint above_own=False, bint counts_only=False, int64_t memory=INT64_MAX,
 ):
     """Searches for `queries`, or those at `picks`, and returns (distances, ids, offsets).
@@ -72,7 +72,7 @@ def find(
     `limit`, which is None, a float, or an array with one for each query. They may then take up
     to `memory` bytes.
     """
-    cdef Search job = new_search(measure.keys(), NULL, len(sources), rows_of(queries, picks), k)
+    cdef Search job = new_search(kernel.keys(), NULL, len(sources), rows_of(queries, picks), k)
     if isinstance(limit, float):
         job.limit = limit
     else:
@@ -85,14 +85,14 @@ def find(
     cdef Division division
     cdef Arena arena = new_arena()
     try:
-        job.ways = <Way*>take(&arena, job.n_ways * sizeof(Way))
+        job.ways = <RawSource*>take(&arena, job.n_ways * sizeof(RawSource))
         require(not arena.failed, k)
         for i in range(job.n_ways):
             (<Source?>sources[i]).expect(job.queries.count)
             job.ways[i] = (<Source>sources[i]).way
         order = None
         if job.queries.count:
-            team = share_out(&job, measure, threads)
+            team = share_out(&job, kernel, threads)
         if job.queries.count > FEW_QUERIES and job.n_ways and has_division(job.ways, &division):
             order = arrange(division, queries, picks, True, threads, None)[0]
         job.order = <const int64_t*>address(order)

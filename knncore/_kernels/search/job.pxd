@@ -3,9 +3,9 @@ from libc.stdint cimport int64_t
 from ..memory.arena cimport Arena
 from .batch cimport Batch
 from ..csrc cimport Rows, Worker
-from ..distances.kernel cimport Distance
-from ..selection.results cimport Found, Results, Shelf
-from .source cimport Scratch, Way
+from ..distances.kernel cimport RawKernel
+from ..selection.results cimport Found, Results, EntryBuffer
+from .source cimport Scratch, RawSource
 
 cdef enum:
     FEW_QUERIES = 32  # With fewer for each thread, the threads share the rows instead.
@@ -18,12 +18,12 @@ cdef struct Workspace:
     double* queries
     int64_t* numbers  # Of the batch's queries, among all.
     int64_t* positions
-    Shelf shelf
+    EntryBuffer buffer
 
 
 cdef struct Search:
-    Distance distance
-    Way* ways
+    RawKernel kernel
+    RawSource* ways
     int64_t n_ways
     Rows queries
     const int64_t* order  # In which to take the queries; NULL for as they are.
@@ -42,7 +42,7 @@ cdef struct Search:
 
 
 cdef Search new_search(
-    Distance distance, Way* ways, int64_t n_ways, Rows queries, int64_t k
+    RawKernel kernel, RawSource* ways, int64_t n_ways, Rows queries, int64_t k
 ) noexcept nogil
 cdef int64_t divisible_rows(const Search* job) noexcept nogil
 cdef int split_work(Search* job, int team, int64_t most_queries) noexcept nogil

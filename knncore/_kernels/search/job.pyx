@@ -12,7 +12,7 @@ from ..selection.collector cimport (
 from ..csrc cimport prefetch
 from ..distances.kernel cimport widened_width
 from ..selection.ordering cimport Entry
-from ..selection.results cimport shelve, write, write_merged
+from ..selection.results cimport buffer_entries, write, write_merged
 from ..memory.rows cimport doubles, picked, position
 from ..distances.scan cimport new_scanner, queries_at_once
 from ..memory.sizes cimport clamp, pieces, round_up
@@ -23,12 +23,12 @@ cdef enum:
 
 
 cdef Search new_search(
-    Distance distance, Way* ways, int64_t n_ways, Rows queries, int64_t k
+    RawKernel kernel, RawSource* ways, int64_t n_ways, Rows queries, int64_t k
 ) noexcept nogil:
     """With k = 0, it finds everything within the limit."""
-    cdef double sign = distance.params.sign
+    cdef double sign = kernel.params.sign
     return Search(
-        distance=distance, ways=ways, n_ways=n_ways, queries=queries, order=NULL, limits=NULL,
+        kernel=kernel, ways=ways, n_ways=n_ways, queries=queries, order=NULL, limits=NULL,
         limit=INFINITY * sign, own_ids=NULL, above_own=False, counts_only=False, budget=INT64_MAX,
         batch_size=1, n_shares=1, found=NULL, results=Results(sign, k, NULL, NULL, NULL),
         workspaces=NULL, n_workspaces=0,
@@ -47,8 +47,8 @@ cdef void start_batch(Search* job, Workspace* space, int64_t first, int64_t coun
             best.last_skipped = job.own_ids[query]
             best.first_skipped = 0 if job.above_own else best.last_skipped
     space.batch.queries = picked(&job.queries, space.positions, count)
-    if widened_width(&job.distance, &job.queries):
-        job.distance.table.widen(&space.batch.queries, space.queries, job.queries.width)
+    if widened_width(&job.kernel, &job.queries):
+        job.kernel.table.widen(&space.batch.queries, space.queries, job.queries.width)
         space.batch.queries = doubles(space.queries, count, job.queries.width)
 
 
@@ -67,7 +67,7 @@ cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogi
         best = &space.batch.collectors[i]
         finish(best)
         if job.found:
-            job.found[space.numbers[i] * job.n_shares + share] = shelve(&space.shelf, best)
+            job.found[space.numbers[i] * job.n_shares + share] = buffer_entries(&space.buffer, best)
             continue
         # Queries in spatial order write all over the result.
         ahead = space.numbers[min(i + 6, count - 1)] * best.k
@@ -93,7 +93,7 @@ cdef int64_t divisible_rows(const Search* job) noexcept nogil:
     cdef int64_t i, count = 0
     for i in range(job.n_ways):
         if job.ways[i].points == NULL and job.ways[i].list_starts == NULL:
-            count += job.ways[i].members.rows.count
+            count += job.ways[i].segment.rows.count
     return count
 
 
@@ -121,11 +121,11 @@ cdef void open_workspace(Search* job, Workspace* space) noexcept nogil:
     cdef Arena* arena = &space.arena
     cdef int64_t i, size = job.batch_size, k = job.results.k, width = job.queries.width
     arena[0] = new_arena()
-    space.shelf = Shelf(arena, NULL, 0, 0)
-    space.queries = take_doubles(arena, size * widened_width(&job.distance, &job.queries))
+    space.buffer = EntryBuffer(arena, NULL, 0, 0)
+    space.queries = take_doubles(arena, size * widened_width(&job.kernel, &job.queries))
     space.numbers = take_integers(arena, 2 * size)
     space.positions = space.numbers + size
-    space.batch.scanner = new_scanner(job.distance, width, size, arena)
+    space.batch.scanner = new_scanner(job.kernel, width, size, arena)
     space.scratch = <Scratch*>take(arena, job.n_ways * sizeof(Scratch))
     for i in range(0 if arena.failed else job.n_ways):
         prepare(&space.scratch[i], &job.ways[i], size, k, arena)

@@ -10,7 +10,7 @@ class Source:
         self,
         matrix: Stored,
         ids: Ids | None,
-        finder: Screen | KdTree | None = None,
+        structure: Screen | KdTree | None = None,
         removed_at: NDArray[np.uint32] | None = None,
         version: int = 0,
         listed: Ids | None = None,

@@ -9,7 +9,7 @@ from ..kdtree.walk cimport ALL, INSIDE, OUTSIDE, Which, new_walker, walk
 from ..memory.rows cimport address, part, rows_of
 from ..screen.codes cimport Screen
 from ..screen.regions cimport regions_division
-from ..screen.visit cimport bytes_per_seeker, new_visitor, visit
+from ..screen.visit cimport bytes_per_state, new_visitor, visit
 from ..memory.sizes cimport pieces
 from ..threads.team cimport run, stopped
 
@@ -20,33 +20,33 @@ cdef int64_t ROWS_PER_QUERY = 1000
 
 
 cdef void mark_task(void* context, int64_t task, Worker* worker) noexcept nogil:
-    cdef Way* way = <Way*>context
-    mark_live(way.points, &way.members, 0, <uint32_t*>way.live, worker)
+    cdef RawSource* way = <RawSource*>context
+    mark_live(way.points, &way.segment, 0, <uint32_t*>way.live, worker)
 
 
 cdef class Source:
     def __init__(
-        self, matrix, ids, finder=None, removed_at=None, uint32_t version=0, listed=None,
+        self, matrix, ids, structure=None, removed_at=None, uint32_t version=0, listed=None,
         list_starts=None,
     ):
         """`listed` limits it to some positions: for all queries, or for each by `list_starts`."""
-        self.held = [matrix, ids, finder, removed_at, listed, list_starts]
-        self.way.members = Members(
+        self.held = [matrix, ids, structure, removed_at, listed, list_starts]
+        self.way.segment = RawSegment(
             rows_of(matrix, listed), <const int64_t*>address(ids),
             <const uint32_t*>address(removed_at), version,
         )
         self.way.list_starts = <const int64_t*>address(list_starts)
-        if isinstance(finder, Screen):
-            self.way.codes = &(<Screen>finder).codes
-        elif finder is not None:
-            self.way.points = &(<KdTree?>finder).points
+        if isinstance(structure, Screen):
+            self.way.codes = &(<Screen>structure).codes
+        elif structure is not None:
+            self.way.points = &(<KdTree?>structure).points
 
     cpdef expect(self, int64_t n_queries):
         """Announces queries. Once there have been enough, a tree learns which nodes are empty."""
-        if self.way.points == NULL or self.way.members.removed_at == NULL or self.way.live:
+        if self.way.points == NULL or self.way.segment.removed_at == NULL or self.way.live:
             return
         self.queries_seen += n_queries
-        cdef Way marked = self.way
+        cdef RawSource marked = self.way
         if self.queries_seen * ROWS_PER_QUERY >= marked.points.n_rows:
             live = np.empty(2 * pieces(marked.points.n_rows, kLeafRows), np.uint32)
             marked.live = <const uint32_t*>address(live)
@@ -59,24 +59,24 @@ cdef class Source:
         return self.way.list_starts == NULL
 
     def __len__(self):
-        return self.way.members.rows.count
+        return self.way.segment.rows.count
 
 
-cdef double work_per_query(const Way* way, int64_t n_queries) noexcept nogil:
+cdef double work_per_query(const RawSource* way, int64_t n_queries) noexcept nogil:
     """In terms of the one distance, roughly."""
-    cdef double per_row = way.members.rows.width + 8, rows = way.members.rows.count
+    cdef double per_row = way.segment.rows.width + 8, rows = way.segment.rows.count
     if way.list_starts:
         return 4 * per_row * way.list_starts[n_queries] / n_queries
     if way.points:
-        return per_row * min(rows, 32 << min(way.members.rows.width, 20))
+        return per_row * min(rows, 32 << min(way.segment.rows.width, 20))
     return per_row * rows / (8 if way.codes else 1)
 
 
-cdef int64_t bytes_per_query(const Way* way, int64_t k) noexcept nogil:
-    return bytes_per_seeker(way.codes, k) if way.codes else 0
+cdef int64_t bytes_per_query(const RawSource* way, int64_t k) noexcept nogil:
+    return bytes_per_state(way.codes, k) if way.codes else 0
 
 
-cdef bint has_division(const Way* way, Division* division) noexcept nogil:
+cdef bint has_division(const RawSource* way, Division* division) noexcept nogil:
     """Whether it pays to take queries in spatial order, and by which cells."""
     if way.points and way.points.n_rows > 1024:
         division[0] = tree_division(way.points)
@@ -88,7 +88,7 @@ cdef bint has_division(const Way* way, Division* division) noexcept nogil:
 
 
 cdef void prepare(
-    Scratch* scratch, const Way* way, int64_t most_queries, int64_t k, Arena* arena
+    Scratch* scratch, const RawSource* way, int64_t most_queries, int64_t k, Arena* arena
 ) noexcept nogil:
     if way.codes:
         scratch.visitor = new_visitor(way.codes, most_queries, k, arena)
@@ -98,12 +98,12 @@ cdef void prepare(
 
 
 cdef void feed_from(
-    Batch* batch, const int64_t* numbers, const Way* way, Scratch* scratch, int64_t share,
+    Batch* batch, const int64_t* numbers, const RawSource* way, Scratch* scratch, int64_t share,
     int64_t n_shares, Which which,
 ) noexcept nogil:
-    cdef Rows rows = way.members.rows
+    cdef Rows rows = way.segment.rows
     cdef int64_t i, first, end, per_share = pieces(rows.count, n_shares)
-    batch.members = way.members
+    batch.segment = way.segment
     if way.codes:
         visit(&scratch.visitor, batch, share, n_shares)
     elif way.points:
@@ -112,7 +112,7 @@ cdef void feed_from(
     elif way.list_starts:
         for i in range(batch.queries.count if share == 0 else 0):
             first, end = way.list_starts[numbers[i]], way.list_starts[numbers[i] + 1]
-            rows = part(&way.members.rows, first, end - first)
+            rows = part(&way.segment.rows, first, end - first)
             scan_for(batch, &i, 1, &rows)
             if i % 8 == 7 and stopped(batch.worker):
                 return
@@ -122,7 +122,7 @@ cdef void feed_from(
 
 
 cdef void feed(
-    Batch* batch, const int64_t* numbers, const Way* ways, Scratch* scratch, int64_t n_ways,
+    Batch* batch, const int64_t* numbers, const RawSource* ways, Scratch* scratch, int64_t n_ways,
     int64_t share, int64_t n_shares,
 ) noexcept nogil:
     """Offers the batch its share of every segment. `numbers` are its queries' among all queries."""

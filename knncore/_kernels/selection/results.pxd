@@ -12,7 +12,7 @@ cdef struct Found:
 
 
 # One thread's room for entries that cannot go to their final place yet.
-cdef struct Shelf:
+cdef struct EntryBuffer:
     Arena* arena
     Entry* next
     int64_t room
@@ -27,7 +27,7 @@ cdef struct Results:
     int64_t* ids
 
 
-cdef Found shelve(Shelf* shelf, const Collector* best) noexcept nogil
+cdef Found buffer_entries(EntryBuffer* buffer, const Collector* best) noexcept nogil
 cdef void write(const Results* results, int64_t query, Found found) noexcept nogil
 cdef void write_merged(
     const Results* results, int64_t query, const Found* shares, int64_t n_shares, Collector* best

@@ -1,4 +1,4 @@
-"""Moves what collectors hold into the result arrays, by way of a shelf if it has to wait."""
+"""Moves what collectors hold into the result arrays, by way of a buffer if it has to wait."""
 
 from libc.math cimport INFINITY
 
@@ -15,27 +15,27 @@ cdef inline bint stops_after(int64_t i) noexcept nogil:
     return (i + 1) % ENTRIES_PER_CHECK == 0 and own_team_stopped()
 
 
-cdef Found shelve(Shelf* shelf, const Collector* best) noexcept nogil:
+cdef Found buffer_entries(EntryBuffer* buffer, const Collector* best) noexcept nogil:
     """If memory runs out, the arena or the budget says so."""
     if best.kind == COUNT_WITHIN or best.count == 0:
         return Found(NULL, best.count)
-    if best.count > shelf.room:
-        shelf.room = max(best.count, clamp(shelf.taken, 64, 1 << 20))
-        shelf.taken += shelf.room
-        shelf.next = NULL
-        if spend(best, 2 * shelf.room):  # The result will hold them once more.
-            shelf.next = <Entry*>take(shelf.arena, shelf.room * sizeof(Entry))
-        if shelf.next == NULL:
-            shelf.room = 0
+    if best.count > buffer.room:
+        buffer.room = max(best.count, clamp(buffer.taken, 64, 1 << 20))
+        buffer.taken += buffer.room
+        buffer.next = NULL
+        if spend(best, 2 * buffer.room):  # The result will hold them once more.
+            buffer.next = <Entry*>take(buffer.arena, buffer.room * sizeof(Entry))
+        if buffer.next == NULL:
+            buffer.room = 0
             return Found(NULL, 0)
-    cdef Found found = Found(shelf.next, best.count)
+    cdef Found found = Found(buffer.next, best.count)
     cdef int64_t i
     for i in range(best.count):
         found.entries[i] = best.entries[i]
         if stops_after(i):
             return Found(NULL, 0)
-    shelf.next += best.count
-    shelf.room -= best.count
+    buffer.next += best.count
+    buffer.room -= best.count
     return found
 
 

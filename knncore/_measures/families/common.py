@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..._base.types import Floats
-from ..._items.rows import Limits
-from ..._kernels.distances.kernel import Measure
+from ..._items.rows import ValueRange
+from ..._kernels.distances.kernel import Kernel
 
 # Sums of up to 10^17 differences, or products, of such values stay finite.
 LARGEST_TO_ADD = 1e290
@@ -30,26 +30,26 @@ class Geometry(NamedTuple):
     periods: Floats | None = None
     to_radians: float = 1.0
     factors: Floats | None = None  # For each column if scaled; for each coordinate too if mixed.
-    prepared_by: Measure | None = None  # Whose preparation of a row comes before the lift.
+    prepared_by: Kernel | None = None  # Whose preparation of a row comes before the lift.
 
 
 class Recipe(NamedTuple):
     """A measure made ready for rows of one width. Without a screen or a tree, it is scanned."""
 
-    kernel: Measure
-    limits: Limits = Limits()
+    kernel: Kernel
+    value_range: ValueRange = ValueRange()
     screen: Geometry | None = None
     tree: Geometry | None = None
 
 
-def limits_of_sums(name: str) -> Limits:
+def range_of_sums(name: str) -> ValueRange:
     """Return the limits of a measure that adds differences, or rescales before it squares them."""
-    return Limits(name, largest=LARGEST_TO_ADD)
+    return ValueRange(name, largest=LARGEST_TO_ADD)
 
 
-def limits_of_products(name: str) -> Limits:
+def range_of_products(name: str) -> ValueRange:
     """Return the limits of a measure that multiplies values as they are."""
-    return Limits(name, 1 / _LARGEST_TO_MULTIPLY, _LARGEST_TO_MULTIPLY)
+    return ValueRange(name, 1 / _LARGEST_TO_MULTIPLY, _LARGEST_TO_MULTIPLY)
 
 
 def for_each_column(name: str, values: float | tuple[float, ...], width: int) -> Floats:

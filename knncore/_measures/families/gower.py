@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..._items.kinds.tables import Tables, by_column
-from ..._items.rows import Limits
-from ..._kernels.distances.kernel import Measure
+from ..._items.rows import ValueRange
+from ..._kernels.distances.kernel import Kernel
 from ..parameters import Range
-from ..statistics import Extremes, Lesson, Sample
+from ..statistics import Extremes, Fitter, Sample
 from .common import Recipe, for_each_column
 
 _MICROSECOND = datetime.timedelta(microseconds=1)
 # With ranges from 1e-100 and weights up to 1e60, every sum stays finite.
-_LIMITS = Limits("gower", largest=1e100, has_gaps=True)
+_RANGE = ValueRange("gower", largest=1e100, with_missing=True)
 
 
 def gower(
@@ -24,11 +24,11 @@ def gower(
     sizes = (r / _MICROSECOND if isinstance(r, datetime.timedelta) else r for r in ranges)
     spans = for_each_column("ranges", tuple(-1 if r is None else r or np.inf for r in sizes), width)
     given = for_each_column("weights", weights or 1.0, width)
-    return Recipe(Measure("gower", weights=given, spans=spans, cost=5), _LIMITS)
+    return Recipe(Kernel("gower", weights=given, spans=spans, cost=5), _RANGE)
 
 
 def _survey(sample: Sample) -> Extremes:
-    sample.kind.require_usable(sample.name, sample.rows, _LIMITS, 1)
+    sample.kind.require_usable(sample.name, sample.rows, _RANGE, 1)
     return Extremes.of(sample.rows)
 
 
@@ -67,11 +67,11 @@ def _ranges(
     }
 
 
-RANGES = Lesson((_survey,), _ranges)
+RANGES = Fitter((_survey,), _ranges)
 
 
 def axioms(weights: Any, ranges: Any, **_: Any) -> str:
-    """Return those that hold on rows without gaps."""
+    """Return those that hold on rows without missing values."""
     given = [
         *(part.values() if hasattr(part, "values") else part or () for part in (weights, ranges))
     ]

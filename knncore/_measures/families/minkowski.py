@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from ..._base.types import Floats
-from ..._items.rows import Limits
-from ..._kernels.distances.kernel import Measure
+from ..._items.rows import ValueRange
+from ..._kernels.distances.kernel import Kernel
 from ..parameters import Period
-from .common import LARGEST_TO_ADD, Geometry, Recipe, for_each_column, limits_of_products
+from .common import LARGEST_TO_ADD, Geometry, Recipe, for_each_column, range_of_products
 
 
 def _bounded_by(norm: float, p: float, weights: Floats, width: int) -> Geometry:
@@ -48,16 +48,16 @@ def minkowski(
     largest = LARGEST_TO_ADD * math.exp(-log_growth) if log_growth < 600 else 0.0
     if math.log(weights[weights > 0].min()) / p < -200:
         raise ValueError(f"With p={p:g}, the root of the weights in w underflows. Scale them up.")
-    limits = Limits(plain or f"minkowski with p={p:g}", largest=largest)
+    value_range = ValueRange(plain or f"minkowski with p={p:g}", largest=largest)
     cost = 3 if p in (1, 2, 3, 4, math.inf) else 30
     if period is None:
-        kernel = Measure(plain or general, p, weights=given, cost=1 if plain else cost)
-        return Recipe(kernel, limits, screen, tree)
+        kernel = Kernel(plain or general, p, weights=given, cost=1 if plain else cost)
+        return Recipe(kernel, value_range, screen, tree)
     closed = period if isinstance(period, float) else tuple(x or math.inf for x in period)
     periods = for_each_column("period", closed, width)
     return Recipe(
-        Measure(f"periodic_{general}", p, weights=given, spans=periods, cost=cost + 2),
-        limits,
+        Kernel(f"periodic_{general}", p, weights=given, spans=periods, cost=cost + 2),
+        value_range,
         screen._replace(lift="folded", periods=periods, tight=False),
         tree._replace(lift="wrapped", periods=periods),
     )
@@ -69,9 +69,9 @@ def sqeuclidean(width: int, period: Period = None) -> Recipe:
     assert screen is not None
     assert tree is not None
     name = "periodic_sqeuclidean" if period else "sqeuclidean"
-    kernel = Measure(name, spans=tree.periods, cost=root.cost)
-    limits = limits_of_products("sqeuclidean")
-    return Recipe(kernel, limits, screen._replace(squared=True), tree._replace(squared=True))
+    kernel = Kernel(name, spans=tree.periods, cost=root.cost)
+    value_range = range_of_products("sqeuclidean")
+    return Recipe(kernel, value_range, screen._replace(squared=True), tree._replace(squared=True))
 
 
 def axioms(p: float, w: tuple[float, ...] | None, period: Period) -> str:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from ..._base.types import Floats
-from ..._items.rows import Limits
+from ..._items.rows import ValueRange
 from ..._items.times import NANOSECONDS
-from ..._kernels.distances.callbacks import OfSomeRows
-from ..._kernels.distances.kernel import Measure
+from ..._kernels.distances.callbacks import RowCallback
+from ..._kernels.distances.kernel import Kernel
 from ..._kernels.distances.routes import Routes
 from ..parameters import Graph
 from .common import LARGEST_TO_ADD, Geometry, Recipe, require_columns
@@ -23,8 +23,8 @@ def haversine(width: int, degrees: bool, radius: float) -> Recipe:
     to_radians = math.pi / 180 if degrees else 1.0
     globe = Geometry("globe", stretch=1 / radius, to_radians=to_radians)
     pole = (90 if degrees else math.pi / 2) * (1 + 1e-7)  # float32 rounds pi / 2 up.
-    limits = Limits("haversine", largest=LARGEST_TO_ADD, pole=pole)
-    return Recipe(Measure("haversine", radius, to_radians, cost=200), limits, globe, globe)
+    value_range = ValueRange("haversine", largest=LARGEST_TO_ADD, pole=pole)
+    return Recipe(Kernel("haversine", radius, to_radians, cost=200), value_range, globe, globe)
 
 
 def geodesic(width: int) -> Recipe:
@@ -50,8 +50,8 @@ def geodesic(width: int) -> Recipe:
     globe = Geometry(
         "globe", stretch=1 / _TIGHTEST_RADIUS, to_radians=math.pi / 180, faithful=False
     )
-    limits = Limits("geodesic", largest=LARGEST_TO_ADD, pole=90)
-    return Recipe(OfSomeRows(from_query, 700), limits, globe, globe)
+    value_range = ValueRange("geodesic", largest=LARGEST_TO_ADD, pole=90)
+    return Recipe(RowCallback(from_query, 700), value_range, globe, globe)
 
 
 def travel(width: int, graph: Graph | None, directed: bool) -> Recipe:
@@ -59,7 +59,7 @@ def travel(width: int, graph: Graph | None, directed: bool) -> Recipe:
     if graph is None:
         raise TypeError("A route needs a graph, as in Metric('travel_time', graph=(edges, times)).")
     n_nodes = int(graph[0].max()) + 1
-    return Recipe(Routes(n_nodes, *graph, directed), Limits("the graph", largest=n_nodes - 1))
+    return Recipe(Routes(n_nodes, *graph, directed), ValueRange("the graph", largest=n_nodes - 1))
 
 
 def travel_axioms(graph: Graph | None, directed: bool) -> str:
@@ -73,5 +73,5 @@ def date_difference(width: int, unit: str) -> Recipe:
     size = NANOSECONDS[unit]
     line = Geometry("mixed", factors=np.array([[NANOSECONDS["D"] / size, 1 / size]]))
     return Recipe(
-        Measure("date_difference", size), Limits("date_difference", largest=2**52), line, line
+        Kernel("date_difference", size), ValueRange("date_difference", largest=2**52), line, line
     )

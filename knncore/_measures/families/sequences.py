@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 
-from ..._kernels.distances.kernel import Measure
-from .common import Recipe, limits_of_products, limits_of_sums
+from ..._kernels.distances.kernel import Kernel
+from .common import Recipe, range_of_products, range_of_sums
 
 
 def edits(name: str) -> Callable[[None], Recipe]:
     """Return the recipe of an edit distance."""
-    return lambda width: Recipe(Measure(name, layout="strings", cost=0.1, quadratic=True))
+    return lambda width: Recipe(Kernel(name, layout="strings", cost=0.1, quadratic=True))
 
 
 def alignment(name: str) -> Callable[..., Recipe]:
@@ -18,7 +18,7 @@ def alignment(name: str) -> Callable[..., Recipe]:
     def recipe(width: None, match: float, mismatch: float, gap: float) -> Recipe:
         scores = match, mismatch, gap
         return Recipe(
-            Measure(name, *scores, layout="strings", larger_is_nearer=True, quadratic=True)
+            Kernel(name, *scores, layout="strings", larger_is_nearer=True, quadratic=True)
         )
 
     return recipe
@@ -34,15 +34,15 @@ def require_scores(match: float, mismatch: float, gap: float) -> None:
 
 def dtw(width: None, cost: str, window: int | None) -> Recipe:
     """Warp in time."""
-    kernel = Measure(f"{cost}_dtw", _or_any(window), layout="series", quadratic=True)
-    return Recipe(kernel, limits_of_products("dtw"))
+    kernel = Kernel(f"{cost}_dtw", _or_any(window), layout="series", quadratic=True)
+    return Recipe(kernel, range_of_products("dtw"))
 
 
 def ctw(width: None, window: int | None, n_components: int | None, max_iter: int) -> Recipe:
     """Warp in time and in space."""
     constants = _or_any(window), _or_any(n_components), max_iter
-    kernel = Measure("ctw", *constants, layout="series", cost=100, quadratic=True)
-    return Recipe(kernel, limits_of_sums("ctw"))
+    kernel = Kernel("ctw", *constants, layout="series", cost=100, quadratic=True)
+    return Recipe(kernel, range_of_sums("ctw"))
 
 
 def _or_any(most: int | None) -> float:

@@ -3,40 +3,40 @@
 import math
 from collections.abc import Callable
 
-from ..._items.rows import Limits
-from ..._kernels.distances.kernel import Measure
-from .common import Geometry, Recipe, limits_of_products, limits_of_sums, require_columns
+from ..._items.rows import ValueRange
+from ..._kernels.distances.kernel import Kernel
+from .common import Geometry, Recipe, range_of_products, range_of_sums, require_columns
 from .minkowski import minkowski
 
 
 def scanned(name: str, cost: float, *, amounts: bool = False) -> Callable[[int], Recipe]:
     """Return the recipe of a sum over columns that has no parameter and no bound."""
-    limits = limits_of_sums(name)._replace(not_negative=amounts)
-    return lambda width: Recipe(Measure(name, cost=cost), limits)
+    value_range = range_of_sums(name)._replace(not_negative=amounts)
+    return lambda width: Recipe(Kernel(name, cost=cost), value_range)
 
 
 def cosine(width: int) -> Recipe:
     """Put the rows on the unit sphere."""
-    return Recipe(Measure("cosine"), Limits(), Geometry("unit sphere"), Geometry("unit sphere"))
+    return Recipe(Kernel("cosine"), ValueRange(), Geometry("unit sphere"), Geometry("unit sphere"))
 
 
 def angular(width: int) -> Recipe:
     """Take the angle there."""
     sphere = Geometry("unit sphere", angular=True, faithful=False)
-    return Recipe(Measure("angular", cost=1 + 100 / width), Limits(), sphere, sphere)
+    return Recipe(Kernel("angular", cost=1 + 100 / width), ValueRange(), sphere, sphere)
 
 
 def correlation(width: int) -> Recipe:
     """Centre the rows, and go on as for the cosine."""
-    kernel = Measure("correlation", cost=1.5)
+    kernel = Kernel("correlation", cost=1.5)
     sphere = Geometry("unit sphere", prepared_by=kernel)
-    return Recipe(kernel, limits_of_sums("correlation"), sphere, sphere)
+    return Recipe(kernel, range_of_sums("correlation"), sphere, sphere)
 
 
 def inner_product(width: int) -> Recipe:
     """Lift the rows onto a hemisphere, where the longest lies on the rim."""
-    kernel = Measure("inner_product", larger_is_nearer=True)
-    return Recipe(kernel, limits_of_products("inner_product"), Geometry("hemisphere"))
+    kernel = Kernel("inner_product", larger_is_nearer=True)
+    return Recipe(kernel, range_of_products("inner_product"), Geometry("hemisphere"))
 
 
 def hellinger(width: int) -> Recipe:
@@ -45,15 +45,15 @@ def hellinger(width: int) -> Recipe:
     Where the measure is cut off at 1, the gap is at most the root of 2 but for rounding, since both
     points have length 1 and no negative coordinate. A zero row has a gap of 1 from the others.
     """
-    kernel = Measure("hellinger", cost=2)
+    kernel = Kernel("hellinger", cost=2)
     roots = Geometry(stretch=math.sqrt(2), faithful=False, prepared_by=kernel)
-    return Recipe(kernel, limits_of_sums("hellinger")._replace(not_negative=True), roots, roots)
+    return Recipe(kernel, range_of_sums("hellinger")._replace(not_negative=True), roots, roots)
 
 
 def nan_euclidean(width: int) -> Recipe:
     """Let NaN through."""
-    limits = limits_of_sums("nan_euclidean")._replace(has_gaps=True)
-    return Recipe(Measure("nan_euclidean", width, cost=3), limits)
+    value_range = range_of_sums("nan_euclidean")._replace(with_missing=True)
+    return Recipe(Kernel("nan_euclidean", width, cost=3), value_range)
 
 
 def cie76(width: int) -> Recipe:
@@ -67,6 +67,6 @@ def colour(name: str, cost: float) -> Callable[..., Recipe]:
 
     def recipe(width: int, **tolerances: float) -> Recipe:
         require_columns(name, width, "L", "a", "b")
-        return Recipe(Measure(name, *tolerances.values(), cost=cost), Limits(name, largest=1e30))
+        return Recipe(Kernel(name, *tolerances.values(), cost=cost), ValueRange(name, largest=1e30))
 
     return recipe

@@ -8,11 +8,11 @@ import numpy as np
 from ..._base.arguments import require_memory
 from ..._base.types import Floats
 from ..._items.kinds.numbers import Numbers
-from ..._items.rows import Limits, require_within
-from ..._kernels.distances.kernel import Measure
+from ..._items.rows import ValueRange, require_within
+from ..._kernels.distances.kernel import Kernel
 from ..all_pairs import DOT, all_pairs
-from ..statistics import ExactSums, Extremes, Lesson, Sample, sum_offsets, sum_products, sum_squares
-from .common import LARGEST_TO_ADD, Geometry, Recipe, for_each_column, limits_of_products
+from ..statistics import ExactSums, Extremes, Fitter, Sample, sum_offsets, sum_products, sum_squares
+from .common import LARGEST_TO_ADD, Geometry, Recipe, for_each_column, range_of_products
 
 _EPSILON = np.finfo(np.float64).eps
 
@@ -21,9 +21,9 @@ def seuclidean(width: int, V: tuple[float, ...], columns: Any) -> Recipe:
     """Scale each column by one over its standard deviation."""
     variances = for_each_column("V", V, width)
     scales = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
-    limits = Limits("seuclidean", largest=LARGEST_TO_ADD / max(scales.max(), 1))
+    value_range = ValueRange("seuclidean", largest=LARGEST_TO_ADD / max(scales.max(), 1))
     geometry = Geometry("scaled", factors=scales)
-    return Recipe(Measure("seuclidean", weights=scales, cost=1.5), limits, geometry, geometry)
+    return Recipe(Kernel("seuclidean", weights=scales, cost=1.5), value_range, geometry, geometry)
 
 
 def mahalanobis(width: int, VI: Floats, columns: Any) -> Recipe:
@@ -32,10 +32,10 @@ def mahalanobis(width: int, VI: Floats, columns: Any) -> Recipe:
         raise ValueError(f"VI has shape {VI.shape}, but the rows have {width} columns.")
     factors = factors_of(VI)
     padded = np.pad(factors.T, ((0, 0), (0, -len(factors) % 8)))
-    kernel = Measure("mahalanobis", padded.shape[1], weights=padded, cost=2 + len(factors))
-    limits = Limits("mahalanobis", largest=LARGEST_TO_ADD / max(np.abs(factors).sum(), 1))
+    kernel = Kernel("mahalanobis", padded.shape[1], weights=padded, cost=2 + len(factors))
+    value_range = ValueRange("mahalanobis", largest=LARGEST_TO_ADD / max(np.abs(factors).sum(), 1))
     geometry = Geometry("mixed", factors=factors)
-    return Recipe(kernel, limits, geometry, geometry)
+    return Recipe(kernel, value_range, geometry, geometry)
 
 
 def factors_of(matrix: Floats) -> Floats:
@@ -66,8 +66,8 @@ def factors_of(matrix: Floats) -> Floats:
 
 
 def _survey(sample: Sample) -> Extremes:
-    limits = limits_of_products("learning the spread")._replace(smallest=0)
-    require_within(sample.name, sample.rows, limits, sample.threads)
+    value_range = range_of_products("learning the spread")._replace(smallest=0)
+    require_within(sample.name, sample.rows, value_range, sample.threads)
     return Extremes.of(sample.rows)
 
 
@@ -106,8 +106,8 @@ def _precision(
     return {"VI": precision, "columns": kind.columns}
 
 
-VARIANCES = Lesson((_survey, sum_offsets, sum_squares), _variances)
-PRECISION = Lesson((_survey_for_products, sum_offsets, sum_products), _precision)
+VARIANCES = Fitter((_survey, sum_offsets, sum_squares), _variances)
+PRECISION = Fitter((_survey_for_products, sum_offsets, sum_products), _precision)
 
 
 def seuclidean_axioms(V: tuple[float, ...] | None, columns: Any) -> str:

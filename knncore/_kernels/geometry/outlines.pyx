@@ -14,7 +14,7 @@ from ..csrc cimport EUCLIDEAN, MANHATTAN, Rows, Task, Worker
 from .reach cimport MARGIN, reach
 from ..memory.rows cimport address, new_doubles, part, rows_of
 from ..memory.sizes cimport pieces
-from .points cimport Map, Placer, Space, new_placer, piece_rows, place
+from .points cimport RawPointMap, Mapper, PointMap, new_mapper, piece_rows, map_rows
 from ..threads.team cimport run
 
 import numpy as np
@@ -26,7 +26,7 @@ cdef struct Interval:
 
 
 cdef struct Outlining:
-    Placer placer
+    Mapper mapper
     Rows rows
     double* points
     Interval* outlines
@@ -36,25 +36,25 @@ cdef struct Outlining:
     double* gaps
 
 
-cdef inline double period_of(const Map* map, int64_t axis) noexcept nogil:
+cdef inline double period_of(const RawPointMap* map, int64_t axis) noexcept nogil:
     return map.periods[axis] if map.periods else INFINITY
 
 
 cdef int64_t place_piece(Outlining* job, int64_t task, bint as_queries) noexcept nogil:
-    cdef int64_t size = piece_rows(job.placer.map)
+    cdef int64_t size = piece_rows(job.mapper.map)
     cdef Rows piece = part(&job.rows, task * size, size)
-    place(&job.placer, &piece, as_queries, job.points)
+    map_rows(&job.mapper, &piece, as_queries, job.points)
     return piece.count
 
 
 cdef void outline_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Outlining* job = <Outlining*>context
-    cdef const Map* map = job.placer.map
+    cdef const RawPointMap* map = job.mapper.map
     cdef Interval* interval
     cdef int64_t i, j
     cdef double x
     for i in range(place_piece(job, task, False)):
-        job.drifts[0] = max(job.drifts[0], job.placer.drifts[i])
+        job.drifts[0] = max(job.drifts[0], job.mapper.drifts[i])
         for j in range(map.lifted):
             x = job.points[i * map.lifted_padded + j]
             interval = &job.outlines[2 * j + (2 * x > period_of(map, j))]
@@ -66,7 +66,7 @@ cdef inline double gap_along(Interval interval, double x, double period) noexcep
     return max(min(max(interval.low - x, x - interval.high), around), 0)
 
 
-cdef double gap_to(const Map* map, const Interval* outline, const double* point) noexcept nogil:
+cdef double gap_to(const RawPointMap* map, const Interval* outline, const double* point) noexcept nogil:
     cdef double gap, total = 0
     cdef int64_t j
     for j in range(map.lifted):
@@ -83,13 +83,13 @@ cdef double gap_to(const Map* map, const Interval* outline, const double* point)
 
 cdef void gaps_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Outlining* job = <Outlining*>context
-    cdef const Map* map = job.placer.map
+    cdef const RawPointMap* map = job.mapper.map
     cdef int64_t i, shard, query
     cdef double gap, widest
     for i in range(place_piece(job, task, True)):
         query, widest = task * piece_rows(map) + i, INFINITY
         if job.limits[query] < INFINITY:
-            widest = reach(map, job.limits[query], 0, job.placer.drifts[i])
+            widest = reach(map, job.limits[query], 0, job.mapper.drifts[i])
         for shard in range(job.n_outlines):
             gap = gap_to(
                 map, job.outlines + 2 * map.lifted * shard, job.points + i * map.lifted_padded
@@ -99,13 +99,13 @@ cdef void gaps_task(void* context, int64_t task, Worker* worker) noexcept nogil:
             job.gaps[query * job.n_outlines + shard] = gap
 
 
-cdef int run_on_points(Task task, Outlining* job, Space space, matrix) except -1:
-    cdef int64_t piece = piece_rows(&space.map)
+cdef int run_on_points(Task task, Outlining* job, PointMap point_map, matrix) except -1:
+    cdef int64_t piece = piece_rows(&point_map.map)
     cdef Arena arena = new_arena()
     job.rows = rows_of(matrix)
     try:
-        job.placer = new_placer(&space.map, piece, &arena)
-        job.points = take_doubles(&arena, piece * space.map.lifted_padded)
+        job.mapper = new_mapper(&point_map.map, piece, &arena)
+        job.points = take_doubles(&arena, piece * point_map.map.lifted_padded)
         if arena.failed:
             raise MemoryError()
         return run(task, job, pieces(job.rows.count, piece), 1, None)
@@ -113,22 +113,22 @@ cdef int run_on_points(Task task, Outlining* job, Space space, matrix) except -1
         release(&arena)
 
 
-def outline_of(Space space, rows):
+def outline_of(PointMap point_map, rows):
     """The outline of some rows, and their greatest drift."""
     cdef Outlining job
     cdef double drift = 0
-    outline = np.tile([INFINITY, -INFINITY], 2 * space.map.lifted)
+    outline = np.tile([INFINITY, -INFINITY], 2 * point_map.map.lifted)
     job.outlines, job.drifts = <Interval*>address(outline), &drift
-    run_on_points(outline_task, &job, space, rows)
+    run_on_points(outline_task, &job, point_map, rows)
     return outline, drift
 
 
-def gaps_to(Space space, outlines, drifts, queries, limits):
+def gaps_to(PointMap point_map, outlines, drifts, queries, limits):
     """Each query's gap to each outline; infinite if no row there is within the query's limit."""
     cdef Outlining job
     gaps = new_doubles(len(queries), len(outlines))
     job.outlines, job.n_outlines = <Interval*>address(outlines), len(outlines)
     job.drifts, job.limits = <double*>address(drifts), <const double*>address(limits)
     job.gaps = <double*>address(gaps)
-    run_on_points(gaps_task, &job, space, queries)
+    run_on_points(gaps_task, &job, point_map, queries)
     return gaps
