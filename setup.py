@@ -47,6 +47,7 @@ class BuildKernels(build_ext):
             [source],
             f"{self.build_temp}/sets/{name}",
             [("KNNCORE_VECTOR_BYTES", size), ("KNNCORE_NAMED(table)", f"{name}_##table")],
+            ["csrc"],
             extra_postargs=[*FLAGS, "-fno-exceptions", *flags, *EXTRA_FLAGS],
         )[0]
 

@@ -1,4 +1,4 @@
-"""What other compiled code calls. This checks the arguments for `_kernels/embedded/`.
+"""What other compiled code calls. This checks the arguments for `_capi/`.
 
 Each function that compares or computes numbers enters a `DefaultFloatState`, which lasts until it
 returns.
@@ -6,9 +6,10 @@ returns.
 
 from libc.math cimport INFINITY, isnan
 
-from ._kernels.csrc cimport DefaultFloatState, Rows
+from ._base.float_state cimport DefaultFloatState
+from ._kernels.csrc cimport Rows
 from ._capi cimport calls
-from ._capi.forms cimport Form, is_usable, plain_form, read_rows
+from ._capi.forms cimport Form, can_be_binned, is_usable, plain_form, read_rows, storage_type
 from ._capi.handles cimport (
     Handle, free_handle, handle_of_bins, handle_of_index, handle_of_metric, handle_of_name,
     handle_of_rows,
@@ -166,7 +167,7 @@ cdef int bins_locate(
     cdef DefaultFloatState state
     state.enter()
     cdef Rows rows
-    if bins == NULL or (cells == NULL and count):
+    if bins == NULL or (cells == NULL and count) or not can_be_binned(storage_type(point_type)):
         return BAD_ARGUMENT
     cdef int status = read(&(<Handle*>bins).form, points, point_type, count, &rows)
     if status == OK:
@@ -182,7 +183,7 @@ cdef int bins_count(
     state.enter()
     cdef Form of_weights = plain_form(1, INFINITY)
     cdef Rows rows, masses
-    if bins == NULL or counts == NULL:
+    if bins == NULL or counts == NULL or not can_be_binned(storage_type(point_type)):
         return BAD_ARGUMENT
     cdef int status = read(&(<Handle*>bins).form, points, point_type, count, &rows)
     if weights:

@@ -1,15 +1,13 @@
-"""Checks of the plain arguments: counts, choices, ids and the size of a result."""
+"""Checks of the plain arguments: counts, choices, limits and the size of a result."""
 
-import difflib
-from collections.abc import Collection, Iterator, Set, ValuesView
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from .._items.columns import library_column
 from .resources import memory_limit
-from .types import Floats, Ids
-from .values import all_unwrapped, is_masked, unwrapped
+from .types import Floats
+from .values import is_masked, unwrapped
 
 _INTEGERS = (int, np.integer)
 
@@ -51,39 +49,11 @@ def choice(name: str, value: Any, options: Collection[str], advice: str = "") ->
     advice = advice or f"It must be one of {', '.join(map(repr, options))}."
     if not isinstance(value, str):
         raise TypeError(f"{name} is {value!r:.80}. {advice}")
+    import difflib
+
     close = difflib.get_close_matches(spelling[:80], options, n=1, cutoff=0.7)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     raise ValueError(f"{name} is {value!r:.80}.{hint} {advice}")
-
-
-def as_ids(name: str, ids: Any, lowest: int = 0) -> Ids:
-    """Return a new one-dimensional array of ids."""
-    if not isinstance(ids, np.ndarray):
-        ids = unwrapped(ids) if (column := library_column(ids)) is None else column.values()
-    if is_masked(ids):
-        raise ValueError(f"{name} has missing or masked values, but must be integers.")
-    try:
-        is_listed = isinstance(ids, list | tuple | Set | Iterator | ValuesView)
-        given = np.atleast_1d(all_unwrapped(list(ids)) if is_listed else ids)
-        given = np.array(given.tolist()) if given.dtype == object else given
-    except ValueError as error:
-        raise ValueError(f"{name} is ragged, but must be a flat sequence of ids.") from error
-    if given.ndim != 1:
-        raise ValueError(f"{name} has shape {given.shape}, but must be a flat sequence of ids.")
-    if given.size == 0:
-        return np.empty(0, np.int64)
-    if given.dtype.kind not in "iu":
-        remedy = "Turn a mask into ids with index.ids[mask]." if given.dtype == bool else ""
-        raise TypeError(
-            f"{name} has dtype {given.dtype}, but ids are integers from 0 to 2**63 - 1. {remedy}"
-        )
-    converted = given.astype(np.int64)
-    if converted.min() < (lowest if given.dtype.kind == "i" else 0):
-        place = int(converted.argmin())
-        raise ValueError(
-            f"{name} has {given[place]} at position {place}, but ids run from 0 to 2**63 - 1."
-        )
-    return converted
 
 
 def checked_limits(name: str, limits: Any, n_queries: int) -> float | Floats:
@@ -109,3 +79,8 @@ def require_memory(what: str, size: int, way_out: str) -> None:
             f"{what} would take {min(size, 2**1000) / 2**30:,.1f} GiB, but this process may use "
             f"{memory_limit() / 2**30:,.1f} GiB. {way_out}"
         )
+
+
+def require_room_for_nearest(n_queries: int, k: int) -> None:
+    """Refuse neighbours that cannot fit."""
+    require_memory("The result", 16 * n_queries * k, "Lower k, or pass the queries in batches.")

@@ -4,7 +4,7 @@ from cpython.pythread cimport PyThread_get_thread_ident
 from posix.types cimport pid_t
 from posix.unistd cimport getpid
 
-from .._kernels.csrc cimport DefaultFloatState
+from .float_state cimport DefaultFloatState
 
 from _thread import allocate_lock
 

@@ -85,3 +85,8 @@ class Pairs(NamedTuple):
 
     distances: Floats
     ids: Ids
+
+
+def only_row(found: Neighbors) -> Neighbors:
+    """Return the result for a single query."""
+    return Neighbors(found.distances[0], found.ids[0])

@@ -1,91 +1,77 @@
 """Searches and bins checked rows on the caller's thread, without the GIL."""
 
-from libc.stdint cimport INT64_MAX
 from libc.string cimport memset
 
-from .._kernels.memory.arena cimport Arena, new_arena, release
-from .._kernels.geometry.arrange cimport Division, arrange_alone
-from .._kernels.csrc cimport Task
-from .._kernels.histograms.columns cimport BLOCK, BYTE, DOUBLE, FLOAT, Column, Type
+from .._kernels.histograms.columns cimport BLOCK, Column
 from .._kernels.histograms.locate cimport add_offsets
 from .._kernels.memory.rows cimport item_size, part, row_start
 from .._kernels.search.job cimport (
-    FEW_QUERIES, Search, close_search, count_found, new_search, open_search, ran_out_of_memory,
-    search_task, split_work, write_task,
+    Search, close_search, collect, fill_offsets, new_search, write_results,
 )
-from .._kernels.memory.sizes cimport pieces
-from .._kernels.search.source cimport has_division
-from .._kernels.threads.team cimport run_alone
+from .._kernels.selection.collector cimport COUNT, NEAREST, WITHIN, CollectorType
+from .._kernels.threads.team cimport Host, unwatched
+from .forms cimport binned_type
 
 
-cdef bint run_batches(Task task, Search* job) noexcept nogil:
-    cdef int64_t n_batches = pieces(job.queries.count, job.batch_size)
-    return run_alone(task, job, n_batches) and not ran_out_of_memory(job)
-
-
-cdef bint search(Search* job, Arena* arena) noexcept nogil:
-    cdef Division division
-    if job.queries.count:
-        split_work(job, 1, INT64_MAX)
-    if job.queries.count > FEW_QUERIES and job.n_ways and has_division(job.ways, &division):
-        job.order = arrange_alone(division, job.queries, arena)
-    return open_search(job, 1, arena) and run_batches(search_task, job)
-
-
-cdef bint ended(bint done, Search* job, Arena* arena) noexcept nogil:
-    close_search(job)
-    release(arena)
-    return done
+cdef Search search_of(
+    const Handle* index, Rows queries, CollectorType collector, int64_t k
+) noexcept nogil:
+    return new_search(index.kernel, index.sources, index.n_sources, queries, collector, k)
 
 
 cdef bint nearest(
     const Handle* index, Rows queries, int64_t k, double* distances, int64_t* ids
 ) noexcept nogil:
-    cdef Search job = new_search(index.kernel, index.ways, index.n_ways, queries, k)
-    cdef Arena arena = new_arena()
+    cdef Search job = search_of(index, queries, NEAREST, k)
+    cdef Host host = unwatched()
     job.results.distances, job.results.ids = distances, ids
-    return ended(search(&job, &arena), &job, &arena)
+    cdef bint done = collect(&job, &host) and write_results(&job, &host)
+    close_search(&job)
+    return done
 
 
 cdef bint count_within(
     const Handle* index, Rows queries, double radius, int64_t* counts
 ) noexcept nogil:
-    cdef Search job = new_search(index.kernel, index.ways, index.n_ways, queries, 0)
-    cdef Arena arena = new_arena()
+    cdef Search job = search_of(index, queries, COUNT, 0)
+    cdef Host host = unwatched()
     cdef int64_t i
-    job.limit, job.counts_only = radius, True
-    cdef bint done = search(&job, &arena)
+    job.limit = radius
+    cdef bint done = collect(&job, &host)
     for i in range(queries.count if done else 0):
         counts[i] = job.found[i].count
-    return ended(done, &job, &arena)
+    close_search(&job)
+    return done
 
 
 cdef bint within(
     const Handle* index, Rows queries, double radius, int64_t room, double* distances, int64_t* ids,
     int64_t* offsets,
 ) noexcept nogil:
-    cdef Search job = new_search(index.kernel, index.ways, index.n_ways, queries, 0)
-    cdef Arena arena = new_arena()
-    job.limit, job.counts_only = radius, room == 0
+    cdef Search job = search_of(index, queries, WITHIN if room else COUNT, 0)
+    cdef Host host = unwatched()
+    job.limit = radius
     job.results.distances, job.results.ids, job.results.offsets = distances, ids, offsets
-    cdef bint done = search(&job, &arena)
+    cdef bint done = collect(&job, &host)
     if done:
-        count_found(&job, offsets)
+        fill_offsets(&job, offsets)
         if 0 < offsets[queries.count] <= room:
-            done = run_batches(write_task, &job)
-    return ended(done, &job, &arena)
+            done = write_results(&job, &host)
+    close_search(&job)
+    return done
 
 
 cdef void locate(const Binning* axes, const Rows* points, int64_t* cells) noexcept nogil:
     cdef int64_t i, j, size, first = 0, item = item_size(points)
-    cdef Type kind = DOUBLE if item == 8 else FLOAT if item == 4 else BYTE
     cdef Binning axis
     while first < points.count:
         size = min(points.count - first, <int64_t>BLOCK)
         memset(cells + first, 0, size * sizeof(int64_t))
         for j in range(points.width):
             axis = axes[j]
-            axis.column = Column(row_start(points, 0) + j * item, points.width * item, kind)
+            axis.column = Column(
+                row_start(points, 0) + j * item, points.width * item, binned_type(points.dtype)
+            )
             add_offsets(&axis, first, size, cells + first)
         for i in range(first, first + size):
             cells[i] = max(cells[i], -1)

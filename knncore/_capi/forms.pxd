@@ -1,10 +1,29 @@
-# Checks the rows that compiled callers pass, as _rows.py and _kinds/ check arrays.
+# Checks the rows that compiled callers pass, as _items/ checks arrays.
 from libc.math cimport fabs
 from libc.stdint cimport INT64_MAX, int64_t, uintptr_t
 
-from .._kernels.csrc cimport FLOAT32, FLOAT64, UINT8, Dtype, Rows
+from .._kernels.csrc cimport OPAQUE, Dtype, Rows
+from .._kernels.histograms.columns cimport BYTE, DOUBLE, FLOAT, Type
 from .._kernels.memory.rows cimport item_size, row_start, value_at
 from .._kernels.memory.value_checks cimport first_fault_in
+
+
+cdef extern from "dtypes.h" namespace "knncore" nogil:
+    const Dtype FLOAT64, FLOAT32, UINT8
+
+
+cdef inline Dtype storage_type(int public) noexcept nogil:
+    """For a type of cython_api.pxd, whose numbers never change. OPAQUE if there is none."""
+    return FLOAT64 if public == 0 else FLOAT32 if public == 1 else UINT8 if public == 2 else OPAQUE
+
+
+cdef inline Type binned_type(Dtype dtype) noexcept nogil:
+    """Only for those that `can_be_binned`."""
+    return DOUBLE if dtype == FLOAT64 else FLOAT if dtype == FLOAT32 else BYTE
+
+
+cdef inline bint can_be_binned(Dtype dtype) noexcept nogil:
+    return dtype == FLOAT64 or dtype == FLOAT32 or dtype == UINT8
 
 
 cdef struct Form:
@@ -26,11 +45,12 @@ cdef inline bint read_rows(
     const Form* form, const void* values, int kind, int64_t count, Rows* rows
 ) noexcept nogil:
     """False if the arguments describe no matrix."""
-    if kind != UINT8 and (form.is_packed or (kind != FLOAT64 and kind != FLOAT32)):
+    cdef Dtype dtype = storage_type(kind)
+    if dtype == OPAQUE or (form.is_packed and dtype != UINT8):
         return False
     if not 0 <= count <= INT64_MAX // 8 // form.width or (values == NULL and count):
         return False
-    rows[0] = Rows(values, NULL, <Dtype>kind, form.width, 0, count, NULL, NULL)
+    rows[0] = Rows(values, NULL, dtype, form.width, 0, count, NULL, NULL)
     rows.end = row_start(rows, count)
     return <uintptr_t>values % item_size(rows) == 0
 

@@ -12,8 +12,8 @@ cdef struct Handle:
     void* owner  # The Python object that keeps it, and all that it points to, alive.
     Form form
     RawKernel kernel
-    RawSource* ways
-    int64_t n_ways
+    RawSource* sources
+    int64_t n_sources
     int64_t size
     const Binning* axes
 

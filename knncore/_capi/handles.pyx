@@ -1,4 +1,4 @@
-"""Makes handles from Python's objects. This is the one kernel that calls the layer above it."""
+"""Makes handles from Python's objects."""
 
 from cpython.buffer cimport PyBUF_READ
 from cpython.memoryview cimport PyMemoryView_FromMemory
@@ -16,8 +16,9 @@ import math
 import numpy as np
 
 from .._histograms.histogramdd import MOST_DIMENSIONS, binned
-from .._index.index import Index
-from .._measures.metric import as_metric, scheme_for
+from .._index.index import Index, store_of
+from .._kernels.memory.rows import STORAGE_TYPES
+from .._measures.metric import read_first
 
 cdef int64_t MANY_QUERIES = 1LL << 40
 cdef int64_t MOST_CELLS = 1LL << 40  # See count.pyx.
@@ -49,8 +50,8 @@ cdef object view_of(const void* values, int64_t count, dtype):
     return np.frombuffer(PyMemoryView_FromMemory(<char*>values, size, PyBUF_READ), dtype)
 
 
-cdef Owner owner_of(metric, scheme):
-    kind, (kernel, limits, _, _) = scheme.kind, scheme.recipe
+cdef Owner owner_of(measure):
+    metric, kind, kernel, values = measure.metric, measure.kind, measure.kernel, measure.value_range
     is_packed = kind.label == "words" or (kind.label == "bits" and kind.packed)
     if type(kernel) is not Kernel or not (is_packed or kind.label in ("numbers", "counts")):
         raise TypeError(f"{metric.name} is not compiled for dense rows or packed bits.")
@@ -58,8 +59,8 @@ cdef Owner owner_of(metric, scheme):
     owner.metric = metric
     owner.held.append(kernel)
     owner.handle.form = Form(
-        kind.empty().shape[1], limits.smallest, limits.largest, limits.pole or INFINITY,
-        limits.not_negative, limits.with_missing, is_packed, kind.spare_bits if is_packed else 0,
+        kind.empty().shape[1], values.smallest, values.largest, values.pole or INFINITY,
+        values.not_negative, values.with_missing, is_packed, kind.spare_bits if is_packed else 0,
     )
     owner.handle.kernel = (<Kernel>kernel).values()
     return owner
@@ -70,14 +71,13 @@ cdef Handle* handle_of_name(const char* name, int64_t width) except NULL:
 
 
 cdef Handle* handle_of_metric(object metric, int64_t width) except NULL:
-    fitted, scheme, _ = scheme_for(as_metric(metric), "rows", np.empty((0, width), np.uint8))
-    return owner_of(fitted, scheme).handed_out()
+    return owner_of(read_first(metric, "rows", np.empty((0, width), np.uint8))[0]).handed_out()
 
 
 cdef Handle* handle_of_rows(
     const Handle* metric, const Rows* rows, const int64_t* ids, int threads
 ) except NULL:
-    values = view_of(rows.values, rows.count * rows.width, "dfB"[<int>rows.dtype])
+    values = view_of(rows.values, rows.count * rows.width, STORAGE_TYPES[<int>rows.dtype])
     index = Index(
         values.reshape(rows.count, rows.width), (<Owner>metric.owner).metric,
         ids=view_of(ids, rows.count, np.int64) if ids else None, threads=threads or None,
@@ -86,21 +86,21 @@ cdef Handle* handle_of_rows(
 
 
 cdef Handle* handle_of_index(object index, object threads) except NULL:
-    store = index._store
-    cdef Owner owner = owner_of(index.metric, store.latest.scheme)
-    # The handle cannot compact up later, as an index does once queries have made that worth while.
+    store = store_of(index)
+    cdef Owner owner = owner_of(store.latest.measure)
+    # An index compacts its segments as queries come. A handle cannot, so it is done now.
     snapshot = store.read_for(MANY_QUERIES, threads)
     cdef Handle* handle = &owner.handle
     cdef Source source
     owner.held.append(snapshot)
-    handle.kernel = (<Kernel>snapshot.scheme.recipe.kernel).keys()
+    handle.kernel = (<Kernel>snapshot.measure.kernel).keys()
     handle.size = snapshot.size
-    handle.ways = <RawSource*>owner.room_for(len(snapshot.sources) * sizeof(RawSource))
+    handle.sources = <RawSource*>owner.room_for(len(snapshot.sources) * sizeof(RawSource))
     for source in snapshot.sources:
         source.expect(MANY_QUERIES)
         owner.held.append(source)
-        handle.ways[handle.n_ways] = source.way
-        handle.n_ways += 1
+        handle.sources[handle.n_sources] = source.raw
+        handle.n_sources += 1
     return owner.handed_out()
 
 

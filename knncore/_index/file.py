@@ -14,13 +14,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._base.arguments import require_memory
 from .._base.types import Ids, Stored
+from .._items.ids import IdTable
 from .._items.numbers import slices_of
 from .._items.ragged import Ragged
 from .._kernels.memory.copy import aligned_empty
-from .._measures.measure import Scheme
-from .._measures.metric import Metric, kind_from, scheme_from
+from .._measures.metric import Metric, definition_of, measure_of
 from .._search.planner import Planner
-from .._search.segment import IdTable, Segment
+from .._search.segment import Segment, find_ids
 from .json_values import from_plain, to_plain
 from .replacing import replace_file
 from .snapshot import Snapshot
@@ -32,7 +32,6 @@ _MAGIC = b"\x89KNNCORE"
 _PREFIX = struct.Struct("<8sIIQ")  # Magic, version, the header's CRC-32, the header's size.
 _CRC = struct.Struct("<I")
 _ALIGNMENT = 64
-_DTYPES = {"float64": "<f8", "float32": "<f4", "uint8": "u1", "uint32": "<u4"}
 _BYTES_AT_ONCE = 1 << 24
 _LARGEST_HEADER = 1 << 30
 _MISUNDERSTANDINGS = (
@@ -45,9 +44,9 @@ _MISUNDERSTANDINGS = (
 )
 
 
-def save(path: Path, store: Store) -> None:
+def save(path: str | os.PathLike[str], store: Store) -> None:
     """Write the file, in the place of any that is there."""
-    snapshot, metric = store.read_verified(), store.planner.metric
+    snapshot, metric = store.read_verified(), store.planner.measure.metric
     if metric.name == "callable":
         raise TypeError("A file holds no code, so it cannot hold a callable metric. Use pickle.")
     lengths = _lengths(snapshot)
@@ -60,8 +59,8 @@ def save(path: Path, store: Store) -> None:
             "metric": metric.name,
             "params": {key: to_plain(value) for key, value in metric.params.items()},
             "algorithm": store.planner.asked,
-            "items": {key: to_plain(value) for key, value in snapshot.scheme.kind.state().items()},
-            **({"reordered": True} if snapshot.scheme.was_reordered else {}),
+            "items": {key: to_plain(value) for key, value in snapshot.measure.kind.state().items()},
+            **({"reordered": True} if snapshot.measure.was_reordered else {}),
         },
         allow_nan=False,
     ).encode()
@@ -77,18 +76,20 @@ def save(path: Path, store: Store) -> None:
             yield part
         yield _CRC.pack(checksum)
 
-    replace_file(path, parts())
+    replace_file(Path(os.fsdecode(path)), parts())
 
 
-def load(path: Path, mapped: bool, verify: bool) -> Store:
+def load(path: str | os.PathLike[str], mapped: bool, verify: bool) -> Store:
     """Return a store that checks its ids and values when they are first used."""
+    path = Path(os.fsdecode(path))
     with path.open("rb") as file:
         (version, header), found = _read_header(path, file), os.fstat(file.fileno()).st_size
         try:
             header = _from_version_1(header) if version == 1 else header
             n_rows, next_id = _count(header["rows"]), _count(header["next_id"])
-            planner, scheme = _understood(header, found)
-            dtype, empty = np.dtype(_DTYPES[header["dtype"]]), scheme.kind.empty()
+            planner = _understood(header, found)
+            measure = planner.measure
+            dtype, empty = np.dtype(header["dtype"]).newbyteorder("<"), measure.kind.empty()
             ragged = isinstance(empty, Ragged)
             n_values = _count(header["values"]) if ragged else n_rows * empty.shape[1]
         except _MISUNDERSTANDINGS as error:
@@ -118,20 +119,21 @@ def load(path: Path, mapped: bool, verify: bool) -> Store:
         else values.reshape(n_rows, empty.shape[1])
     )
 
-    scheme, rows = scheme.put_right(rows)
+    measure, rows = measure.put_right(rows)
+    planner = Planner(measure, planner.asked)
 
     def check() -> None:
         if n_rows and (ids[0] < 0 or int(ids[-1]) >= next_id or (ids[1:] <= ids[:-1]).any()):
             raise _damaged(path, "its ids do not ascend from 0 to below next_id")
         try:
-            if (ragged and not rows.is_sound()) or not scheme.kind.is_sound(rows):
+            if (ragged and not rows.is_sound()) or not measure.kind.is_sound(rows):
                 raise ValueError("the items are not laid out as their kind's are")
-            scheme.require_usable("it", rows, 1)
+            measure.require_usable("it", rows, 1)
         except _MISUNDERSTANDINGS as error:
             raise _damaged(path, "its rows have values that save cannot have written") from error
 
     segment = Segment(rows, IdTable(ids, n_rows), borrowed=mapped)
-    return Store(planner, scheme, segment, next_id, check, None if verify else verify_checksum)
+    return Store(planner, segment, next_id, check, None if verify else verify_checksum)
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
@@ -140,21 +142,20 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     return header | {"params": params, "items": items}
 
 
-def _understood(header: dict[str, Any], file_size: int) -> tuple[Planner, Scheme]:
+def _understood(header: dict[str, Any], file_size: int) -> Planner:
     params, items = (
         {key: from_plain(value) for key, value in header[part].items()}
         for part in ("params", "items")
     )
     metric = Metric(header["metric"], **params)
-    kind = kind_from(metric, items)
+    kind = definition_of(metric).kind_from(items)
     width = kind.n_features
     most = 2**53 if kind.layout == "sparse" else 2**27 + 8 * file_size
     if width is not None and not 0 < _count(width) <= most:
         raise ValueError(f"the rows cannot have {width} columns")
     if header["dtype"] not in kind.dtypes or not kind.suits(metric.params):
         raise ValueError(f"these are no {kind.label}")
-    scheme = scheme_from(metric, kind, "reordered" in header)
-    return Planner(metric, scheme, header["algorithm"]), scheme
+    return Planner(measure_of(metric, kind, "reordered" in header), header["algorithm"])
 
 
 def _native(part: NDArray[np.uint8], dtype: DTypeLike) -> NDArray[Any]:
@@ -171,10 +172,10 @@ def _aligned(size: int) -> int:
 
 def _lengths(snapshot: Snapshot) -> Ids | None:
     """Return the lengths of ragged rows, in the order of their ids."""
-    if not isinstance(snapshot.scheme.kind.empty(), Ragged):
+    if not isinstance(snapshot.measure.kind.empty(), Ragged):
         return None
     lengths = np.empty(snapshot.size, np.int64)
-    for segment, places, positions in snapshot.find(snapshot.ids()):
+    for segment, places, positions in find_ids(snapshot.segments, snapshot.ids()):
         lengths[places] = segment.rows.lengths[positions]
     return lengths
 
@@ -189,14 +190,14 @@ def _body(snapshot: Snapshot, lengths: Ids | None) -> Iterator[bytes]:
     ids = snapshot.ids()
     yield from _integers(ids)
     if lengths is None:
-        width = snapshot.scheme.kind.empty().shape[1]
+        width = snapshot.measure.kind.empty().shape[1]
     else:
         yield from _integers(np.append(0, lengths.cumsum()))
         width = int(lengths.sum()) // max(len(ids), 1)
     for some in slices_of(np.broadcast_to(0, (len(ids), width))):
         rows = snapshot.rows(ids[some])
         values = rows if lengths is None else rows.values
-        yield values.astype(_DTYPES[snapshot.dtype.name], copy=False).tobytes()
+        yield values.astype(snapshot.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
 def _count(value: Any) -> int:

@@ -3,36 +3,24 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _pickled_index, _queries
-from .._base.arguments import as_ids, checked_k, checked_threads
+from .._base.arguments import checked_k, checked_threads, require_room_for_nearest
 from .._base.progress import with_progress
 from .._base.public import public
-from .._base.types import (
-    Floats,
-    Ids,
-    Neighbors,
-    Pairs,
-    Progress,
-    RadiusNeighbors,
-    Report,
-    RowsLike,
-    Stored,
-)
+from .._base.types import Ids, Neighbors, Pairs, Progress, RadiusNeighbors, RowsLike, only_row
 from .._base.values import is_scalar, unwrapped
-from .._items.views import by_pieces, is_large_view
-from .._kernels.distances.kernel import Kernel
-from .._kernels.search.find import find
-from .._kernels.search.source import Source
-from .._measures.metric import Metric, MetricLike, checked_reach, scheme_for
-from .._search.filters import as_filter, filtered_sources, wanted_ids
-from .._search.planner import USUAL_K, Planner, algorithm_of
-from .._search.segment import IdTable, Segment, checked_ids
+from .._items.ids import as_ids, checked_ids
+from .._items.views import by_chunks, is_large_view
+from .._measures.metric import Metric, MetricLike, checked_radius
+from .._search.filters import as_filter, filtered, wanted_ids
+from .._search.planner import USUAL_K
+from .._search.searcher import Queries, Searcher
+from .pickled import state_of, store_from
+from .self_join import nearest_to_own, pairs_within
 from .snapshot import Snapshot
 from .store import Store
 
@@ -83,32 +71,13 @@ class Index:
         threads: int | None = None,
         progress: Progress = False,
     ) -> None:
-        self._build("data", data, metric, algorithm, ids, copy, threads, progress)
-
-    def _build(
-        self,
-        name: str,
-        data: RowsLike,
-        metric: MetricLike,
-        algorithm: str,
-        ids: ArrayLike | None,
-        copy: bool,
-        threads: int | None,
-        progress: Progress,
-    ) -> None:
         threads = checked_threads(threads)
-        fitted, scheme, rows = scheme_for(metric, name, data, copy=copy, threads=threads)
-        planner = Planner(fitted, scheme, algorithm)
-        table = IdTable(None, len(rows)) if ids is None else checked_ids(ids, len(rows))
-        next_id = len(rows) if table.ids is None else int(table.ids.max(initial=-1)) + 1
-        store = Store(planner, scheme, Segment(rows, table, borrowed=not copy), next_id)
-        with_progress(progress, len(rows), "row", lambda report: store.build(threads, report))
-        self._store = store
+        self._store = Store.of("data", data, metric, algorithm, threads, ids, copy, progress)
 
     @property
     def metric(self) -> Metric:
         """The measure that orders the neighbours, with all that it has learned."""
-        return self._store.planner.metric
+        return self._store.latest.measure.metric
 
     @property
     def algorithm(self) -> str:
@@ -118,7 +87,7 @@ class Index:
             return planner.asked
         self._store.build(None)
         segments = self._store.latest.segments
-        return algorithm_of(segments[0].structure if segments else None)
+        return segments[0].algorithm.name if segments else "scan"
 
     @property
     def ids(self) -> Ids:
@@ -129,7 +98,7 @@ class Index:
         return self._store.latest.size
 
     def __repr__(self) -> str:
-        kind = self._store.latest.scheme.kind
+        kind = self._store.latest.measure.kind
         items = f"rows x {kind.n_features}" if kind.n_features else kind.label
         return (
             f"<knncore.Index of {len(self):,} {items}, "
@@ -147,8 +116,8 @@ class Index:
         array([[3., 4.]])
         """
         snapshot, ids = self._store.read(), unwrapped(ids)
-        rows = snapshot.scheme.kind.restore(snapshot.rows(wanted_ids("ids", ids, snapshot.size)))
-        return snapshot.scheme.kind.only(rows) if isinstance(ids, int | np.integer) else rows
+        rows = snapshot.measure.kind.restore(snapshot.rows(wanted_ids("ids", ids, snapshot.size)))
+        return snapshot.measure.kind.only(rows) if isinstance(ids, int | np.integer) else rows
 
     def query(
         self,
@@ -192,19 +161,19 @@ class Index:
         """
         threads = checked_threads(threads)
         if is_large_view(queries) and allow is None and is_scalar(max_distance):
-            fixed = Index.__new__(Index)
-            fixed._store = self._store.frozen(len(queries), threads)
+            fixed = index_of(self._store.frozen(len(queries), threads))
             call = partial(fixed.query, k=k, max_distance=max_distance, threads=threads)
-            return Neighbors(*by_pieces("queries", queries, progress, call))
+            return Neighbors(*by_chunks("queries", queries, progress, call))
         snapshot, rows, single = self._store.ask("queries", queries, threads)
-        count, kernel = len(rows), self._store.planner.recipe.kernel
-        limit = None if max_distance is None else self._limits("max_distance", max_distance, count)
+        count, limit = len(rows), None
+        if max_distance is not None:
+            limit = checked_radius(self.metric, "max_distance", max_distance, count)
         k = checked_k(k, snapshot.size)
-        _queries.require_room_for_nearest(count, k)
-        sources = self._sources(snapshot, allow, count, k, threads)
-        work = partial(find, kernel, sources, rows, None, k, limit, threads)
-        distances, ids, _ = with_progress(progress, count, "query", work)
-        return Neighbors(distances[0], ids[0]) if single else Neighbors(distances, ids)
+        require_room_for_nearest(count, k)
+        searcher = snapshot if allow is None else _allowing(snapshot, allow, count, k, threads)
+        work = partial(searcher.nearest, Queries(rows), k, threads, limit=limit)
+        found = with_progress(progress, count, "query", work)
+        return only_row(found) if single else found
 
     def query_self(
         self,
@@ -245,16 +214,10 @@ class Index:
             k = checked_k(k, snapshot.size)
         else:
             k = checked_k(k, max(snapshot.size - 1, 0), "other rows")
-        ids, planner = snapshot.ids() if asked is None else asked, self._store.planner
-        found = with_progress(
-            progress,
-            len(ids),
-            "query",
-            lambda report: _queries.nearest_to_own(
-                snapshot, planner, ids, k, bool(include_self), threads, report
-            ),
-        )
-        return _queries.only_row(found) if isinstance(of, int | np.integer) else found
+        ids = snapshot.ids() if asked is None else asked
+        work = partial(nearest_to_own, snapshot, ids, k, bool(include_self), threads)
+        found = with_progress(progress, len(ids), "query", work)
+        return only_row(found) if isinstance(of, int | np.integer) else found
 
     def query_radius(
         self,
@@ -285,7 +248,7 @@ class Index:
         >>> knncore.Index([[0], [1], [5]]).query_radius([[1], [9]], 1)
         RadiusNeighbors(distances=array([0., 1.]), ids=array([1, 0]), offsets=array([0, 2, 2]))
         """
-        return self._within(_queries.within, queries, radius, allow, threads, progress)[0]
+        return self._within(Searcher.within, queries, radius, allow, threads, progress)[0]
 
     def count_radius(
         self,
@@ -307,7 +270,7 @@ class Index:
         >>> knncore.Index([[0], [1], [5]]).count_radius([[1], [9]], [1, 4])
         array([2, 1])
         """
-        counts, single = self._within(_queries.count, queries, radius, allow, threads, progress)
+        counts, single = self._within(Searcher.count, queries, radius, allow, threads, progress)
         return counts[0] if single else counts
 
     def query_pairs(
@@ -330,15 +293,10 @@ class Index:
         threads = checked_threads(threads)
         if np.ndim(radius):
             raise ValueError(f"radius has shape {np.shape(radius)}, but must be one number.")
-        limit = float(self._limits("radius", radius, 1))
+        limit = float(checked_radius(self.metric, "radius", radius, 1))
         snapshot = self._store.read_for(len(self), threads)
-        kernel = self._store.planner.recipe.kernel
-        return with_progress(
-            progress,
-            snapshot.size,
-            "row",
-            lambda report: _queries.pairs_within(snapshot, kernel, limit, threads, report),
-        )
+        work = partial(pairs_within, snapshot, limit, threads)
+        return with_progress(progress, snapshot.size, "row", work)
 
     def add(
         self, rows: RowsLike, ids: ArrayLike | None = None, *, threads: int | None = None
@@ -380,9 +338,9 @@ class Index:
         >>> index.query([20], k=1).ids
         array([2])
         """
-        doomed = as_ids("ids", ids)
-        checked_ids(doomed, len(doomed))
-        self._store.remove(doomed, checked_threads(threads))
+        removed = as_ids("ids", ids)
+        checked_ids(removed, len(removed))
+        self._store.remove(removed, checked_threads(threads))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the index to one file, which any later release opens on any machine.
@@ -397,9 +355,9 @@ class Index:
         ...     knncore.Index.load(f"{folder}/tens.knn").query([9], k=1).ids
         array([1])
         """
-        from . import file as _file
+        from .file import save
 
-        _file.save(Path(os.fsdecode(path)), self._store)
+        save(path, self._store)
 
     @classmethod
     def load(
@@ -425,26 +383,23 @@ class Index:
         threads : int, optional
             For building.
         """
-        from . import file as _file
+        from .file import load
 
-        threads, file = checked_threads(threads), Path(os.fsdecode(path))
-        index = cls.__new__(cls)
-        index._store = _file.load(file, mmap, not mmap if verify is None else verify)
+        threads = checked_threads(threads)
+        store = load(path, mmap, not mmap if verify is None else verify)
         if not mmap:
-            index._store.build(threads)
-        return index
+            store.build(threads)
+        return index_of(store, cls)
 
     def __getstate__(self) -> dict[str, Any]:
-        return _pickled_index.state_of(self._store.read_verified(), self._store.planner)
+        return state_of(self._store.read_verified())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._store = _pickled_index.store_from(state)
+        self._store = store_from(state)
 
     def _within(
         self,
-        search: Callable[
-            [Kernel, list[Source], Stored, float | Floats, int | None, Report], Found
-        ],
+        search: Callable[..., Found],
         queries: RowsLike,
         radius: ArrayLike,
         allow: Any,
@@ -453,20 +408,27 @@ class Index:
     ) -> tuple[Found, bool]:
         threads = checked_threads(threads)
         snapshot, rows, single = self._store.ask("queries", queries, threads)
-        limit = self._limits("radius", radius, len(rows))
-        sources = self._sources(snapshot, allow, len(rows), USUAL_K, threads)
-        work = partial(search, self._store.planner.recipe.kernel, sources, rows, limit, threads)
-        return with_progress(progress, len(rows), "query", work), single
-
-    def _limits(self, name: str, given: Any, n_queries: int) -> float | Floats:
-        return checked_reach(self._store.planner.metric, name, given, n_queries)
-
-    def _sources(
-        self, snapshot: Snapshot, allow: Any, n_queries: int, k: int, threads: int | None
-    ) -> list[Source]:
-        planner = self._store.planner
-        if allow is None:
-            return _queries.sources_for(k, snapshot, planner)
-        return filtered_sources(
-            as_filter(allow, n_queries, snapshot.size), snapshot, planner, n_queries, k, threads
+        count, limit = len(rows), checked_radius(self.metric, "radius", radius, len(rows))
+        searcher = (
+            snapshot if allow is None else _allowing(snapshot, allow, count, USUAL_K, threads)
         )
+        work = partial(search, searcher, Queries(rows), limit, threads)
+        return with_progress(progress, count, "query", work), single
+
+
+def index_of(store: Store, cls: type[Index] = Index) -> Index:
+    """Return the public face of a store."""
+    index = cls.__new__(cls)
+    index._store = store
+    return index
+
+
+def store_of(index: Index) -> Store:
+    """Return the rows behind an index, for the layers that build on it."""
+    return index._store
+
+
+def _allowing(
+    snapshot: Snapshot, allow: Any, n_queries: int, k: int, threads: int | None
+) -> Searcher:
+    return filtered(snapshot, as_filter(allow, n_queries, snapshot.size), n_queries, k, threads)

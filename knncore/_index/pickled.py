@@ -2,21 +2,21 @@
 
 from typing import Any
 
-from .._base.arguments import as_ids
 from .._base.pickling import require_readable, stamped
+from .._items.ids import IdTable, as_ids
 from .._items.ragged import Ragged
 from .._items.rows import as_rows
 from .._items.storage import is_numeric_matrix
-from .._measures.metric import kind_from, scheme_from
+from .._measures.metric import definition_of, measure_of
 from .._search.planner import Planner
-from .._search.segment import IdTable, Segment, merged
+from .._search.segment import Segment, merged
 from .snapshot import Snapshot
 from .store import Store
 
 
-def state_of(snapshot: Snapshot, planner: Planner) -> dict[str, Any]:
+def state_of(snapshot: Snapshot) -> dict[str, Any]:
     """Return the live rows and all that gives them their meaning."""
-    rows, ids = snapshot.scheme.kind.empty(), None
+    rows, ids = snapshot.measure.kind.empty(), None
     if snapshot.segments:
         whole = merged(snapshot.segments)
         rows, ids = whole.rows, whole.table.ids
@@ -24,10 +24,10 @@ def state_of(snapshot: Snapshot, planner: Planner) -> dict[str, Any]:
         rows=(rows.values, rows.offsets) if isinstance(rows, Ragged) else rows,
         ids=ids,
         next_id=snapshot.next_id,
-        metric=planner.metric,
-        algorithm=planner.asked,
-        items=snapshot.scheme.kind.state(),
-        **({"reordered": True} if snapshot.scheme.was_reordered else {}),
+        metric=snapshot.measure.metric,
+        algorithm=snapshot.planner.asked,
+        items=snapshot.measure.kind.state(),
+        **({"reordered": True} if snapshot.measure.was_reordered else {}),
     )
 
 
@@ -44,9 +44,9 @@ def store_from(state: dict[str, Any]) -> Store:
     elif is_numeric_matrix(rows):
         rows = as_rows("data", rows)
     ids = None if state["ids"] is None else as_ids("ids", state["ids"])
-    kind = kind_from(state["metric"], state["items"])
-    scheme, rows = scheme_from(state["metric"], kind, "reordered" in state).put_right(rows)
-    planner = Planner(state["metric"], scheme, state["algorithm"])
-    store = Store(planner, scheme, Segment(rows, IdTable(ids, len(rows))), state["next_id"])
+    kind = definition_of(state["metric"]).kind_from(state["items"])
+    measure, rows = measure_of(state["metric"], kind, "reordered" in state).put_right(rows)
+    planner = Planner(measure, state["algorithm"])
+    store = Store(planner, Segment(rows, IdTable(ids, len(rows))), state["next_id"])
     store.build(None)
     return store

@@ -1,43 +1,42 @@
 """The rows of an index at one moment. A query holds one snapshot from start to end."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from .._base.cached import cached
 from .._base.types import Ids, Stored
 from .._items.numbers import slices_of
 from .._items.storage import gather, is_numeric_matrix
-from .._kernels.search.source import Source
 from .._kernels.selection.lookup import order_by_id
-from .._measures.measure import Scheme
-from .._search.segment import Segment
+from .._measures.measure import Measure
+from .._search.planner import Planner
+from .._search.searcher import Searcher
+from .._search.segment import Segment, find_ids
 
 
-class Snapshot:
-    """Segments from the oldest and largest to the newest."""
+class Snapshot(Searcher):
+    """Its segments run from the oldest and largest to the newest."""
 
     def __init__(
-        self, segments: tuple[Segment, ...], scheme: Scheme, next_id: int, attached: Any = None
+        self,
+        planner: Planner,
+        segments: tuple[Segment, ...],
+        measure: Measure,
+        next_id: int,
+        attached: Any = None,
     ) -> None:
-        self.segments = segments
-        self.scheme = scheme
+        super().__init__(planner, segments)
+        self.measure = measure  # The planner's, with the categories of all rows since.
         self.next_id = next_id  # Above every id that the index has ever had.
         self.attached = attached  # What the index's owner keeps in step with the rows.
         self.size = sum(map(len, segments))
         self.is_settled = len(segments) <= 1 and all(s.planned for s in segments)
 
-    @cached
-    def sources(self) -> list[Source]:
-        """The segments as the kernels search them."""
-        return [segment.source for segment in self.segments]
-
     @property
     def dtype(self) -> np.dtype[np.generic]:
         """The narrowest type that holds every row."""
         return np.result_type(
-            *[s.rows.dtype for s in self.segments] or [self.scheme.kind.empty().dtype]
+            *[s.rows.dtype for s in self.segments] or [self.measure.kind.empty().dtype]
         )
 
     def ids(self) -> Ids:
@@ -47,16 +46,9 @@ class Snapshot:
         order = order_by_id(ids)
         return ids if order is None else ids[order]
 
-    def find(self, ids: Ids) -> Iterator[tuple[Segment, Ids, Ids]]:
-        """For each segment that has some of `ids`: their places in `ids`, and their positions."""
-        for segment in self.segments:
-            positions = segment.find(ids)
-            if (places := np.flatnonzero(positions >= 0)).size:
-                yield segment, places, positions[places]
-
     def locate(self, name: str, ids: Ids) -> list[tuple[Segment, Ids, Ids]]:
-        """Like `find`, but every id must be there."""
-        found = list(self.find(ids))
+        """Like `find_ids`, but every id must be there."""
+        found = list(find_ids(self.segments, ids))
         if sum(len(places) for _, places, _ in found) < len(ids):
             missing = np.ones(len(ids), bool)
             for _, places, _ in found:
@@ -68,7 +60,7 @@ class Snapshot:
 
     def rows(self, ids: Ids) -> Stored:
         """Return a copy of the rows that have these ids."""
-        located, empty = self.locate("ids", ids), self.scheme.kind.empty()
+        located, empty = self.locate("ids", ids), self.measure.kind.empty()
         if not is_numeric_matrix(empty):
             taken = gather([(empty, None), *((s.rows, positions) for s, _, positions in located)])
             places = np.concatenate([ids[:0], *(places for _, places, _ in located)])

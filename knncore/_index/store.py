@@ -1,8 +1,8 @@
 """Keeps an index's rows in a few segments through additions and removals.
 
 Each segment is several times the size of the next, so a row is copied into a larger one only a
-logarithmic number of times. Updates keep a structure on the first, which has most rows. The others get
-theirs, or are merged, once queries have lost as much time as that costs.
+logarithmic number of times. Updates keep a structure on the first, which has most rows. The others
+get theirs, or are merged, once queries have lost as much time as that costs.
 
 Every change makes a new snapshot and publishes it in one assignment. So an update that an interrupt
 or a fork cuts short has changed nothing.
@@ -16,12 +16,14 @@ from typing import Any
 import numpy as np
 
 from .._base.process import Lock
-from .._base.types import Ids, Report, RowsLike, Stored
+from .._base.progress import with_progress
+from .._base.types import Ids, Progress, Report, RowsLike, Stored
+from .._items.ids import IdTable, checked_ids
 from .._items.storage import own_copy
-from .._measures.measure import Scheme
-from .._search.costs import build_cost
-from .._search.planner import QUERIES_OF_AN_INDEX, Planner, algorithm_of
-from .._search.segment import IdTable, Segment, checked_ids, merged
+from .._measures.metric import MetricLike, read_first
+from .._search.costs import merge_cost
+from .._search.planner import QUERIES_OF_AN_INDEX, Planner
+from .._search.segment import Segment, find_ids, merged
 from .snapshot import Snapshot
 
 _TAIL_ROWS = 256  # The newest rows gather in one segment until there are this many.
@@ -37,7 +39,6 @@ class Store:
     def __init__(
         self,
         planner: Planner,
-        scheme: Scheme,
         first: Segment,
         next_id: int,
         check: Callable[[], None] | None = None,
@@ -45,13 +46,34 @@ class Store:
     ) -> None:
         """`check` must pass before the rows are first used, and `verify` before they are stored."""
         self.planner = planner
-        self.latest = Snapshot((first,) if len(first) else (), scheme, next_id)
+        self.latest = Snapshot(planner, (first,) if len(first) else (), planner.measure, next_id)
         self._check, self._verify = check, verify
         self._damage: str | None = None  # What `verify` found.
         self._writing = Lock()
         self._is_removing = False  # It stays set if a removal is cut short.
         self._unweighed = 0  # Queries since compaction was last considered.
         self._losses: dict[int, float] = {}  # By queries, because segments[i:] are not one.
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        data: RowsLike,
+        metric: MetricLike,
+        algorithm: str,
+        threads: int | None,
+        ids: Any = None,
+        copy: bool = True,
+        progress: Progress = False,
+    ) -> "Store":
+        """Read the first rows, which messages call `name`, and build their structure."""
+        measure, rows = read_first(metric, name, data, copy=copy, threads=threads)
+        planner = Planner(measure, algorithm)
+        table = IdTable(None, len(rows)) if ids is None else checked_ids(ids, len(rows))
+        next_id = len(rows) if table.ids is None else int(table.ids.max(initial=-1)) + 1
+        store = cls(planner, Segment(rows, table, borrowed=not copy), next_id)
+        with_progress(progress, len(rows), "row", lambda report: store.build(threads, report))
+        return store
 
     def read(self) -> Snapshot:
         """Return the latest snapshot."""
@@ -63,7 +85,7 @@ class Store:
     def read_verified(self) -> Snapshot:
         """Return the latest snapshot, to be stored. A new checksum would hide damage for good."""
         snapshot = self.read()
-        self._settle_verdict()
+        self._verify_once()
         if self._damage:
             raise ValueError(self._damage)
         return snapshot
@@ -93,17 +115,17 @@ class Store:
         return self.latest
 
     def frozen(self, n_queries: int, threads: int | None) -> "Store":
-        """Return a store of the rows as they are now, for one query that comes in pieces."""
+        """Return a store of the rows as they are now, for one query that comes in chunks."""
         self.read_for(n_queries, threads)
         return copy(self)
 
     def ask(self, name: str, given: RowsLike, threads: int | None) -> tuple[Snapshot, Stored, bool]:
         """Read queries. Return the snapshot to put them to, the rows, and whether one was given."""
         before = self.read()
-        rows, single = before.scheme.read(name, given, threads)
+        rows, single = before.measure.read(name, given, threads)
         latest = self.read_for(len(rows), threads)
         # Rows that were added meanwhile may have changed what the queries had to be read as.
-        return latest if latest.scheme is before.scheme else before, rows, single
+        return latest if latest.measure is before.measure else before, rows, single
 
     def add(
         self,
@@ -119,7 +141,7 @@ class Store:
 
         def work() -> Ids:
             before = self.read()
-            scheme, rows, _ = before.scheme.admit(name, given, threads)
+            measure, rows, _ = before.measure.admit(name, given, threads)
             table = _new_ids(before, given_ids, len(rows))
             ids, segments = table.at(None), before.segments
             attached = extend(before.attached, ids) if extend else None
@@ -127,9 +149,11 @@ class Store:
                 rows = own_copy(rows, segments[0].rows if segments else rows)
                 arranged = self._arranged([*segments, Segment(rows, table)], threads)
                 next_id = max(before.next_id, int(ids.max()) + 1)
-                self._publish(Snapshot(tuple(arranged), scheme, next_id, attached))
+                self._publish(Snapshot(self.planner, tuple(arranged), measure, next_id, attached))
             elif extend:
-                self._publish(Snapshot(segments, before.scheme, before.next_id, attached))
+                self._publish(
+                    Snapshot(self.planner, segments, before.measure, before.next_id, attached)
+                )
             return ids.copy()
 
         return self._writing.run(work)
@@ -141,11 +165,11 @@ class Store:
 
         def work() -> None:
             before = self.read()
-            doomed = {segment: positions for segment, _, positions in before.locate("ids", ids)}
+            removed = {segment: positions for segment, _, positions in before.locate("ids", ids)}
             for segment in before.segments if self._is_removing else ():
                 segment.restore()
             self._is_removing = True
-            segments = [s.without(doomed[s]) if s in doomed else s for s in before.segments]
+            segments = [s.without(removed[s]) if s in removed else s for s in before.segments]
             after = self._with(self._arranged(segments, threads))
             after.attached = shrink(after) if shrink else None
             self._publish(after)
@@ -155,16 +179,18 @@ class Store:
 
     def _with(self, segments: Sequence[Segment]) -> Snapshot:
         latest = self.latest
-        return Snapshot(tuple(segments), latest.scheme, latest.next_id, latest.attached)
+        return Snapshot(
+            self.planner, tuple(segments), latest.measure, latest.next_id, latest.attached
+        )
 
     def _publish(self, snapshot: Snapshot) -> None:
         if self._verify:
             file_rows = self.latest.segments[0].rows if self.latest.segments else None
             if not any(segment.rows is file_rows for segment in snapshot.segments):
-                self._settle_verdict()  # Or it would keep the whole file alive.
+                self._verify_once()  # Or it would keep the whole file alive.
         self.latest = snapshot
 
-    def _settle_verdict(self) -> None:
+    def _verify_once(self) -> None:
         if verify := self._verify:
             try:
                 verify()
@@ -192,7 +218,9 @@ class Store:
         if segment.planned:
             return segment
         rows, ids = segment.rows, segment.table.ids
-        structure = self.planner.build(rows, ids, QUERIES_OF_AN_INDEX, threads=threads, report=report)
+        structure = self.planner.build(
+            rows, ids, QUERIES_OF_AN_INDEX, threads=threads, report=report
+        )
         return replace(segment, structure=structure, planned=True)
 
     def _compact(self, threads: int | None) -> None:
@@ -204,7 +232,7 @@ class Store:
             alone = segments[first].borrowed
             span = slice(first, first + 1 if alone else len(segments))
             loss, price = self._weigh(segments[span])
-            # What compaction a shorter run would save is no reason to compact this one.
+            # What compacting a shorter run would save is no reason to compact this one.
             own_loss, later_loss = max(loss - (0 if alone else later_loss), 0), loss
             self._losses[first] = self._losses.get(first, 0) + n_queries * own_loss
             if own_loss and self._losses[first] >= price:
@@ -221,9 +249,9 @@ class Store:
             return 0, 0
         planner, size = self.planner, sum(map(len, run))
         _, best = planner.cheapest(size, QUERIES_OF_AN_INDEX)
-        now = sum(planner.query_cost(algorithm_of(s.structure), len(s.rows)) for s in run)
-        copying = 50_000 + size * (planner.width + 20) if len(run) > 1 else 0
-        price = copying + build_cost(best, size, planner.width)
+        now = sum(planner.query_cost(s.algorithm, len(s.rows)) for s in run)
+        copying = merge_cost(size, planner.width) if len(run) > 1 else 0
+        price = copying + best.build_cost(size, planner.width)
         return max(now - planner.query_cost(best, size), 0), price
 
 
@@ -238,6 +266,10 @@ def _new_ids(before: Snapshot, given: Any, n_rows: int) -> IdTable:
         return IdTable(np.arange(n_rows) + min(before.next_id, _LARGEST_ID), n_rows)
     table = checked_ids(given, n_rows)
     ids = table.at(None)
-    if n_rows and int(ids.min()) < before.next_id and (clash := next(before.find(ids), None)):
+    if (
+        n_rows
+        and int(ids.min()) < before.next_id
+        and (clash := next(find_ids(before.segments, ids), None))
+    ):
         raise ValueError(f"ids has {ids[clash[1][0]]}, which is in the index already.")
     return table

@@ -1,4 +1,4 @@
-"""Turns arrays of any real type into the three that the kernels read, changing no value."""
+"""Turns arrays of any real type into those that the kernels read, changing no value."""
 
 import math
 from collections.abc import Iterator
@@ -24,10 +24,11 @@ from .._base.values import (
     offers,
 )
 from .._kernels.memory.copy import aligned_empty, copy_into
-from .._kernels.memory.rows import is_stored_form
+from .._kernels.memory.rows import STORAGE_TYPES, is_stored_form
 from .columns import as_column, is_frame, library_column, names_of, series_of
 
 _EXACT_INTEGERS = 2**53
+_NARROWEST_FIRST = sorted(STORAGE_TYPES, key=lambda dtype: dtype.itemsize)
 _VALUES_PER_COPY = 1 << 22
 
 
@@ -99,7 +100,7 @@ def holds_vectors(frame: Any) -> bool:
 @cache
 def storage_type(dtype: np.dtype[Any]) -> type[np.generic]:
     """Return the narrowest stored type that holds every value of `dtype`."""
-    return next((t for t in (np.uint8, np.float32) if np.can_cast(dtype, t)), np.float64)
+    return next((t.type for t in _NARROWEST_FIRST if np.can_cast(dtype, t)), np.float64)
 
 
 def to_stored(

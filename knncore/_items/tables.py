@@ -98,7 +98,7 @@ def numbers_of(label: str, column: Column) -> Floats:
 
 
 def microseconds_of(label: str, column: Any, role: Role) -> Floats:
-    """Return dates as microseconds since 1970, or durations as microseconds, with NaN for missing values."""
+    """Return dates since 1970, or durations, in microseconds. A missing one is NaN."""
     times = as_times(label, column, to_utc=True)
     missing = np.isnat(times)
     if role not in (_ROLES[times.dtype.kind], "time") and not missing.all():

@@ -1,4 +1,4 @@
-"""Takes a view whose rows overlap, such as sliding windows, a piece at a time.
+"""Takes a view whose rows overlap, such as sliding windows, a chunk at a time.
 
 The kernels read contiguous rows, and a whole copy could be hundreds of times the size of the data.
 """
@@ -14,31 +14,31 @@ from .._base.progress import with_progress
 from .._base.types import Progress, Report
 from .numbers import slices_of
 
-_VALUES_PER_PIECE = 1 << 23
+_VALUES_PER_CHUNK = 1 << 23
 
 
 def is_large_view(data: Any) -> bool:
-    """Return whether `data` is larger than a piece, and far larger than the memory behind it."""
-    if not (isinstance(data, np.ndarray) and data.size > 2 * _VALUES_PER_PIECE and data.ndim > 1):
+    """Return whether `data` is larger than a chunk, and far larger than the memory behind it."""
+    if not (isinstance(data, np.ndarray) and data.size > 2 * _VALUES_PER_CHUNK and data.ndim > 1):
         return False
     span = sum(
         abs(step) * (count - 1) for step, count in zip(data.strides, data.shape, strict=True)
     )
-    return data.nbytes > 2 * span and data[0].size <= _VALUES_PER_PIECE
+    return data.nbytes > 2 * span and data[0].size <= _VALUES_PER_CHUNK
 
 
-def by_pieces(
+def by_chunks(
     name: str,
     view: NDArray[Any],
     progress: Progress,
     call: Callable[[NDArray[Any]], Sequence[NDArray[Any]]],
     axis: int = 0,
 ) -> list[NDArray[Any]]:
-    """Return the arrays that `call` gives for each piece, joined on the first or last axis."""
+    """Return the arrays that `call` gives for each chunk, joined on the first or last axis."""
     results: list[NDArray[Any]] = []
 
     def work(report: Report) -> None:
-        for some in slices_of(view, _VALUES_PER_PIECE):
+        for some in slices_of(view, _VALUES_PER_CHUNK):
             try:
                 parts = [np.moveaxis(part, axis, 0) for part in call(view[some])]
             except ValueError as error:

@@ -7,9 +7,11 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
     enum Dtype:
         FLOAT64
         FLOAT32
-        UINT8
-        UINT32
-        OBJECT
+        OPAQUE
+
+    const char* name_of(Dtype)
+    int64_t size_of(Dtype)
+    double widened_value(const void*, Dtype, int64_t)
 
     ctypedef struct Rows:
         const void* values
@@ -54,7 +56,9 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         cbool (*stopped)(void*) noexcept nogil
         void* worker
 
-    ctypedef int64_t (*Compare)(const Params*, const Rows*, const Rows*, const Outlet*) noexcept nogil
+    ctypedef int64_t (*Compare)(
+        const Params*, const Rows*, const Rows*, const Outlet*
+    ) noexcept nogil
 
     ctypedef struct ItemKernel:
         const char* layout
@@ -202,11 +206,6 @@ cdef extern from "runtime/team.h" namespace "knncore" nogil:
     Worker* own_worker()
     void sleep_forever()
     void* stop_own_team(Outcome)
-
-
-cdef extern from "runtime/float_state.h" namespace "knncore" nogil:
-    cppclass DefaultFloatState:
-        void enter()
 
 
 cdef extern from * nogil:

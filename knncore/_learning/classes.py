@@ -59,6 +59,11 @@ class Classes:
         """In `labels`, by code."""
         return self._tally.places
 
+    @property
+    def counts(self) -> Ids:
+        """The number of rows that weigh anything, by code."""
+        return self._tally.counts
+
     def admit(self, labels: NDArray[Any]) -> tuple["Classes", Ids]:
         """Return the classes with any that are new, and each label's code."""
         distinct, which = encode_labels(labels)
@@ -82,8 +87,7 @@ class Classes:
 
     def balancing_weights(self) -> Floats:
         """Return the weights, by code, that give each class the same total."""
-        counts = self._tally.counts
-        return np.asarray(counts.max(initial=1) / np.maximum(counts, 1))
+        return np.asarray(self.counts.max(initial=1) / np.maximum(self.counts, 1))
 
     def weights_from(self, given: Mapping[Any, float], strict: bool) -> Floats:
         """Return the weights by code. If `strict`, refuse what looks like a misspelt label."""

@@ -3,19 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from .._base.arguments import choice
 from .._base.public import public
-from .._base.types import Floats, Ids, Normalize, Progress, RowsLike
-from .._kernels.vote import vote
+from .._base.types import Normalize, Progress, RowsLike
 from .._measures.metric import MetricLike
 from .predictor import Predictor
-from .targets import TargetSet
-from .voting import Voters, Weights
-
-TIES = ("nearest", "lowest")
+from .rules import Classification, per_target
+from .voting import Weights
 
 Self = TypeVar("Self", bound="KNNClassifier")
 
@@ -53,7 +48,6 @@ class KNNClassifier(Predictor):
     array([0.67, 0.33])
     """
 
-    _LEARNS_LABELS = True
     class_weight: Any = None  # Pickles of format 1 have none.
 
     def __init__(
@@ -117,68 +111,9 @@ class KNNClassifier(Predictor):
 
         For several targets, a list of such arrays.
         """
-        _, each, single = self._poll(x, progress, self._shares)
+        _, each, single = self._poll(x, progress, self._rules.shares)
         return per_target(each, single)
 
-    def _shares(self, target_set: TargetSet, voters: Voters) -> list[Floats]:
-        each = [np.zeros((len(voters.ids), len(classes.labels))) for classes in target_set.classes]
-        for target, out in enumerate(each):
-            self._decide(target_set, target, voters.targets[..., target], voters.weights, out)
-        return each
-
-    def _decide(
-        self,
-        target_set: TargetSet,
-        target: int,
-        values: Ids,
-        weights: Floats,
-        shares: Floats | None = None,
-    ) -> Ids:
-        places = target_set.classes[target].places
-        to_nearest = choice("ties", self.ties, TIES) == "nearest"
-        return vote(places.take(values), weights, len(places), to_nearest, shares)
-
-    def _shown(self, target_set: TargetSet, decisions: Ids) -> NDArray[Any]:
-        each = [classes.labels[decisions[..., i]] for i, classes in enumerate(target_set.classes)]
-        if len({labels.dtype.kind for labels in each}) > 1:
-            each = [labels.astype(object) for labels in each]
-        return each[0] if len(each) == 1 else np.stack(each, axis=-1)
-
-    def _comparable(self, target_set: TargetSet, columns: list[NDArray[Any]]) -> Ids:
-        each = []
-        for classes, truth in zip(target_set.classes, columns, strict=True):
-            if classes.numbering.are_text == {not isinstance(truth[0], str)}:
-                raise TypeError(
-                    f"y has labels like {truth[0]!r:.80}, but the classes are "
-                    f"{classes.labels!r:.80}."
-                )
-            each.append(classes.places_of(truth))
-        return np.column_stack(each)
-
-    def _merits(self, decisions: Ids, truth: Ids, weights: Floats) -> Floats:
-        return np.asarray((decisions == truth).all(axis=1), np.float64)
-
-    def _class_weights(self, target_set: TargetSet, strict: bool) -> list[Floats]:
-        choice("ties", self.ties, TIES)
-        given = self.class_weight
-        if given is None:
-            return []
-        if isinstance(given, str):
-            choice("class_weight", given, ("balanced",))
-            return [classes.balancing_weights() for classes in target_set.classes]
-        each = given if isinstance(given, list | tuple) else [given]
-        if len(each) != target_set.n_targets or not all(hasattr(one, "items") for one in each):
-            raise ValueError(
-                f"class_weight is {given!r:.80}, but must be None, 'balanced', or a dict of labels "
-                f"and weights for each target, of which there are {target_set.n_targets}."
-            )
-        return [
-            classes.weights_from(dict(one.items()), strict)
-            for classes, one in zip(target_set.classes, each, strict=True)
-        ]
-
-
-def per_target(each: list[NDArray[Any]], first_rows: bool = False) -> Any:
-    """Return an array for each target as users get them: in a list only if there are several."""
-    each = [some[0] for some in each] if first_rows else each
-    return each[0] if len(each) == 1 else each
+    @property
+    def _rules(self) -> Classification:
+        return Classification(self.ties, self.class_weight)

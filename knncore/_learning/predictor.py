@@ -1,36 +1,32 @@
 """What the two predictors share: fitting, updating, and asking the neighbours."""
 
-import math
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._base.arguments import checked_k, checked_threads, positive_integer, require_memory
+from .._base.arguments import checked_k, checked_threads, positive_integer
 from .._base.pickling import require_readable, stamped
-from .._base.progress import share_of, with_progress
-from .._base.types import Floats, Ids, Normalize, Progress, Report, RowsLike
-from .._index.index import Index
+from .._base.types import Ids, Normalize, Progress, RowsLike
 from .._index.snapshot import Snapshot
+from .._index.store import Store
 from .._items.targets import as_weights
 from .._measures.metric import MetricLike, as_metric, takes_missing
 from .explanation import Explanation
 from .protocols import Supervised, feature_names
+from .rules import Rules
 from .scaling import learn_scaling
 from .targets import TargetSet
 from .training import Training, state_from_format_1
-from .voting import Voting, Voters, Weights, checked_falloff, require_votes
-
-VALUES_PER_BATCH = 1 << 21
+from .voting import Tally, Voters, Voting, Weights, checked_falloff
 
 Self = TypeVar("Self", bound="Predictor")
 
 
 class Predictor(Supervised):
-    """A subclass says how voters decide, and how a decision is shown and scored."""
+    """A subclass gives the rules."""
 
-    _LEARNS_LABELS: ClassVar[bool]
     _training: Training | None = None
 
     def __init__(
@@ -69,12 +65,9 @@ class Predictor(Supervised):
         progress : bool or callable, default False
             True draws a bar. A callable gets ``(done, total)`` in rows.
         """
-        training = self._train(x, y, sample_weight, progress)
-        checked_k(self.k, len(training.index))
-        voting = self._voting(
-            training, training.index._store.latest, training.target_set, True
-        )
-        voting.require_weight()
+        training = train(self, x, y, sample_weight, progress)
+        checked_k(self.k, training.store.latest.size)
+        voting_of(self, training, training.store.latest, strict=True).require_weight()
         self._training = training
         return self
 
@@ -112,8 +105,8 @@ class Predictor(Supervised):
 
         With several targets, each prediction is a row.
         """
-        target_set, (decisions,), single = self._poll(x, progress, self._decisions)
-        return self._shown(target_set, decisions)[0 if single else slice(None)]
+        target_set, (decisions,), single = self._poll(x, progress, self._rules.decisions)
+        return self._rules.shown(target_set, decisions)[0 if single else slice(None)]
 
     def explain(self, x: RowsLike, *, progress: Progress = False) -> Explanation:
         """Return the predictions for `x`, with the neighbours that made them.
@@ -130,7 +123,7 @@ class Predictor(Supervised):
 
         def parts(target_set: TargetSet, voters: Voters) -> list[NDArray[Any]]:
             shares = voters.weights / voters.weights.sum(axis=1, keepdims=True)
-            decisions = self._decisions(target_set, voters)
+            decisions = self._rules.decisions(target_set, voters)
             return [*decisions, voters.ids, voters.distances, voters.targets, shares]
 
         target_set, (decisions, ids, distances, targets, shares), single = self._poll(
@@ -138,7 +131,12 @@ class Predictor(Supervised):
         )
         for target, classes in enumerate(target_set.classes):
             targets[..., target] = classes.places[targets[..., target]]
-        shown = self._shown(target_set, decisions), ids, distances, self._shown(target_set, targets)
+        shown = (
+            self._rules.shown(target_set, decisions),
+            ids,
+            distances,
+            self._rules.shown(target_set, targets),
+        )
         return Explanation(*(part[0] if single else part for part in (*shown, shares)))
 
     def score(self, x: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -146,24 +144,24 @@ class Predictor(Supervised):
 
         With several targets, a row counts as right if all its labels are, and R² is their mean.
         """
-        target_set, (decisions,), _ = self._poll(x, False, self._decisions)
+        target_set, (decisions,), _ = self._poll(x, False, self._rules.decisions)
         weights = as_weights(
             "sample_weight", 1 if sample_weight is None else sample_weight, len(decisions)
         )
         if not weights.any():
             raise ValueError("x has no rows with any weight, but a score needs at least one.")
-        truth = self._comparable(target_set, target_set.read(y, len(decisions)))
-        return float(np.average(self._merits(decisions, truth, weights), weights=weights))
+        truth = self._rules.comparable(target_set, target_set.read(y, len(decisions)))
+        return float(np.average(self._rules.merits(decisions, truth, weights), weights=weights))
 
     @property
     def ids_(self) -> Ids:
         """The ids of the training rows, in the order in which they came."""
-        return self._trained(AttributeError).index.ids
+        return self._trained(AttributeError).store.read().ids()
 
     @property
     def n_features_in_(self) -> int:
         """The number of columns that `fit` saw."""
-        width = self._trained(AttributeError).index._store.latest.scheme.kind.n_features
+        width = self._trained(AttributeError).store.latest.measure.kind.n_features
         if width is None:
             raise AttributeError("The items that this model was fitted to have no columns.")
         return width
@@ -172,7 +170,7 @@ class Predictor(Supervised):
     def feature_names_in_(self) -> NDArray[np.object_]:
         """The names of the columns that `fit` saw, if they are all strings."""
         training = self._trained(AttributeError)
-        kind = training.index._store.latest.scheme.kind
+        kind = training.store.latest.measure.kind
         columns = getattr(training.scaling or kind, "columns", None)
         return feature_names(columns if kind.n_features else None)
 
@@ -183,7 +181,7 @@ class Predictor(Supervised):
         from sklearn import utils
 
         tags = utils.Tags(None, utils.TargetTags(required=True, multi_output=True))
-        if self._LEARNS_LABELS:
+        if self._rules.learns_labels:
             tags.estimator_type = "classifier"
             tags.classifier_tags = utils.ClassifierTags(multi_label=True)
         else:
@@ -203,54 +201,22 @@ class Predictor(Supervised):
             fitted = state_from_format_1(fitted) if state["format"] == 1 else fitted
             self._training = Training.from_state(fitted)
 
-    def _decide(self, target_set: TargetSet, target: int, values: NDArray[Any], weights: Floats) -> Any:
-        """Return one target's decision for each row of voters."""
+    @property
+    def _rules(self) -> Rules:
         raise NotImplementedError
-
-    def _shown(self, target_set: TargetSet, decisions: NDArray[Any]) -> NDArray[Any]:
-        """Return decisions, whose last axis is the targets, as the user gave such values."""
-        raise NotImplementedError
-
-    def _comparable(self, target_set: TargetSet, columns: list[NDArray[Any]]) -> NDArray[Any]:
-        """Return true targets in the form of decisions."""
-        raise NotImplementedError
-
-    def _merits(self, decisions: NDArray[Any], truth: NDArray[Any], weights: Floats) -> Floats:
-        """Return a value for each row, whose weighted mean is the score."""
-        raise NotImplementedError
-
-    def _class_weights(self, target_set: TargetSet, strict: bool) -> list[Floats]:
-        return []
-
-    def _decisions(self, target_set: TargetSet, voters: Voters) -> list[NDArray[Any]]:
-        columns = [
-            self._decide(target_set, target, voters.targets[..., target], voters.weights)
-            for target in range(target_set.n_targets)
-        ]
-        return [np.column_stack(columns)]
 
     def _trained(self, error: type[Exception] = ValueError) -> Training:
         if self._training is None:
             raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._training
 
-    def _train(self, x: RowsLike, y: Any, sample_weight: Any, progress: Progress) -> Training:
-        metric, target_set = as_metric(self.metric), TargetSet.none_yet(y, self._LEARNS_LABELS)
-        positive_integer("k", self.k)
-        checked_falloff(self.weights, metric)
-        if scaling := learn_scaling(self.normalize, metric, "x", x):
-            x = scaling.apply("x", x)
-        index = Index.__new__(Index)
-        index._build("x", x, metric, self.algorithm, None, not scaling, self.threads, progress)
-        return Training(index, scaling, target_set.extended(np.arange(len(index)), y, sample_weight))
-
     def _add(
         self, x: RowsLike, y: Any, sample_weight: Any, prepare: Callable[[TargetSet], TargetSet]
     ) -> None:
         if self._training is None:
-            training = self._train(x, y, sample_weight, False)
-            training = Training(training.index, training.scaling, prepare(training.target_set))
-            self._class_weights(training.target_set, False)
+            training = train(self, x, y, sample_weight)
+            training = Training(training.store, training.scaling, prepare(training.target_set))
+            self._rules.class_weights(training.target_set, False)
             self._training = training
         else:
             self._training.add(
@@ -259,46 +225,55 @@ class Predictor(Supervised):
                 checked_threads(self.threads),
             )
 
-    def _voting(
-        self, training: Training, snapshot: Snapshot, target_set: TargetSet, strict: bool = False
-    ) -> Voting:
-        planner = training.index._store.planner
-        return Voting(
-            snapshot,
-            planner,
-            target_set.table,
-            self._class_weights(target_set, strict),
-            checked_falloff(self.weights, planner.metric),
-            checked_threads(self.threads),
-            training.weighted_rows,
-        )
-
     def _poll(
-        self,
-        x: RowsLike,
-        progress: Progress,
-        tally: Callable[[TargetSet, Voters], list[NDArray[Any]]],
+        self, x: RowsLike, progress: Progress, tally: Tally
     ) -> tuple[TargetSet, list[NDArray[Any]], bool]:
-        """Apply `tally` to the voters of one batch after another, and join its arrays."""
-        training = self._trained()
-        snapshot, target_set, rows, single = training.ask(x, checked_threads(self.threads))
-        voting = self._voting(training, snapshot, target_set)
+        training, threads = self._trained(), checked_threads(self.threads)
+        snapshot, rows, single = training.store.ask("x", training.scaled(x), threads)
+        voting = voting_of(self, training, snapshot)
         k = checked_k(self.k, snapshot.size, "training rows")
-        results = tally(target_set, Voters.nobody(k, target_set.table))
-        width = sum(math.prod(result.shape[1:]) for result in results)
-        require_memory("The result", 8 * len(rows) * width, "Pass the rows in batches.")
-        results = [np.empty((len(rows), *some.shape[1:]), some.dtype) for some in results]
-        step = max(VALUES_PER_BATCH // max(k * target_set.n_targets, width), 1)
+        return voting.target_set, voting.poll(rows, k, tally, progress), single
 
-        def work(report: Report) -> None:
-            for first in range(0, len(rows), step):
-                picks = np.arange(first, min(first + step, len(rows)))
-                part = share_of(report, first, len(picks), len(rows))
-                found = voting.nearest(rows, picks, k, part)
-                voters = voting.voters(rows, picks, *found)
-                require_votes(voters.distances, voters.voteless, first)
-                for result, some in zip(results, tally(target_set, voters), strict=True):
-                    result[first : first + step] = some
 
-        with_progress(progress, len(rows), "row", work)
-        return target_set, results, single
+def train(
+    model: Predictor, x: RowsLike, y: Any, sample_weight: Any, progress: Progress = False
+) -> Training:
+    """Return what the model would learn from these rows. The model is not changed."""
+    metric, target_set = as_metric(model.metric), TargetSet.none_yet(y, model._rules.learns_labels)
+    positive_integer("k", model.k)
+    checked_falloff(model.weights, metric)
+    if scaling := learn_scaling(model.normalize, metric, "x", x):
+        x = scaling.apply("x", x)
+    threads = checked_threads(model.threads)
+    store = Store.of("x", x, metric, model.algorithm, threads, None, not scaling, progress)
+    ids = np.arange(store.latest.size)
+    return Training(store, scaling, target_set.extended(ids, y, sample_weight))
+
+
+def voting_of(
+    model: Predictor, training: Training, snapshot: Snapshot, strict: bool = False
+) -> Voting:
+    """Return the vote among the rows of one snapshot, with the model's parameters as they are."""
+    return Voting(
+        snapshot,
+        snapshot.attached,
+        model._rules.class_weights(snapshot.attached, strict),
+        checked_falloff(model.weights, snapshot.measure.metric),
+        checked_threads(model.threads),
+        training.weighted_rows,
+    )
+
+
+def rules_of(model: Any) -> Rules:
+    """Return a predictor's rules, and refuse any other model."""
+    if not isinstance(model, Predictor):
+        raise TypeError(
+            f"model is {model!r:.80}, but must be a knncore.KNNClassifier() or KNNRegressor()."
+        )
+    return model._rules
+
+
+def training_of(model: Predictor) -> Training:
+    """Return what a fitted predictor has learned."""
+    rules_of(model)
+    return model._trained()

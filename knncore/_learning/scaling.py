@@ -15,7 +15,7 @@ from .._base.types import Columns, Floats, Matrix, Normalize, RowsLike
 from .._items.frames import columns_of
 from .._items.numbers import place_of, slices_of
 from .._items.rows import ValueRange, as_queries, as_rows, require_within
-from .._measures.metric import Metric, takes_missing
+from .._measures.metric import Metric, definition_of, takes_missing
 from .._measures.statistics import ExactSums, Extremes, Fitter, Sample, sum_offsets, sum_squares
 from .protocols import Estimator, as_output, feature_names
 
@@ -96,7 +96,7 @@ class RangeScaler(Estimator):
 
     def transform(self, x: RowsLike) -> Any:
         """Return the scaled rows as float64; for a 1-D row, one row. See also `set_output`."""
-        return as_output(self, self._scaling().apply("x", x, False), x)
+        return as_output(self, scaling_of(self).apply("x", x, False), x)
 
     def fit_transform(self, x: RowsLike, y: object = None) -> Any:
         """Learn the ranges of `x`, and return it scaled."""
@@ -104,7 +104,7 @@ class RangeScaler(Estimator):
 
     def inverse_transform(self, x: RowsLike) -> Floats:
         """Return scaled rows in their original units."""
-        ahead = self._scaling()
+        ahead = scaling_of(self)
         start = np.full(len(ahead.start), self.low)
         # Where the fitted columns' names are not all strings, `transform` makes names up.
         is_renamed = not hasattr(self, "feature_names_in_") and columns_of(x) == tuple(
@@ -142,12 +142,12 @@ class RangeScaler(Estimator):
     @property
     def n_features_in_(self) -> int:
         """The number of columns that `fit` saw."""
-        return len(self._scaling(AttributeError).start)
+        return len(scaling_of(self, AttributeError).start)
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
         """The names of the columns that `fit` saw, if they are all strings."""
-        return feature_names(self._scaling(AttributeError).columns)
+        return feature_names(scaling_of(self, AttributeError).columns)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags, TransformerTags
@@ -166,11 +166,13 @@ class RangeScaler(Estimator):
         if state["ranges"] is not None:
             self.minimum_, self.maximum_, self._columns = state["ranges"]
 
-    def _scaling(self, error: type[Exception] = ValueError) -> Scaling:
-        if not hasattr(self, "minimum_"):
-            raise error("This RangeScaler is not fitted yet. Call fit first.")
-        span = self.maximum_ - self.minimum_
-        return Scaling(self.minimum_, span, self.low, self.high, self._columns)
+
+def scaling_of(scaler: RangeScaler, error: type[Exception] = ValueError) -> Scaling:
+    """Return what a scaler has learned."""
+    if not hasattr(scaler, "minimum_"):
+        raise error("This RangeScaler is not fitted yet. Call fit first.")
+    span = scaler.maximum_ - scaler.minimum_
+    return Scaling(scaler.minimum_, span, scaler.low, scaler.high, scaler._columns)
 
 
 def learn_scaling(normalize: Normalize, metric: Metric, name: str, x: RowsLike) -> Scaling | None:
@@ -178,12 +180,11 @@ def learn_scaling(normalize: Normalize, metric: Metric, name: str, x: RowsLike) 
     if normalize is None:
         return None
     fitter, rows = scaling_fitter(normalize, metric), _some_rows(name, x, takes_missing(metric))
-    totals = fitter.totals(Sample(name, None, rows).summary)
-    return cast(Scaling, fitter.conclude(columns_of(x), *totals))
+    return cast(Scaling, fitter.knowing(columns_of(x)).learn(Sample(name, None, rows).summary))
 
 
 def scaling_fitter(normalize: Normalize, metric: Metric) -> Fitter:
-    """Return how a scaling is learned. Its conclusion takes the columns' names and the totals."""
+    """Return how a scaling is learned. It has yet to be told the columns' names."""
     ends: Any = normalize
     if isinstance(normalize, str):
         ends = (0, 1) if choice("normalize", normalize, ("range", "standard")) == "range" else None
@@ -192,8 +193,11 @@ def scaling_fitter(normalize: Normalize, metric: Metric) -> Fitter:
             f"normalize is {normalize!r:.80}, but must be None, 'range', 'standard' or a pair "
             "(low, high)."
         )
-    definition = metric._definition
-    if definition.entry.meanings or definition.kind_of(None).label not in ("numbers", "objects"):
+    definition = definition_of(metric)
+    if definition.meanings or definition.kind_of(None, metric.params).label not in (
+        "numbers",
+        "objects",
+    ):
         raise ValueError(
             f"normalize scales rows of plain numbers, which {metric.name} does not take. "
             "Pass normalize=None."

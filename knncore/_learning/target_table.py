@@ -27,7 +27,7 @@ class TargetTable:
     size: int
 
     @classmethod
-    def of(cls, ids: Ids, targets: TargetValues, weights: Floats | None) -> "Ledger":
+    def of(cls, ids: Ids, targets: TargetValues, weights: Floats | None) -> "TargetTable":
         """Return a table of just these rows."""
         return cls(ids, targets, weights, len(ids))
 
@@ -43,7 +43,7 @@ class TargetTable:
         """Return whether each of these rows weighs anything."""
         return np.ones(len(places), bool) if self.weights is None else self.weights[places] > 0
 
-    def extended(self, ids: Ids, targets: TargetValues, weights: Floats | None) -> "Ledger":
+    def extended(self, ids: Ids, targets: TargetValues, weights: Floats | None) -> "TargetTable":
         """Return the next version, with these rows too."""
         size, old_weights = self.size, self.weights
         if isinstance(self.targets, SparseTargets):
@@ -56,7 +56,7 @@ class TargetTable:
             weights = appended(old_weights, size, np.ones(len(ids)) if weights is None else weights)
         return TargetTable(appended(self.ids, size, ids), targets, weights, size + len(ids))
 
-    def only(self, ids: Ids) -> "Ledger":
+    def only(self, ids: Ids) -> "TargetTable":
         """Return a table of the rows that have these ids, in their order."""
         places = self.places(ids)
         weights = None if self.weights is None else self.weights[places]

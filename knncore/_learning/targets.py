@@ -27,7 +27,7 @@ class TargetSet:
     names: Columns  # Of the targets, if they came in a table.
 
     @classmethod
-    def none_yet(cls, y: Any, are_labels: bool) -> "Answers":
+    def none_yet(cls, y: Any, are_labels: bool) -> "TargetSet":
         """Return room for targets like `y`."""
         stays_sparse = is_sparse(y) and y.ndim == 2 and y.shape[1] > 1
         if (width := y.shape[1] if stays_sparse else len(target_columns(y))) == 0:
@@ -41,7 +41,7 @@ class TargetSet:
         return cls(TargetTable.of(np.empty(0, np.int64), targets, None), classes, names)
 
     @classmethod
-    def from_state(cls, ids: Ids, state: dict[str, Any]) -> "Answers":
+    def from_state(cls, ids: Ids, state: dict[str, Any]) -> "TargetSet":
         """Return what `state` described, for the rows with these ids."""
         given, weights = state["targets"], state["weights"]
         classes = tuple(map(Classes.of, state["classes"]))
@@ -50,7 +50,9 @@ class TargetSet:
             targets: TargetValues = SparseTargets.of(given[0].astype(dtype), len(ids), *given[1:])
         else:
             targets = given.astype(dtype, order="C")
-        table = TargetTable.of(ids, targets, None if weights is None else weights.astype(np.float64))
+        table = TargetTable.of(
+            ids, targets, None if weights is None else weights.astype(np.float64)
+        )
         return cls(table, classes, state["names"]).counted(ids, 1)
 
     def state(self, ids: Ids) -> dict[str, Any]:
@@ -97,7 +99,7 @@ class TargetSet:
             )
         return [self._checked(column, n_rows, "y") for column in columns]
 
-    def extended(self, ids: Ids, y: Any, sample_weight: Any) -> "Answers":
+    def extended(self, ids: Ids, y: Any, sample_weight: Any) -> "TargetSet":
         """Return the targets with those of new rows."""
         are_sparse = isinstance(self.table.targets, SparseTargets)
         if are_sparse and is_sparse(y) and y.shape == (len(ids), self.n_targets):
@@ -116,7 +118,7 @@ class TargetSet:
             ids, 1
         )
 
-    def expecting(self, labels: Any) -> "Answers":
+    def expecting(self, labels: Any) -> "TargetSet":
         """Return the targets with classes that have no rows yet; a list for each of several."""
         each = [labels] if self.n_targets == 1 else list(labels)
         if len(each) != self.n_targets:
@@ -125,7 +127,7 @@ class TargetSet:
         columns = [as_labels(some, len(some), "classes") for some in listed]
         return replace(self, classes=self._admitted(columns)[0])
 
-    def counted(self, ids: Ids, step: int) -> "Answers":
+    def counted(self, ids: Ids, step: int) -> "TargetSet":
         """Return the targets after these rows have come (1) or gone (-1)."""
         if not self.classes:
             return self

@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .._base.arguments import as_ids
-from .._base.types import Ids, RowsLike, Stored
-from .._index.index import Index
-from .._index.pickled import state_of
+from .._base.types import Ids, RowsLike
+from .._index.pickled import state_of, store_from
 from .._index.snapshot import Snapshot
-from .._search.segment import checked_ids
-from .scaling import Scaling
+from .._index.store import Store
+from .._items.ids import as_ids, checked_ids
+from .scaling import Scaling, scaling_of
 from .targets import TargetSet
 from .voting import WeightedRows
 
@@ -22,48 +21,42 @@ class Training:
     Each snapshot of the index carries its rows' targets, so the two change in one step.
     """
 
-    def __init__(self, index: Index, scaling: Scaling | None, target_set: TargetSet) -> None:
-        self.index = index
+    def __init__(self, store: Store, scaling: Scaling | None, target_set: TargetSet) -> None:
+        self.store = store
         self.scaling = scaling
         self.weighted_rows: WeightedRows = WeakKeyDictionary()
-        index._store.attach(target_set)
+        store.attach(target_set)
 
     @property
     def target_set(self) -> TargetSet:
         """Those of the latest rows."""
-        target_set: TargetSet = self.index._store.latest.attached
+        target_set: TargetSet = self.store.latest.attached
         return target_set
-
-    def ask(self, x: RowsLike, threads: int | None) -> tuple[Snapshot, TargetSet, Stored, bool]:
-        """Read queries. Before them come the rows and their targets at one moment."""
-        snapshot, rows, single = self.index._store.ask("x", self.scaled(x), threads)
-        return snapshot, snapshot.attached, rows, single
 
     def add(
         self, x: RowsLike, extend: Callable[[TargetSet, Ids], TargetSet], threads: int | None
     ) -> None:
         """Add rows. `extend` gets their ids, and returns the targets with theirs."""
-        self.index._store.add("x", self.scaled(x), None, threads, extend)
+        self.store.add("x", self.scaled(x), None, threads, extend)
 
     def forget(self, ids: Any, threads: int | None) -> None:
         """Remove rows."""
-        doomed = as_ids("ids", ids)
-        checked_ids(doomed, len(doomed))
+        removed = as_ids("ids", ids)
+        checked_ids(removed, len(removed))
 
         def shrink(after: Snapshot) -> TargetSet:
-            target_set: TargetSet = after.attached.counted(doomed, -1)
+            target_set: TargetSet = after.attached.counted(removed, -1)
             if 2 * after.size < target_set.table.size:
                 return replace(target_set, table=target_set.table.only(after.ids()))
             return target_set
 
-        self.index._store.remove(doomed, threads, shrink)
+        self.store.remove(removed, threads, shrink)
 
     def state(self) -> dict[str, Any]:
         """Return plain values and public types, with no trace of a forgotten row."""
-        store = self.index._store
-        snapshot = store.read_verified()
+        snapshot = self.store.read_verified()
         return {
-            "index": state_of(snapshot, store.planner),
+            "index": state_of(snapshot),
             "scaling": self.scaling and tuple(self.scaling),
             **snapshot.attached.state(snapshot.ids()),
         }
@@ -71,10 +64,9 @@ class Training:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Training":
         """Return what `state` described."""
-        index = Index.__new__(Index)
-        index.__setstate__(state["index"])
+        store = store_from(state["index"])
         scaling = state["scaling"] and Scaling(*state["scaling"])
-        return cls(index, scaling, TargetSet.from_state(index.ids, state))
+        return cls(store, scaling, TargetSet.from_state(store.latest.ids(), state))
 
     def scaled(self, x: RowsLike) -> RowsLike:
         """Return rows as the index takes them."""
@@ -88,7 +80,7 @@ def state_from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         index["items"] |= {"columns": columns}
     return {
         "index": index,
-        "scaling": scaler and scaler._scaling()._replace(columns=columns),
+        "scaling": scaler and scaling_of(scaler)._replace(columns=columns),
         "targets": old["targets"][:, None],
         "weights": None,
         "classes": [] if old["classes"] is None else [old["classes"]],

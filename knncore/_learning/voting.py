@@ -1,6 +1,7 @@
 """Finds the neighbours that decide a prediction, and how much say each has."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
@@ -8,20 +9,19 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.arguments import choice
+from .._base.arguments import choice, require_memory
+from .._base.progress import share_of, with_progress
 from .._base.public import in_default_float_state
-from .._base.types import Floats, Ids, Mask, Report, Stored
-from .._index.snapshot import Snapshot
+from .._base.types import Floats, Ids, Mask, Neighbors, Progress, Report, Stored
 from .._items.numbers import as_numbers, slices_of
-from .._kernels.search.find import find
 from .._kernels.search.source import Source
 from .._kernels.vote import weights_of
 from .._measures.metric import Metric
 from .._search.filters import source_of_some
-from .._search.planner import QUERIES_OF_AN_INDEX, Planner
-from .._search.searcher import sources_for
+from .._search.planner import QUERIES_OF_AN_INDEX
+from .._search.searcher import Queries, Searcher
 from .._search.segment import Segment
-from .target_table import TargetTable
+from .targets import TargetSet
 
 Weights: TypeAlias = str | Callable[[Floats], Any]
 # A power of 1 / distance, or a function of the distances.
@@ -29,6 +29,7 @@ Falloff: TypeAlias = int | Callable[[Floats], Any]
 
 # For each segment: the class weights that it was judged by, and its rows that then had any weight.
 WeightedRows: TypeAlias = WeakKeyDictionary[Segment, tuple[list[bytes], list[Source]]]
+_VALUES_PER_BATCH = 1 << 21
 _POWERS = {"uniform": 0, "distance": 1, "inverse_square": 2}
 
 
@@ -41,11 +42,8 @@ class Voters(NamedTuple):
     weights: Floats
     voteless: Mask  # Whether a query's weights are all 0.
 
-    @classmethod
-    def nobody(cls, k: int, table: TargetTable) -> "Voters":
-        """Return the voters of no queries. A tally of them tells its shapes."""
-        nothing, ids = np.empty((0, k)), np.empty((0, k), np.int64)
-        return cls(nothing, ids, table.targets.take(ids, 0), nothing, np.empty(0, bool))
+
+Tally: TypeAlias = Callable[[TargetSet, Voters], list[NDArray[Any]]]
 
 
 def checked_falloff(weights: Weights, metric: Metric) -> Falloff:
@@ -98,67 +96,108 @@ def require_votes(distances: Floats, voteless: Mask, first: int = 0) -> None:
 
 @dataclass(frozen=True)
 class Voting:
-    """The training rows at one moment, with the rules of the vote."""
+    """The training rows at one moment, with what each weighs.
 
-    snapshot: Snapshot
-    planner: Planner
-    table: TargetTable
+    A vote across MPI ranks overrides `batches`, `_search`, `_look_up` and `_is_true_anywhere`.
+    """
+
+    searcher: Searcher
+    target_set: TargetSet
     class_weights: list[Floats]  # By code, for each target; or none at all.
     falloff: Falloff
     threads: int | None
     weighted_rows: WeightedRows
 
-    def nearest(
-        self, rows: Stored, picks: Ids, k: int, report: Report, own_ids: Ids | None = None
-    ) -> tuple[Floats, Ids]:
-        """Return the neighbours of the rows at `picks`."""
-        sources = sources_for(k, self.snapshot, self.planner)
-        return self._find(sources, rows, picks, k, report, own_ids)
+    def poll(self, rows: Stored, k: int, tally: Tally, progress: Progress) -> list[NDArray[Any]]:
+        """Apply `tally` to the voters of each batch of queries, and join its arrays."""
+        none, no_ids = np.empty((0, k)), np.empty((0, k), np.int64)
+        no_targets = self.target_set.table.targets.take(no_ids, 0)
+        results = tally(self.target_set, Voters(none, no_ids, no_targets, none, np.empty(0, bool)))
+        width = sum(math.prod(result.shape[1:]) for result in results)
+        require_memory("The result", 8 * len(rows) * width, "Pass the rows in batches.")
+        results = [np.empty((len(rows), *some.shape[1:]), some.dtype) for some in results]
 
-    def voters(
-        self, rows: Stored, picks: Ids, distances: Floats, ids: Ids, own_ids: Ids | None = None
-    ) -> Voters:
+        def work(report: Report) -> None:
+            for picks, part in self.batches(rows, k, width, report):
+                queries = Queries(rows, picks)
+                voters = self.voters(queries, *self.nearest(queries, k, part))
+                if len(picks):
+                    require_votes(voters.distances, voters.voteless, picks[0])
+                    for result, some in zip(results, tally(self.target_set, voters), strict=True):
+                        result[picks[0] : picks[-1] + 1] = some
+
+        with_progress(progress, len(rows), "row", work)
+        return results
+
+    def batches(
+        self, rows: Stored, k: int, width: int, report: Report
+    ) -> Iterator[tuple[Ids, Report]]:
+        """Cut the queries so that neither their voters nor `width` results for each are many."""
+        step = max(_VALUES_PER_BATCH // max(k * self.target_set.n_targets, width), 1)
+        for first in range(0, len(rows), step):
+            picks = np.arange(first, min(first + step, len(rows)))
+            yield picks, share_of(report, first, len(picks), len(rows))
+
+    def nearest(self, queries: Queries, k: int, report: Report) -> Neighbors:
+        """Return the queries' neighbours."""
+        return self._search(self.searcher, queries, k, report)
+
+    def voters(self, queries: Queries, distances: Floats, ids: Ids) -> Voters:
         """Weigh their neighbours. If all of a query's weigh 0, take the nearest that do not."""
-        places = self.table.places(ids)
-        priors = self.priors(places)
-        if priors is not None and (lost := np.flatnonzero(~priors.any(axis=1))).size:
-            k, own = ids.shape[1], None if own_ids is None else own_ids[lost]
-            sources = [source for s in self.snapshot.segments for source in self._weighted(s, k)]
-            if not sources:
-                self.require_weight()
-            distances, ids = distances.copy(), ids.copy()
-            distances[lost], ids[lost] = self._find(sources, rows, picks[lost], k, None, own)
-            places = self.table.places(ids)
-            priors = self.priors(places)
+        targets, priors = self._look_up(ids)
+        if priors is not None and self._is_true_anywhere(not priors.any(axis=1).all()):
+            lost, k = np.flatnonzero(~priors.any(axis=1)), ids.shape[1]
+            sources = [source for s in self.searcher.segments for source in self._weighted(s, k)]
+            self._require_any(bool(sources))
+            distances, ids, weighted = distances.copy(), ids.copy(), self.searcher.among(sources)
+            distances[lost], ids[lost] = self._search(weighted, queries.only(lost), k, None)
+            targets, priors = self._look_up(ids)
         # The kernel takes infinity, but not minus infinity, for no neighbour.
         away = distances if priors is None else np.where(ids < 0, np.inf, distances)
-        weights, voteless = weigh(np.ascontiguousarray(away), self.falloff, priors)
-        return Voters(distances, ids, self.table.targets.take(places, 0), weights, voteless)
+        falloff = self.falloff if len(ids) else 0  # A callable need not take an empty batch.
+        return Voters(distances, ids, targets, *weigh(np.ascontiguousarray(away), falloff, priors))
 
     def require_weight(self) -> None:
         """Refuse training rows of which none can vote."""
-        has_priors = self.class_weights or self.table.weights is not None
-        if has_priors and not any(len(self._with_weight(s)) for s in self.snapshot.segments):
-            raise ValueError("Every training row has a weight of zero, so none has a vote.")
+        if self._has_priors:
+            self._require_any(any(len(self._with_weight(s)) for s in self.searcher.segments))
 
-    def priors(self, places: Ids) -> Floats | None:
-        """Return what these rows weigh at any distance, or None if all weigh the same."""
-        priors = None if self.table.weights is None else self.table.weights[places]
-        codes = self.table.targets.take(places, 0) if self.class_weights else places
+    @property
+    def _has_priors(self) -> bool:
+        return bool(self.class_weights) or self.target_set.table.weights is not None
+
+    def _search(self, searcher: Searcher, queries: Queries, k: int, report: Report) -> Neighbors:
+        return searcher.nearest(queries, k, self.threads, report)
+
+    def _look_up(self, ids: Ids) -> tuple[NDArray[Any], Floats | None]:
+        """Return these rows' targets, and what they weigh at any distance if that differs."""
+        table = self.target_set.table
+        places = table.places(ids)
+        return table.targets.take(places, 0), self._priors(places)
+
+    def _priors(self, places: Ids) -> Floats | None:
+        table = self.target_set.table
+        priors = None if table.weights is None else table.weights[places]
+        codes = table.targets.take(places, 0) if self.class_weights else places
         for target, by_code in enumerate(self.class_weights):
             more = by_code[codes[..., target]]
             priors = more if priors is None else priors * more
         return priors
 
+    def _is_true_anywhere(self, here: bool) -> bool:
+        return here
+
+    def _require_any(self, has_weight: bool) -> None:
+        if not self._is_true_anywhere(has_weight):
+            raise ValueError("Every training row has a weight of zero, so none has a vote.")
+
     def _with_weight(self, segment: Segment) -> Ids:
         """Return the positions, ascending, of the rows that weigh anything."""
         positions = np.sort(segment.live_positions())
-        places, kept = (
-            self.table.places(segment.table.at(positions)),
-            np.ones(len(positions), bool),
-        )
+        places = self.target_set.table.places(segment.table.at(positions))
+        kept = np.ones(len(positions), bool)
         for some in slices_of(places, (1 << 20) // max(len(self.class_weights), 1)):
-            if (priors := self.priors(places[some])) is not None:
+            if (priors := self._priors(places[some])) is not None:
                 kept[some] = priors > 0
         return positions[kept]
 
@@ -167,20 +206,8 @@ class Voting:
         rules = [np.minimum(by_code, 1).tobytes() for by_code in self.class_weights]
         known = self.weighted_rows.get(segment)
         if known is None or known[0] != rules:
-            positions = self._with_weight(segment)
-            arguments = segment, positions, self.planner, QUERIES_OF_AN_INDEX, k, self.threads
+            positions, planner = self._with_weight(segment), self.searcher.planner
+            arguments = segment, positions, planner, QUERIES_OF_AN_INDEX, k, self.threads
             known = rules, [source_of_some(*arguments)] if len(positions) else []
             self.weighted_rows[segment] = known
         return known[1]
-
-    def _find(
-        self,
-        sources: list[Source],
-        rows: Stored,
-        picks: Ids,
-        k: int,
-        report: Report,
-        own_ids: Ids | None,
-    ) -> tuple[Floats, Ids]:
-        kernel = self.planner.recipe.kernel
-        return find(kernel, sources, rows, picks, k, None, self.threads, report, own_ids)[:2]

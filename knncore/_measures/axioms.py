@@ -14,7 +14,7 @@ from .._base.values import is_sparse
 from .._items.ragged import Ragged
 from .._kernels.distances.matrix import fill_pairwise
 from .catalogue import AXIOMS
-from .metric import MetricLike, scheme_for
+from .metric import MetricLike, definition_of, read_first
 
 
 @public
@@ -130,13 +130,14 @@ def check_axioms(
         raise ValueError(
             f"rtol and atol are {rtol} and {atol}, but must be small, and not negative."
         )
-    fitted, scheme, rows = scheme_for(metric, "sample", sample, threads=threads)
+    measure, rows = read_first(metric, "sample", sample, threads=threads)
+    fitted = measure.metric
     if len(rows) == 0:
         raise ValueError("sample has no items, but needs some: three, to test a triangle.")
     count = min(len(rows), most)
     places = np.arange(count) * len(rows) // count
     rows, d = rows.take(places, 0), np.empty((count, count))
-    kernel = scheme.recipe.kernel
+    kernel = measure.kernel
     with_progress(
         progress,
         count,
@@ -145,7 +146,7 @@ def check_axioms(
     )
     sizes = np.abs(d[np.isfinite(d) & (d != 0)])
     noise, usual = (
-        fitted._definition.entry.noise,
+        definition_of(fitted).noise,
         1e-14 * float(np.median(sizes) if sizes.size else 0),
     )
     floor = max(noise, usual) if atol is None else atol

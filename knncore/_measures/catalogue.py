@@ -1,94 +1,59 @@
 """Every measure: its names, its parameters, its kind of input and its axioms."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from .._items.kinds.bits import Bits
-from .._items.kinds.dates import Dates
-from .._items.kinds.histograms import DenseCounts, OccupiedCells
-from .._items.kinds.images import Images
-from .._items.kinds.kind import Kind
-from .._items.kinds.nodes import Nodes
-from .._items.kinds.numbers import Numbers, NumbersWithMissing
-from .._items.kinds.series import MixedSeries, Series
-from .._items.kinds.strings import EqualStrings, Strings
-from .._items.kinds.tables import Tables
-from .._items.kinds.words import Words
-from .._items.meanings import Meanings
-from .._recipes import booleans, gower, histograms, minkowski, places, sequences, vectors, whitening
 from . import parameters as check
-from .families.common import Recipe
-from .statistics import Fitter
+from .definition import Definition
+from .families import booleans, gower, histograms, minkowski, places, sequences, vectors, whitening
+from .measure import Measure
 
 AXIOMS = {"N": "non_negativity", "I": "identity", "S": "symmetry", "T": "triangle"}
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One measure. `recipe` takes the width of the rows and then the parameters by name."""
-
-    value: str  # What it is, for the table in docs/metrics.md.
-    recipe: Callable[..., Recipe]
-    axioms: str | Callable[..., str]
-    aliases: tuple[str, ...] = ()
-    # Each parameter's default, and its check, which takes its name and its value.
-    parameters: Mapping[str, tuple[Any, Callable[[str, Any], Any]]] = field(default_factory=dict)
-    kinds: tuple[type[Kind], ...] = (Numbers,)
-    choose_kind: Callable[[Any, Mapping[str, Any]], type[Kind]] | None = None
-    larger_is_nearer: bool = False
-    require: Callable[..., object] | None = None  # Checks the parameters together.
-    learned: str | None = None  # The parameter that `fitter` fills in.
-    fitter: Fitter | None = None
-    meanings: Meanings = ()  # Of the columns, if each has a fixed one.
-    listed: bool = True  # Whether users name it themselves.
-    noise: float = 0  # The rounding error of small values, if it does not shrink with them.
-
-
-def _boolean(name: str, value: str, axioms: str, *aliases: str) -> Entry:
-    return Entry(
+def _boolean(name: str, value: str, axioms: str, *aliases: str) -> Definition:
+    return Definition(
         value,
         booleans.boolean(name),
         axioms,
         aliases,
         _PACKING,
-        (Bits, Words),
+        ("Bits", "Words"),
         booleans.kind_of_bits,
     )
 
 
-def _edits(name: str, value: str, axioms: str, *aliases: str) -> Entry:
-    return Entry(value, sequences.edits(name), axioms, aliases, kinds=(Strings,))
+def _edits(name: str, value: str, axioms: str, *aliases: str) -> Definition:
+    return Definition(value, sequences.edits(name), axioms, aliases, kinds=("Strings",))
 
 
-def _alignment(name: str, value: str, axioms: str) -> Entry:
+def _alignment(name: str, value: str, axioms: str) -> Definition:
     scores = {"match": (1, check.score), "mismatch": (-1, check.score), "gap": (-1, check.score)}
-    return Entry(
+    return Definition(
         value,
         sequences.alignment(name),
         axioms,
         parameters=scores,
-        kinds=(Strings,),
+        kinds=("Strings",),
         larger_is_nearer=True,
         require=sequences.require_scores,
     )
 
 
-def _colour(name: str, value: str, axioms: str, cost: float, **tolerances: float) -> Entry:
+def _colour(name: str, value: str, axioms: str, cost: float, **tolerances: float) -> Definition:
     checks = {"k1": check.slope, "k2": check.slope}
     parameters = {key: (x, checks.get(key, check.length)) for key, x in tolerances.items()}
-    return Entry(value, vectors.colour(name, cost), axioms, (), parameters, meanings=_LAB)
+    return Definition(value, vectors.colour(name, cost), axioms, (), parameters, meanings=_LAB)
 
 
-def _travel(value: str) -> Entry:
+def _travel(value: str) -> Definition:
     parameters = {"graph": (None, check.graph), "directed": (False, check.flag)}
-    return Entry(value, places.travel, places.travel_axioms, (), parameters, (Nodes,))
+    return Definition(value, places.travel, places.travel_axioms, (), parameters, ("Nodes",))
 
 
-def _image(width: int, base: str, mask: Any) -> Recipe:
-    return CATALOGUE[base].recipe(width)
+def _image(width: int, base: str, mask: Any) -> Measure:
+    return CATALOGUE[base].prepare(width)
 
 
 def _image_axioms(base: str, mask: Any) -> str:
@@ -108,27 +73,29 @@ _PLACE = ("latitude", "lat", "lats"), ("longitude", "lon", "lng", "long", "lons"
 _SPACE = {"axes": (None, histograms.checked_axes), "power": (1, check.length)}
 _WINDOW = {"window": (None, check.count(0))}
 
-CATALOGUE: dict[str, Entry] = {
-    "euclidean": Entry("√Σ(u − v)²", partial(minkowski.minkowski, p=2), "NIST", ("l2",), _PERIOD),
-    "sqeuclidean": Entry("Σ(u − v)²", minkowski.sqeuclidean, "NIS", (), _PERIOD),
-    "manhattan": Entry(
+CATALOGUE: dict[str, Definition] = {
+    "euclidean": Definition(
+        "√Σ(u − v)²", partial(minkowski.minkowski, p=2), "NIST", ("l2",), _PERIOD
+    ),
+    "sqeuclidean": Definition("Σ(u − v)²", minkowski.sqeuclidean, "NIS", (), _PERIOD),
+    "manhattan": Definition(
         "Σ abs(u − v)", partial(minkowski.minkowski, p=1), "NIST", ("cityblock", "l1"), _PERIOD
     ),
-    "chebyshev": Entry(
+    "chebyshev": Definition(
         "max abs(u − v)",
         partial(minkowski.minkowski, p=math.inf),
         "NIST",
         ("chessboard", "chebychev", "infinity"),
         _PERIOD,
     ),
-    "minkowski": Entry(
+    "minkowski": Definition(
         "(Σ w · abs(u − v)^p)^(1/p). For p = inf, the maximum over columns with w > 0",
         minkowski.minkowski,
         minkowski.axioms,
         ("p", "pnorm"),
         {"p": (2, check.exponent), "w": (None, check.weights), **_PERIOD},
     ),
-    "seuclidean": Entry(
+    "seuclidean": Definition(
         "√Σ (u − v)² / V, over the columns with V > 0",
         whitening.seuclidean,
         whitening.seuclidean_axioms,
@@ -136,7 +103,7 @@ CATALOGUE: dict[str, Entry] = {
         learned="V",
         fitter=whitening.VARIANCES,
     ),
-    "mahalanobis": Entry(
+    "mahalanobis": Definition(
         "√((u − v)ᵀ VI (u − v))",
         whitening.mahalanobis,
         whitening.mahalanobis_axioms,
@@ -145,63 +112,67 @@ CATALOGUE: dict[str, Entry] = {
         learned="VI",
         fitter=whitening.PRECISION,
     ),
-    "nan_euclidean": Entry(
+    "nan_euclidean": Definition(
         "√(n/c · Σ(u − v)²) over the c of n columns that are NaN in neither row. For c = 0, "
         "infinity; but 0 if both rows are all NaN",
         vectors.nan_euclidean,
         "NS",
-        kinds=(NumbersWithMissing,),
+        kinds=("NumbersWithMissing",),
     ),
-    "cosine": Entry(
+    "cosine": Definition(
         "1 − u·v / √(u·u × v·v), in [0, 2]. A zero row is at 1 from all but another",
         vectors.cosine,
         "NS",
         noise=1e-14,
     ),
-    "angular": Entry("arccos(1 − `cosine`) / π, in [0, 1]", vectors.angular, "NST", noise=5e-8),
-    "correlation": Entry(
+    "angular": Definition(
+        "arccos(1 − `cosine`) / π, in [0, 1]", vectors.angular, "NST", noise=5e-8
+    ),
+    "correlation": Definition(
         "`cosine` of the centred rows u° and v°. A constant row centres to zero",
         vectors.correlation,
         "NS",
         noise=1e-14,
     ),
-    "normalized_sqeuclidean": Entry(
+    "normalized_sqeuclidean": Definition(
         "½ ‖u° − v°‖² / (‖u°‖² + ‖v°‖²), in [0, 1]. Two constant rows are at 0",
         vectors.scanned("normalized_sqeuclidean", 1.5),
         "NS",
     ),
-    "inner_product": Entry("u·v", vectors.inner_product, "S", larger_is_nearer=True),
-    "braycurtis": Entry(
+    "inner_product": Definition("u·v", vectors.inner_product, "S", larger_is_nearer=True),
+    "braycurtis": Definition(
         "Σ abs(u − v) / Σ abs(u + v). Two zero rows are at 0, and u = −v at infinity",
         vectors.scanned("braycurtis", 2),
         "NIS",
     ),
-    "canberra": Entry(
+    "canberra": Definition(
         "Σ abs(u − v) / (abs u + abs v), where 0/0 is 0", vectors.scanned("canberra", 4), "NIST"
     ),
-    "chi2": Entry(
+    "chi2": Definition(
         "Σ (u − v)² / (u + v), where 0/0 is 0", vectors.scanned("chi2", 4, amounts=True), "NIS"
     ),
-    "hellinger": Entry(
+    "hellinger": Definition(
         "‖√p − √q‖ / √2, where p = u / Σu and q = v / Σv. A zero row is at 1 from the others",
         vectors.hellinger,
         "NST",
         noise=1e-15,
     ),
-    "jensenshannon": Entry(
+    "jensenshannon": Definition(
         "√(½ Σ p ln(p/m) + ½ Σ q ln(q/m)), where m = (p + q) / 2. A zero row is at √ln 2",
         vectors.scanned("jensenshannon", 25, amounts=True),
         "NST",
         ("js",),
         noise=1e-15,
     ),
-    "binary": Entry("0 if the rows are identical, else 1", vectors.scanned("binary", 1), "NIST"),
-    "hamming": Entry(
+    "binary": Definition(
+        "0 if the rows are identical, else 1", vectors.scanned("binary", 1), "NIST"
+    ),
+    "hamming": Definition(
         "The share of places whose values differ, or their number",
         booleans.hamming,
         "NIST",
         parameters={"normalize": (True, check.flag), **_PACKING},
-        kinds=(Numbers, Bits, Words, EqualStrings),
+        kinds=("Numbers", "Bits", "Words", "EqualStrings"),
         choose_kind=booleans.hamming_kind,
     ),
     "jaccard": _boolean("jaccard", "R / (a + R)", "NIST", "tanimoto"),
@@ -220,31 +191,31 @@ CATALOGUE: dict[str, Entry] = {
     "osa": _edits("osa", "The same again, but no part is edited twice", "NIS"),
     "needleman_wunsch": _alignment("needleman_wunsch", "The best global alignment's score", "S"),
     "smith_waterman": _alignment("smith_waterman", "The best local alignment's score", "NS"),
-    "dtw": Entry(
+    "dtw": Definition(
         "The least total cost of a path that pairs the points in order; its root for squared costs",
         sequences.dtw,
         "NS",
         ("warping",),
         {"cost": ("squared", check.one_of("squared", "euclidean")), **_WINDOW},
-        (Series,),
+        ("Series",),
     ),
-    "ctw": Entry(
+    "ctw": Definition(
         "`dtw` after the affine maps that best match the two series",
         sequences.ctw,
         "N",
         ("canonical_warping",),
         {**_WINDOW, "n_components": (None, check.count(1)), "max_iter": (50, check.rounds)},
-        (MixedSeries,),
+        ("MixedSeries",),
     ),
-    "image": Entry(
+    "image": Definition(
         "`base` on the pixels",
         _image,
         _image_axioms,
         parameters={"base": ("euclidean", _image_base), "mask": (None, check.mask)},
-        kinds=(Images,),
+        kinds=("Images",),
         noise=1e-14,
     ),
-    "cie76": Entry(
+    "cie76": Definition(
         "The Euclidean distance of two (L, a, b) colours", vectors.cie76, "NIST", meanings=_LAB
     ),
     "cie94": _colour("cie94", "CIE 1994's colour difference", "NI", 10, kL=1, k1=0.045, k2=0.015),
@@ -252,14 +223,14 @@ CATALOGUE: dict[str, Entry] = {
         "ciede2000", "CIEDE2000's colour difference", "NIS", 150, kL=1, kC=1, kH=1
     ),
     "cmc": _colour("cmc", "The CMC l:c colour difference", "NI", 50, l=1, c=1),
-    "haversine": Entry(
+    "haversine": Definition(
         "The arc between two rows of (latitude, longitude) on a sphere",
         places.haversine,
         "NIST",
         parameters={"degrees": (False, check.flag), "radius": (1, check.length)},
         meanings=_PLACE,
     ),
-    "geodesic": Entry(
+    "geodesic": Definition(
         "The shortest path in metres on WGS84, between rows of (latitude, longitude) in degrees",
         places.geodesic,
         "NIST",
@@ -268,14 +239,14 @@ CATALOGUE: dict[str, Entry] = {
     ),
     "travel_distance": _travel("The least total length of a route; infinity if there is none"),
     "travel_time": _travel("The same, on a graph of times"),
-    "date_difference": Entry(
+    "date_difference": Definition(
         "abs(u − v) / `unit`",
         places.date_difference,
         "NIST",
         parameters={"unit": ("D", check.time_unit)},
-        kinds=(Dates,),
+        kinds=("Dates",),
     ),
-    "gower": Entry(
+    "gower": Definition(
         "The weighted mean, over the columns that both rows have, of abs(u − v) / range for "
         "numbers and dates, and of 0 or 1 for categories",
         gower.gower,
@@ -287,33 +258,35 @@ CATALOGUE: dict[str, Entry] = {
             "categorical": (None, check.labels),
             **_COLUMNS,
         },
-        (Tables,),
+        ("Tables",),
         learned="ranges",
         fitter=gower.RANGES,
     ),
-    "histogram": Entry(
+    "histogram": Definition(
         "What `Space.metric` gives",
         histograms.histogram,
         "NS",
         parameters=_SPACE,
-        kinds=(DenseCounts, OccupiedCells),
+        kinds=("DenseCounts", "OccupiedCells"),
         choose_kind=histograms.kind_of,
         listed=False,
         noise=1e-14,
     ),
-    "histogram_similarity": Entry(
+    "histogram_similarity": Definition(
         "What `Space.metric` gives where larger is nearer",
         histograms.of_occupied_cells,
         "NS",
         parameters=_SPACE,
-        kinds=(OccupiedCells,),
+        kinds=("OccupiedCells",),
         larger_is_nearer=True,
         listed=False,
         noise=1e-14,
     ),
 }
 
-NAMES = {alias: name for name, entry in CATALOGUE.items() for alias in (name, *entry.aliases)}
+NAMES = {
+    alias: name for name, definition in CATALOGUE.items() for alias in (name, *definition.aliases)
+}
 # What other libraries call a measure. These are no aliases, since many give other values.
 OTHER_NAMES = {
     **dict.fromkeys(

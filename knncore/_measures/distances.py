@@ -1,7 +1,7 @@
 """Distances that are wanted whole."""
 
 from functools import partial
-from inspect import isfunction
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,11 @@ from .._base.progress import with_progress
 from .._base.public import public
 from .._base.types import Floats, Progress, RowsLike, Stored
 from .._items.frames import columns_of
-from .._items.views import by_pieces, is_large_view
+from .._items.views import by_chunks, is_large_view
 from .._kernels.distances.matrix import fill_paired, fill_pairwise
 from .catalogue import NAMES
-from .families.common import Recipe
-from .metric import Metric, MetricLike, as_metric, scheme_for
+from .measure import Measure
+from .metric import Metric, MetricLike, as_metric, is_fitted, read_first
 
 
 @public
@@ -56,10 +56,10 @@ def pairwise(
     threads = checked_threads(threads)
     call = partial(pairwise, metric=metric, threads=threads)
     if out is None and b is not None and is_large_view(a):
-        return by_pieces("a", a, progress, lambda some: [call(some, b)])[0]
-    if out is None and is_large_view(b) and as_metric(metric)._definition.is_fitted:
-        return by_pieces("b", np.asanyarray(b), progress, lambda some: [call(a, some)], -1)[0]
-    queries, rows, recipe, single = _read_both(a, b, metric, threads)
+        return by_chunks("a", a, progress, lambda some: [call(some, b)])[0]
+    if out is None and is_large_view(b) and is_fitted(as_metric(metric)):
+        return by_chunks("b", np.asanyarray(b), progress, lambda some: [call(a, some)], -1)[0]
+    queries, rows, measure, single = _read_both(a, b, metric, threads)
     shape = (len(rows),) if single else (len(queries), len(rows))
     if out is not None and _can_write_in_place(out, shape, queries, rows):
         result = out
@@ -74,7 +74,7 @@ def pairwise(
         progress,
         len(queries),
         "row",
-        lambda report: fill_pairwise(recipe.kernel, queries, rows, result, threads, report),
+        lambda report: fill_pairwise(measure.kernel, queries, rows, result, threads, report),
     )
     if out is None or out is result:
         return result
@@ -111,7 +111,7 @@ def paired(
     threads = checked_threads(threads)
     if b is None:
         raise TypeError("b is None, but must have a row for each row of a.")
-    queries, rows, recipe, _ = _read_both(a, b, metric, threads)
+    queries, rows, measure, _ = _read_both(a, b, metric, threads)
     if len(queries) != len(rows):
         raise ValueError(
             f"a has {len(queries)} rows and b has {len(rows)}, but they must have equally many. "
@@ -122,26 +122,26 @@ def paired(
         progress,
         len(rows),
         "row",
-        lambda report: fill_paired(recipe.kernel, queries, rows, result, threads, report),
+        lambda report: fill_paired(measure.kernel, queries, rows, result, threads, report),
     )
     return result
 
 
 def _read_both(
     a: RowsLike, b: RowsLike | None, metric: MetricLike, threads: int | None
-) -> tuple[Stored, Stored, Recipe, bool]:
+) -> tuple[Stored, Stored, Measure, bool]:
     if b is None:
-        _, scheme, rows = scheme_for(metric, "a", a, threads=threads)
-        return rows, rows, scheme.recipe, False
-    if isinstance(b, Metric) or isfunction(b) or (isinstance(b, str) and b.lower() in NAMES):
+        measure, rows = read_first(metric, "a", a, threads=threads)
+        return rows, rows, measure, False
+    if isinstance(b, Metric | FunctionType) or (isinstance(b, str) and b.lower() in NAMES):
         raise TypeError(f"b is {b!r:.80}, but must be rows. Pass a measure as metric={b!r:.80}.")
-    _, scheme, rows = scheme_for(metric, "b", b, threads=threads, queries=a)
+    measure, rows = read_first(metric, "b", b, threads=threads, queries=a)
     if (named := columns_of(a)) and len(named) > len(columns_of(b) or named):
         raise ValueError(
             f"a has {len(named)} columns and b has {len(columns_of(b) or ())}, but they must match."
         )
-    queries, single = scheme.read("a", a, threads)
-    return queries, rows, scheme.recipe, single
+    queries, single = measure.read("a", a, threads)
+    return queries, rows, measure, single
 
 
 def _can_write_in_place(out: Any, shape: tuple[int, ...], *inputs: Stored) -> bool:

@@ -1,5 +1,6 @@
-"""A measure with its parameters."""
+"""A measure with its parameters, and how it reads its first rows."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache, partial
 from types import MappingProxyType
@@ -10,16 +11,19 @@ import numpy as np
 from .._base.arguments import checked_limits, choice
 from .._base.pickling import require_readable, stamped
 from .._base.public import public
-from .._base.types import Floats, RowsLike
-from .._base.values import unwrapped
-from .._items.kinds.kind import Kind
-from .._items.kinds.objects import Objects
+from .._base.types import Floats, RowsLike, Stored
+from .._base.values import is_sparse
+from .._items.kinds import kind_named
+from .._items.kinds.kind import Kind, Request
+from .._items.meanings import by_meaning
 from .._kernels.distances.callbacks import ObjectCallback
 from .._kernels.distances.matrix import fill_paired
-from .catalogue import AXIOMS, CATALOGUE, NAMES, OTHER_NAMES, Entry
-from .families.common import Recipe
-from .measure import Definition, Scheme
-from .statistics import Sample
+from .catalogue import AXIOMS, CATALOGUE, NAMES, OTHER_NAMES
+from .definition import Definition
+from .measure import Measure
+from .statistics import Fitter, Sample
+
+_MOST_PREPARED = 8
 
 
 @public
@@ -45,38 +49,46 @@ class Metric:
     Metric('manhattan')
     """
 
-    __slots__ = ("_definition", "_function")
+    __slots__ = ("_definition", "_function", "_key", "_name", "_params", "_prepared")
 
     def __init__(self, name: str | Callable[..., Any], **params: Any) -> None:
         self._function = name if callable(name) else None
+        self._key: Hashable = None  # Equal for equal named measures.
+        # By width and layout. It is shared only if the parameters are small.
+        self._prepared: dict[tuple[int | None, str], Measure] = {}
         if callable(name):
-            function = partial(name, **params) if params else name
-            entry = Entry(
-                "", lambda *_, **__: Recipe(ObjectCallback(function, 500)), "", kinds=(Objects,)
+            kernel = ObjectCallback(partial(name, **params) if params else name, 500)
+            self._name, self._params = "callable", params
+            self._definition = Definition(
+                "", lambda *_, **__: Measure(kernel), "", kinds=("Objects",)
             )
-            self._definition = Definition("callable", entry, params, None)
-        else:
-            self._definition = _defined(_main_name(name), params)
+            return
+        self._name = _main_name(name)
+        self._definition = CATALOGUE[self._name]
+        self._params = self._definition.checked(self._name, params)
+        self._key = (self._name, *map(_key, self._params.values()))
+        if all(isinstance(value, str | int | float | None) for value in self._params.values()):
+            self._prepared = _shared_cache(self._key)
 
     @property
     def name(self) -> str:
         """The measure's main name, or "callable"."""
-        return self._definition.name
+        return self._name
 
     @property
     def params(self) -> Mapping[str, Any]:
         """All parameters, defaults included. One that is still to be learned is None."""
-        return MappingProxyType(self._definition.params)
+        return MappingProxyType(self._params)
 
     @property
     def larger_is_nearer(self) -> bool:
         """Whether this is a similarity, so that the largest values are the nearest."""
-        return self._definition.entry.larger_is_nearer
+        return self._definition.larger_is_nearer
 
     @property
     def axioms(self) -> frozenset[str]:
         """Those known to hold of "non_negativity", "identity", "symmetry" and "triangle"."""
-        axioms = self._definition.entry.axioms
+        axioms = self._definition.axioms
         letters = axioms if isinstance(axioms, str) else axioms(**self.params)
         return frozenset(AXIOMS[letter] for letter in letters)
 
@@ -91,25 +103,33 @@ class Metric:
         >>> knncore.Metric("seuclidean").fit([[0, 10], [2, 50]])
         Metric('seuclidean', V=(2.0, 800.0))
         """
-        return scheme_for(self, "rows", rows, threads=None)[0]
+        return read_first(self, "rows", rows, threads=None)[0].metric
 
     def __call__(self, a: Any, b: Any) -> float:
         """Return the distance from the item `a` to the item `b`."""
-        self._definition.require_fitted()
-        scheme, first, second = Scheme.of_pair(self._definition, a, b)
+        _require_fitted(self)
+        given, b = b, by_meaning(b, self._definition.meanings)
+        reader = self._definition.kind_of(b, self._params, is_sparse(a) or is_sparse(b))
+        kind, second = reader.start("b", reader.listed("b", b), Request(self._params))
+        measure = measure_of(self, kind).after(given)
+        measure.require_usable("b", second, 1)
+        first, _ = kind.read("a", kind.listed("a", measure.in_order(a), kind.n_features))
+        measure.require_usable("a", first, 1)
+        if len(first) != 1 or len(second) != 1:
+            raise ValueError("a and b must be single items. For many, use pairwise or paired.")
         distance = np.empty(1)
-        fill_paired(scheme.recipe.kernel, first, second, distance, 1, None)
+        fill_paired(measure.kernel, first, second, distance, 1, None)
         return float(distance[0])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Metric):
             return NotImplemented
         if self._function is None:
-            return self._definition.key == other._definition.key
+            return self._key == other._key
         return self._function == other._function and _key(self.params) == _key(other.params)
 
     def __hash__(self) -> int:
-        return hash(self._definition.key)
+        return hash(self._key)
 
     def __repr__(self) -> str:
         given = [
@@ -141,7 +161,7 @@ def list_metrics() -> list[str]:
     >>> knncore.list_metrics()[:3]
     ['angular', 'binary', 'braycurtis']
     """
-    return sorted(name for name, entry in CATALOGUE.items() if entry.listed)
+    return sorted(name for name, definition in CATALOGUE.items() if definition.listed)
 
 
 def as_metric(metric: MetricLike) -> Metric:
@@ -154,49 +174,101 @@ def as_metric(metric: MetricLike) -> Metric:
 def takes_missing(metric: Any) -> bool:
     """Return whether an argument, which may be no measure at all, names one that takes NaN."""
     name = str(getattr(metric, "name", metric)).strip().lower()
-    return name in NAMES and CATALOGUE[NAMES[name]].kinds[0].with_missing
+    return name in NAMES and kind_named(CATALOGUE[NAMES[name]].kinds[0]).with_missing
 
 
-def checked_reach(metric: Metric, name: str, given: Any, n_queries: int) -> float | Floats:
+def checked_radius(metric: Metric, name: str, given: Any, n_queries: int) -> float | Floats:
     """Return a radius or a greatest distance: one for all queries, or one for each."""
-    value_range = checked_limits(name, given, n_queries)
-    if not (metric.larger_is_nearer or metric.name == "callable") and np.any(value_range < 0):
-        raise ValueError(f"{name} is {np.min(value_range)}, but no distance is negative.")
-    return value_range
+    limits = checked_limits(name, given, n_queries)
+    if not (metric.larger_is_nearer or metric.name == "callable") and np.any(limits < 0):
+        raise ValueError(f"{name} is {np.min(limits)}, but no distance is negative.")
+    return limits
 
 
-def scheme_for(
+def definition_of(metric: Metric) -> Definition:
+    """Return what the catalogue says of the measure."""
+    return metric._definition
+
+
+def is_fitted(metric: Metric) -> bool:
+    """Return whether nothing is left to learn, nor to match to the columns by name."""
+    learned, params = metric._definition.learned, metric._params
+    if learned is None:
+        return True
+    by_name = any(isinstance(value, Mapping) for value in params.values())
+    return params[learned] is not None and not by_name and not params.get("categorical")
+
+
+def read_first(
     given: MetricLike, name: str, data: RowsLike, **options: Any
-) -> tuple[Metric, Scheme, Any]:
-    """Read the first rows. Return the measure as they fit it, its scheme, and the rows."""
+) -> tuple[Measure, Stored]:
+    """Read the first rows, and fit the measure to them. The options are those of `read_sample`."""
     metric = as_metric(given)
-    kind, rows = metric._definition.start(name, data, **options)
-    threads = options.get("threads", 1)
-    if fitter := metric._definition.fitter(name, kind):
-        totals = fitter.totals(Sample(name, kind, rows, threads).summary)
-        metric = taught(metric, name, kind, *totals)
-    scheme = Scheme.of(metric._definition, kind).after(data)
-    scheme.require_usable(name, rows, threads)
-    return metric, scheme, rows
+    sample = read_sample(metric, name, data, **options)
+    if fitter := fitter_of(metric, name, sample.kind):
+        metric = fitter.learn(sample.summary)
+    measure = measure_of(metric, sample.kind).after(data)
+    measure.require_usable(name, sample.rows, sample.threads)
+    return measure, sample.rows
 
 
-def taught(metric: Metric, name: str, kind: Kind, *totals: Any) -> Metric:
-    """Return the measure with what its fitter concludes from the totals of its passes."""
-    fitter = metric._definition.fitter(name, kind)
-    assert fitter is not None
-    learned = fitter.conclude(name, kind, *totals, **metric.params)
-    return Metric(metric.name, **{**metric.params, **learned})
+def read_sample(
+    metric: Metric,
+    name: str,
+    data: RowsLike,
+    *,
+    copy: bool = False,
+    threads: int | None = 1,
+    queries: Any = None,
+) -> Sample:
+    """Read rows and fix their kind. They become sparse if dense `queries` would be the larger."""
+    sparse = is_sparse(data) or (
+        is_sparse(queries)
+        and hasattr(data, "shape")
+        and math.prod(queries.shape) > max(math.prod(data.shape), 1 << 22)
+    )
+    definition, params = metric._definition, metric._params
+    data = by_meaning(data, definition.meanings)
+    request = Request(params, copy, threads, len(definition.meanings) or None)
+    return Sample(
+        name, *definition.kind_of(data, params, sparse).start(name, data, request), threads
+    )
 
 
-def kind_from(metric: Metric, items: Mapping[str, Any]) -> Kind:
-    """Return the kind of a stored index's items."""
-    return metric._definition.kind_from(items)
+def fitter_of(metric: Metric, name: str, kind: Kind) -> Fitter | None:
+    """Return the fitter whose conclusion is the fitted Metric, if anything is left to learn."""
+    fitter, learned = metric._definition.fitter, metric._definition.learned
+    if fitter is None or is_fitted(metric):
+        return None
+    if kind.layout == "sparse":
+        raise TypeError(
+            f"{metric.name} cannot learn {learned} from sparse rows. "
+            f"Pass {learned}, or {name}.toarray()."
+        )
+    return Fitter(fitter.passes, partial(_fitted, metric, fitter.knowing(name, kind).conclude))
 
 
-def scheme_from(metric: Metric, kind: Kind, was_reordered: bool = False) -> Scheme:
-    """Return the scheme of a stored index."""
-    metric._definition.require_fitted()
-    return Scheme.of(metric._definition, kind)._replace(was_reordered=was_reordered)
+def measure_of(metric: Metric, kind: Kind, was_reordered: bool = False) -> Measure:
+    """Return a fitted Metric, made ready for items of this kind."""
+    _require_fitted(metric)
+    shape, known, definition = (kind.n_features, kind.layout), metric._prepared, metric._definition
+    if (prepared := known.get(shape)) is None:
+        if len(known) >= _MOST_PREPARED:
+            known.clear()
+        prepared = known[shape] = definition.prepared(metric.name, metric._params, *shape)
+    return Measure(*prepared[:4], metric, kind, definition.meanings, was_reordered)
+
+
+def _fitted(metric: Metric, conclude: Callable[..., Any], *totals: Any) -> Metric:
+    return Metric(metric.name, **{**metric.params, **conclude(*totals, **metric.params)})
+
+
+def _require_fitted(metric: Metric) -> None:
+    if not is_fitted(metric):
+        raise ValueError(
+            f"{metric.name} has yet to learn {metric._definition.learned} from data. "
+            "Use metric.fit(rows) first."
+        )
 
 
 def _main_name(given: Any) -> str:
@@ -206,32 +278,9 @@ def _main_name(given: Any) -> str:
     return NAMES[choice("metric", given, NAMES, advice)]
 
 
-def _defined(name: str, given: Mapping[str, Any]) -> Definition:
-    entry = CATALOGUE[name]
-    spellings = {key.lower(): key for key in entry.parameters}
-    for key in given:
-        if key.lower() not in spellings:
-            raise TypeError(
-                f"{name} has no parameter {key!r:.80}. "
-                f"It takes {', '.join(entry.parameters) or 'none'}."
-            )
-    spelt = {spellings[key.lower()]: value for key, value in given.items()}
-    if len(spelt) < len(given):
-        raise TypeError(f"{name} got one parameter twice, among {', '.join(given)}.")
-    params = {
-        key: check(key, unwrapped(spelt.get(key, default)))
-        for key, (default, check) in entry.parameters.items()
-    }
-    if entry.require:
-        entry.require(**params)
-    identity = (name, *map(_key, params.values()))
-    is_small = all(isinstance(value, str | int | float | None) for value in params.values())
-    return Definition(name, entry, params, identity, _shared_recipes(identity) if is_small else {})
-
-
 @lru_cache(maxsize=32)
-def _shared_recipes(key: Hashable) -> dict[Any, Recipe]:
-    """Spare a measure that is made anew for each call. Large parameters must not be kept here."""
+def _shared_cache(key: Hashable) -> dict[Any, Measure]:
+    """Spare a Metric that is made anew for each call from preparing its kernel again."""
     return {}
 
 

@@ -6,7 +6,7 @@ process, MPI ranks and Dask's chunks all learn the same parameters.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,14 +43,22 @@ class Fitter(NamedTuple):
     """
 
     passes: tuple[Callable[..., Any], ...]
-    conclude: Callable[..., Any]  # Takes all totals, after what its user knows of the rows.
+    conclude: Callable[..., Any]  # Takes what `knowing` was told, and then all totals.
 
-    def totals(self, make_pass: Callable[..., Any]) -> list[Any]:
-        """Make the passes. `make_pass` is like `Sample.summary`, but totals over all the rows."""
+    def knowing(self, *facts: Any) -> "Fitter":
+        """Return the fitter that concludes with these facts about the rows."""
+        return Fitter(self.passes, partial(self.conclude, *facts))
+
+    def learn(self, make_pass: Callable[..., Any], call: Callable[..., Any] | None = None) -> Any:
+        """Make the passes, and conclude.
+
+        `make_pass` is like `Sample.summary`, but totals over all the rows. `call` runs the
+        conclusion, if that has to happen later or elsewhere.
+        """
         totals: list[Any] = []
         for step in self.passes:
             totals.append(make_pass(step, *totals))
-        return totals
+        return call(self.conclude, *totals) if call else self.conclude(*totals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +74,7 @@ class Extremes:
     def of(cls, rows: Matrix) -> "Extremes":
         """Survey the rows."""
         total = cls(0, np.zeros(rows.shape[1], np.int64), *np.full((2, rows.shape[1]), np.nan))
-        for some in (rows[stretch] for stretch in slices_of(rows)):
+        for some in (rows[part] for part in slices_of(rows)):
             missing = np.isnan(some)
             counts = len(some) - (missing.sum(axis=0) if missing.any() else 0 * total.counts)
             total += cls(len(some), counts, np.fmin.reduce(some), np.fmax.reduce(some))

@@ -11,8 +11,9 @@ from .._kernels.geometry.points import PointMap
 from .._kernels.screen.codes import Screen
 from .._kernels.screen.regions import sample_positions
 from .._measures.all_pairs import DOT, EUCLIDEAN, all_pairs
-from .._measures.families.common import Geometry
-from .costs import SCAN_PER_VALUE, sweep_cost
+from .._measures.measure import Geometry
+from .costs import NANOSECONDS as NS
+from .costs import sweep_cost
 from .principal import mixed, principal_axes
 
 _PROBES = 48
@@ -65,10 +66,11 @@ def _projection(
     fine = _has_fine_codes(rows)
     # With both stages' codes, an index stays within half the size of float32 rows.
     widest = min(0.7 * width, width - 96 if fine else width)
-    survivor = 130 + 0.03 * width if fine else 100 + 0.3 * width
+    stage = "fine codes" if fine else "row"
+    survivor = NS[f"cascade: fetch {stage}"] + NS[f"cascade: value of {stage}"] * width
 
     def cost(count: int, kept: float) -> float:
-        projecting = (n_rows + n_queries) * width * (count + 32) * SCAN_PER_VALUE * 0.6
+        projecting = (n_rows + n_queries) * width * (count + 32) * NS["scan: value"] * 0.6
         return projecting + n_queries * n_rows * (sweep_cost(count + 1) + kept * survivor)
 
     least, best = n_queries * n_rows * sweep_cost(width), None
@@ -77,7 +79,7 @@ def _projection(
         counts = [count for count in group if count < min(widest, n_sample // 2)]
         if not counts:
             break
-        trial = 2e6 + 6 * n_sample * width * (counts[-1] + 32) * SCAN_PER_VALUE
+        trial = NS["cascade: trial"] + 6 * n_sample * width * (counts[-1] + 32) * NS["scan: value"]
         if least - cost(counts[0], 0) < 2 * trial:
             break
         tried = _try_axes(point_map, rows, n_sample, counts, threads)
@@ -99,23 +101,26 @@ def _try_axes(
 ) -> _Trial:
     """Find axes on one sample, and judge them on another, since they always suit their own."""
     positions = sample_positions(len(rows), 2 * n_sample)
-    origin, axes = principal_axes(point_map.points(rows, positions[::2].copy()), counts[-1], threads)
+    origin, axes = principal_axes(
+        point_map.points(rows, positions[::2].copy()), counts[-1], threads
+    )
     probes = point_map.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)
     points = np.concatenate([probes, point_map.points(rows, positions[1::2].copy())])
     points -= origin
     along, whole = all_pairs(DOT, points, axes, threads), np.einsum("ij,ij->i", points, points)
 
-    def gaps(coordinates: Floats) -> Floats:
+    def separations(coordinates: Floats) -> Floats:
         return all_pairs(EUCLIDEAN, coordinates[:_PROBES], coordinates[_PROBES:], threads)
 
-    true_gaps = gaps(points)
+    true = separations(points)
     # The second term is the allowance for rounding, which tight clusters far apart can feel.
-    reach = np.where(true_gaps > 0, true_gaps, np.inf).min(axis=1) + 1e-5 * np.sqrt(whole[:_PROBES])
+    reach = np.where(true > 0, true, np.inf).min(axis=1) + 1e-5 * np.sqrt(whole[:_PROBES])
     rests = np.maximum(whole[:, None] - np.cumsum(np.square(along), axis=1), 0)
     shares = [
         float(
             np.mean(
-                gaps(np.column_stack([along[:, :n], np.sqrt(rests[:, n - 1])])) <= reach[:, None]
+                separations(np.column_stack([along[:, :n], np.sqrt(rests[:, n - 1])]))
+                <= reach[:, None]
             )
         )
         for n in counts

@@ -1,4 +1,4 @@
-"""Turns `allow=` into sources that hold only the allowed rows."""
+"""Turns `allow=` into a searcher of just the allowed rows."""
 
 from collections.abc import Collection, Iterator, Set
 from dataclasses import replace
@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.arguments import as_ids, require_memory
+from .._base.arguments import require_memory
 from .._base.messages import warn
 from .._base.types import Ids
 from .._base.values import is_scalar, unwrapped
-from .._index.snapshot import Snapshot
 from .._items.columns import library_column
-from .._kernels.search.source import Source
-from .planner import Planner, algorithm_of
-from .segment import Segment, gathered
+from .._items.ids import as_ids
+from .._kernels.search.source import ListSource, Source
+from .algorithms import SCAN
+from .costs import NANOSECONDS
+from .planner import Planner
+from .searcher import Searcher
+from .segment import Segment, find_ids, gathered
 
 _BYTES_PER_ID = 56  # Of temporaries, for a filter for each query.
 _MOST_BYTES_TO_COPY = 32 << 20
@@ -24,7 +27,22 @@ class Filter(NamedTuple):
     """Allowed ids, which may repeat and need not be in the index."""
 
     ids: Ids
-    owners: Ids | None  # The query that each id is for; None if all are for all.
+    owners: Ids | None  # The query that each id is for, ascending; None if all are for all.
+
+    def only(self, queries: Ids) -> "Filter":
+        """Return the filter of some queries, which are then numbered from 0."""
+        if self.owners is None:
+            return self
+        starts = np.searchsorted(self.owners, queries)
+        lengths = np.searchsorted(self.owners, queries, "right") - starts
+        owners = np.arange(len(queries)).repeat(lengths)
+        places = np.arange(len(owners)) + (starts - lengths.cumsum() + lengths)[owners]
+        return Filter(self.ids[places], owners)
+
+    def between(self, lowest: int, highest: int) -> "Filter":
+        """Return the filter without the ids that lie outside this range."""
+        kept = (self.ids >= lowest) & (self.ids <= highest)
+        return Filter(self.ids[kept], None if self.owners is None else self.owners[kept])
 
 
 def as_filter(allow: Any, n_queries: int, n_rows: int) -> Filter:
@@ -58,17 +76,12 @@ def wanted_ids(name: str, given: Any, n_rows: int, lowest: int = 0) -> Ids:
     return ids
 
 
-def filtered_sources(
-    allowed: Filter,
-    snapshot: Snapshot,
-    planner: Planner,
-    n_queries: int,
-    k: int,
-    threads: int | None,
-) -> list[Source]:
-    """Return the cheapest way to each segment's allowed rows."""
-    sources = []
-    for segment, places, positions in snapshot.find(allowed.ids):
+def filtered(
+    searcher: Searcher, allowed: Filter, n_queries: int, k: int, threads: int | None
+) -> Searcher:
+    """Return a searcher that takes the cheapest way to each segment's allowed rows."""
+    sources, planner = [], searcher.planner
+    for segment, places, positions in find_ids(searcher.segments, allowed.ids):
         if allowed.owners is None:
             sources.append(
                 source_of_some(segment, _distinct(positions), planner, n_queries, k, threads)
@@ -77,10 +90,8 @@ def filtered_sources(
             n_rows = len(segment.rows)
             pairs = _distinct(allowed.owners[places] * n_rows + positions)
             starts = np.searchsorted(pairs, np.arange(n_queries + 1) * n_rows)
-            sources.append(
-                Source(segment.rows, segment.table.ids, listed=pairs % n_rows, list_starts=starts)
-            )
-    return sources
+            sources.append(ListSource(segment.rows, segment.table.ids, pairs % n_rows, starts))
+    return searcher.among(sources)
 
 
 def _ids(name: str, given: Any) -> Ids:
@@ -113,12 +124,11 @@ def source_of_some(
 ) -> Source:
     """Scan the allowed rows, hide the others from the structure, or build a structure for them."""
     n_rows, n_allowed = len(segment.rows), len(positions)
-    scanning = (n_queries + 2) * planner.query_cost("scan", n_allowed, k)
+    scanning = (n_queries + 2) * planner.query_cost(SCAN, n_allowed, k)
     # Among hidden rows, a query has to go as far as one for more neighbours would.
-    algorithm, as_far = algorithm_of(segment.structure), k * n_rows // n_allowed
-    if algorithm == "screen":
-        as_far = k + as_far // 16  # It drops hidden rows before it measures them.
-    hiding = 4 * n_rows + n_queries * planner.query_cost(algorithm, n_rows, as_far)
+    as_far = segment.algorithm.k_among_hidden(k, k * n_rows // n_allowed)
+    hiding = n_queries * planner.query_cost(segment.algorithm, n_rows, as_far)
+    hiding += NANOSECONDS["filter: mask a row"] * n_rows
     building = 2 * scanning / (n_queries + 2) + planner.cheapest(n_allowed, n_queries, k)[0]
     if (
         building < 0.9 * min(scanning, hiding)

@@ -5,14 +5,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._base.arguments import as_ids, checked_threads, positive_integer
+from .._base.arguments import checked_threads, positive_integer, require_room_for_nearest
 from .._base.progress import with_progress
 from .._base.public import public
 from .._base.types import Floats, Ids, Neighbors, Progress
 from .._base.values import is_masked
+from .._items.ids import as_ids
 from .._items.numbers import as_array, as_numbers
 from .._kernels.selection.merge import merge_parts
-from .searcher import require_room_for_nearest
 
 
 @public

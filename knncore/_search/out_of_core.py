@@ -1,4 +1,4 @@
-"""Searches a mapped file or a large view a piece at a time, so that memory follows the piece."""
+"""Searches a mapped file or a large view a chunk at a time, so that memory follows the chunk."""
 
 import mmap
 from collections.abc import Iterator
@@ -10,21 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._base.arguments import checked_k, choice
+from .._base.arguments import checked_k, choice, require_room_for_nearest
 from .._base.progress import share_of, with_progress
-from .._base.types import Neighbors, Progress, Report, RowsLike
+from .._base.types import Neighbors, Progress, Report, RowsLike, only_row
+from .._items.ids import checked_ids
 from .._items.kinds.kind import Kind
 from .._items.meanings import by_meaning
 from .._items.numbers import storage_type
 from .._items.views import is_large_view
-from .._measures.metric import Metric, taught
-from .chunks import Piece
+from .._measures.metric import Metric, definition_of, fitter_of, measure_of
+from .chunks import Chunk
 from .merge import joined
-from .planner import ALGORITHMS
-from .searcher import only_row, require_room_for_nearest
-from .segment import checked_ids
+from .planner import CHOICES, Planner
 
-_BYTES_PER_PIECE = 1 << 26
+_BYTES_PER_CHUNK = 1 << 26
 _BYTES_BESIDE_A_ROW = 32  # While a screen or a tree is built.
 
 
@@ -47,7 +46,7 @@ class MappedRows:
         if not (is_mapped or is_large_view(data)):
             return None
         item = max(data.itemsize, np.dtype(storage_type(data.dtype)).itemsize)
-        step = max(_BYTES_PER_PIECE // (data[:1].size * item + _BYTES_BESIDE_A_ROW), 1)
+        step = max(_BYTES_PER_CHUNK // (data[:1].size * item + _BYTES_BESIDE_A_ROW), 1)
         return (
             cls(data, owner if is_mapped and is_shared else None, step)
             if len(data) > step
@@ -65,23 +64,26 @@ class MappedRows:
         progress: Progress,
     ) -> Neighbors:
         """Do what `knncore.search` does. The arguments are checked before the file is read."""
-        definition, n_rows = metric._definition, len(self._array)
-        kind = Piece(self._array[:1], 0).sample(metric, threads).kind
-        choice("algorithm", algorithm, ALGORITHMS)
-        queries = list(queries) if isinstance(queries, Iterator) else queries
-        _, asked, single = kind.admit("queries", by_meaning(queries, definition.entry.meanings))
+        n_rows, kind = len(self._array), Chunk(self._array[:1], 0).sample(metric, threads).kind
+        choice("algorithm", algorithm, CHOICES)
+        queries = by_meaning(queries, definition_of(metric).meanings)
+        kind, asked, single = kind.admit("queries", queries)
         k = checked_k(k, n_rows)
         require_room_for_nearest(len(asked), k)
         given = None if ids is None else checked_ids(ids, n_rows).ids
 
         def work(report: Report) -> Neighbors:
             fitted, report = self._fitted(metric, kind, threads, report)
-            best, named = None, ("queries", queries)
-            for piece, part in self._pieces(report):
-                own = None if given is None else given[piece.first :][: len(piece.rows)]
-                # A piece needs to beat only the k-th neighbour so far.
+            measure, best = measure_of(fitted, kind), None
+            measure.require_usable("queries", asked, threads)
+            planner = Planner(measure, algorithm)
+            for chunk, part in self._chunks(report):
+                # Each chunk numbers its new categories after those of the queries.
+                rows = measure.admit(chunk.name, chunk.rows, threads)[1]
+                own = None if given is None else given[chunk.first :][: len(rows)]
+                # A chunk needs to beat only the k-th neighbour so far.
                 limits = None if best is None else best.distances[:, -1].copy()
-                found = piece.nearest(fitted, algorithm, named, k, threads, own, limits, part)
+                found = chunk.nearest(planner, rows, asked, k, threads, own, limits, part)
                 largest = metric.larger_is_nearer
                 best = found if best is None else joined([best, found], largest, threads)
             assert best is not None
@@ -94,22 +96,22 @@ class MappedRows:
         self, metric: Metric, kind: Kind, threads: int | None, report: Report
     ) -> tuple[Metric, Report]:
         """Return the measure with what it learns from all rows, and the report for what is left."""
-        if not (fitter := metric._definition.fitter("data", kind)):
+        if not (fitter := fitter_of(metric, "data", kind)):
             return metric, report
         n_passes = len(fitter.passes) + 1
         reports = (share_of(report, done, 1, n_passes) for done in range(n_passes))
 
         def make_pass(*step: Any) -> Any:
-            samples = (piece.sample(metric, threads) for piece, _ in self._pieces(next(reports)))
+            samples = (chunk.sample(metric, threads) for chunk, _ in self._chunks(next(reports)))
             return reduce(add, (sample.summary(*step) for sample in samples))
 
-        return taught(metric, "data", kind, *fitter.totals(make_pass)), next(reports)
+        return fitter.learn(make_pass), next(reports)
 
-    def _pieces(self, report: Report) -> Iterator[tuple[Piece, Report]]:
+    def _chunks(self, report: Report) -> Iterator[tuple[Chunk, Report]]:
         for first in range(0, len(self._array), self._step):
             rows = self._array[first : first + self._step]
             part = share_of(report, first, len(rows), len(self._array))
-            yield Piece(rows, first), part
+            yield Chunk(rows, first), part
             if part:
                 part(1)
             if self._pages is not None:

@@ -1,21 +1,20 @@
 """A search that is made once."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from numpy.typing import ArrayLike
 
-from .._base.arguments import checked_k, checked_threads
+from .._base.arguments import checked_k, checked_threads, require_room_for_nearest
 from .._base.progress import with_progress
 from .._base.public import public
-from .._base.types import Neighbors, Progress, Report, RowsLike
-from .._items.views import by_pieces, is_large_view
-from .._kernels.search.find import find
-from .._kernels.search.source import Source
-from .._measures.metric import MetricLike, as_metric, scheme_for
+from .._base.types import Neighbors, Progress, Report, RowsLike, only_row
+from .._items.ids import checked_ids
+from .._items.views import by_chunks, is_large_view
+from .._measures.metric import MetricLike, as_metric, read_first
 from .out_of_core import MappedRows
 from .planner import Planner
-from .searcher import only_row, require_room_for_nearest
-from .segment import checked_ids
+from .searcher import Queries, Searcher
 
 
 @public
@@ -33,7 +32,7 @@ def search(
     """Find the `k` rows of `data` nearest to each query, nearest first; ties go to the lower id.
 
     The result is the stable argsort of ``pairwise(queries, data)``, bit for bit. `data` is not
-    copied, and only as much is built as these queries repay. A memory-mapped array is read a piece
+    copied, and only as much is built as these queries repay. A memory-mapped array is read a chunk
     at a time, so it may be larger than memory. So are sliding windows.
 
     Parameters
@@ -55,24 +54,23 @@ def search(
     """
     threads = checked_threads(threads)
     if is_large_view(queries):
+        data, ids = (list(x) if isinstance(x, Iterator) else x for x in (data, ids))
         call = partial(
             search, data, k=k, metric=metric, algorithm=algorithm, ids=ids, threads=threads
         )
-        return Neighbors(*by_pieces("queries", queries, progress, call))
+        return Neighbors(*by_chunks("queries", queries, progress, call))
     if mapped := MappedRows.of(data):
         return mapped.search(queries, k, as_metric(metric), algorithm, ids, threads, progress)
-    fitted, scheme, rows = scheme_for(metric, "data", data, threads=threads, queries=queries)
-    planner, n_rows = Planner(fitted, scheme, algorithm), len(rows)
-    asked, single = scheme.read("queries", queries, threads)
+    measure, rows = read_first(metric, "data", data, threads=threads, queries=queries)
+    planner, n_rows = Planner(measure, algorithm), len(rows)
+    asked, single = measure.read("queries", queries, threads)
     k = checked_k(k, n_rows)
     require_room_for_nearest(len(asked), k)
     given = None if ids is None else checked_ids(ids, n_rows).ids
 
     def work(report: Report) -> Neighbors:
-        source = Source(rows, given, planner.build(rows, given, len(asked), k, threads))
-        return Neighbors(
-            *find(planner.recipe.kernel, [source], asked, None, k, None, threads, report)[:2]
-        )
+        searcher = Searcher.of(planner, rows, given, len(asked), k, threads)
+        return searcher.nearest(Queries(asked), k, threads, report)
 
     found = with_progress(progress, len(asked), "query", work)
     return only_row(found) if single else found

@@ -1,63 +1,18 @@
 """Rows with their ids, and whatever has been built to search them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.arguments import as_ids
 from .._base.cached import cached
 from .._base.types import Ids, Stored
+from .._items.ids import IdTable
 from .._items.storage import gather
 from .._kernels.search.source import Source
-from .._kernels.selection.lookup import order_by_id, positions_of
-from .planner import Structure
-
-
-class IdTable:
-    """The ids of some rows, by position. Without `ids`, a row's id is its position."""
-
-    def __init__(self, ids: Ids | None, n_rows: int) -> None:
-        self.ids = ids
-        self.n_rows = n_rows
-
-    @cached
-    def order(self) -> Ids | None:
-        """The positions in the order of their ids; None if that is their own."""
-        return None if self.ids is None else order_by_id(self.ids)
-
-    @cached
-    def ascending(self) -> Ids | None:
-        """The ids, sorted; None if they are positions."""
-        return self.ids if self.ids is None or self.order is None else self.ids[self.order]
-
-    def at(self, positions: Ids | None) -> Ids:
-        """Return the ids at these positions, or at all."""
-        if positions is None:
-            return np.arange(self.n_rows) if self.ids is None else self.ids
-        return positions if self.ids is None else self.ids[positions]
-
-    def find(self, ids: Ids) -> Ids:
-        """Return the position of each id, or -1."""
-        return positions_of(self.ascending, self.order, self.n_rows, ids)
-
-
-def checked_ids(ids: Any, n_rows: int) -> IdTable:
-    """Return the caller's ids, if there is a distinct one for each row."""
-    if isinstance(ids, set | frozenset):
-        raise TypeError(
-            "ids is a set, which has no order. Pass a sequence with an id for each row."
-        )
-    table = IdTable(as_ids("ids", ids), n_rows)
-    ordered = table.ascending
-    assert ordered is not None
-    if len(ordered) != n_rows:
-        raise ValueError(f"ids has {len(ordered)} values, but there are {n_rows} rows.")
-    if table.order is not None and (repeated := ordered[1:][ordered[1:] == ordered[:-1]]).size:
-        raise ValueError(f"ids has {repeated[0]} more than once, but ids must be distinct.")
-    return table
+from .algorithms import Algorithm, algorithm_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +25,7 @@ class Segment:
 
     rows: Stored
     table: IdTable
-    structure: Structure = None
+    structure: Any = None  # What an algorithm has built.
     planned: bool = False  # Whether `structure` has been decided on.
     borrowed: bool = False  # Whether the rows are a file's or the caller's.
     removed_at: NDArray[np.uint32] | None = field(default=None, repr=False)
@@ -80,10 +35,16 @@ class Segment:
     def __len__(self) -> int:
         return len(self.rows) - self.n_removed
 
+    @property
+    def algorithm(self) -> Algorithm:
+        """The one that searches these rows."""
+        return algorithm_of(self.structure)
+
     @cached
     def source(self) -> Source:
         """The segment as the kernels search it."""
-        return Source(self.rows, self.table.ids, self.structure, self.removed_at, self.version)
+        arrays = self.rows, self.table.ids, self.structure, self.removed_at
+        return self.algorithm.source(*arrays, self.version)
 
     def are_live(self, positions: Ids) -> NDArray[np.bool_]:
         """Return whether each of these rows is still there."""
@@ -118,6 +79,14 @@ class Segment:
             self.removed_at[self.removed_at > self.version] = 0
 
 
+def find_ids(segments: Sequence[Segment], ids: Ids) -> Iterator[tuple[Segment, Ids, Ids]]:
+    """For each segment that has some of `ids`: their places in `ids`, and their positions."""
+    for segment in segments:
+        positions = segment.find(ids)
+        if (places := np.flatnonzero(positions >= 0)).size:
+            yield segment, places, positions[places]
+
+
 def gathered(parts: Sequence[tuple[Segment, Ids | None]]) -> Segment:
     """Copy some rows of each segment into a new one; None takes all, removed or not."""
     ids = np.concatenate([segment.table.at(some) for segment, some in parts])
@@ -126,7 +95,7 @@ def gathered(parts: Sequence[tuple[Segment, Ids | None]]) -> Segment:
 
 
 def merged(segments: Sequence[Segment]) -> Segment:
-    """Return the live rows of all as one segment, which has no structure unless it is one of them."""
+    """Return the live rows of all as one segment. A new one has no structure."""
     if len(segments) == 1 and not segments[0].n_removed:
         return segments[0]
     return gathered([(s, s.live_positions() if s.n_removed else None) for s in segments])

@@ -12,7 +12,7 @@ from .._base.public import public
 from .._base.types import Ids, Progress
 from .._items.frames import read_table
 from .._items.numbers import place_of, slices_of, to_stored
-from .._items.views import by_pieces, is_large_view
+from .._items.views import by_chunks, is_large_view
 from .._kernels.selection.top_k import top_positions
 
 
@@ -51,7 +51,7 @@ def top_k(
     threads = checked_threads(threads)
     if is_large_view(values):
         call = partial(top_k, k=k, largest=largest, threads=threads)
-        selected, positions = by_pieces("values", np.asanyarray(values), progress, call)
+        selected, positions = by_chunks("values", np.asanyarray(values), progress, call)
         return selected, positions
     array = read_table("values", values, None)
     if array.ndim == 0:

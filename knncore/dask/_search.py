@@ -1,25 +1,33 @@
 """Each chunk of queries meets each chunk of rows, and a tree of merges joins what they find."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
-from .._base.arguments import checked_k, checked_threads
+from .._base.arguments import checked_k, checked_threads, require_room_for_nearest
 from .._base.public import in_default_float_state
 from .._base.types import Neighbors
 from .._base.values import is_sparse
 from .._items.kinds.kind import Kind
 from .._items.meanings import in_order
 from .._items.storage import bytes_per_row
-from .._measures.metric import Metric, MetricLike, as_metric, scheme_for, taught
-from .._search.chunks import Piece
+from .._measures.metric import (
+    Metric,
+    MetricLike,
+    as_metric,
+    definition_of,
+    fitter_of,
+    is_fitted,
+    read_first,
+    read_sample,
+)
+from .._search.chunks import Chunk
 from .._search.merge import joined
 from .._search.planner import Planner
-from .._search.searcher import require_room_for_nearest
 from ._chunks import (
     PARTS_PER_JOIN,
     as_it_is,
@@ -122,23 +130,23 @@ def _kind_of(data: Any, metric: Metric, algorithm: str) -> Kind:
     none = np.empty((0, *data.shape[1:]), data.dtype)
     if is_sparse(meta := meta_from_array(data)):
         none = type(meta)(none)
-    if metric._definition.is_fitted:
-        _, scheme, _ = scheme_for(metric, "data[:0]", none)
-        Planner(metric, scheme, algorithm)
-        return scheme.kind
+    if is_fitted(metric):
+        measure, _ = read_first(metric, "data[:0]", none)
+        Planner(measure, algorithm)
+        return measure.kind
     if data.dtype.kind not in "fiub":
         raise TypeError(
             f"{metric.name} learns only from chunks of numbers, but data has dtype {data.dtype}. "
             "Pass metric.fit(rows), or give its parameters."
         )
-    return metric._definition.start("data[:0]", none)[0]
+    return cast(Kind, read_sample(metric, "data[:0]", none).kind)
 
 
 def _in_chunks(
     queries: Any, kind: Kind, metric: Metric, k: int
 ) -> tuple[Any, tuple[int, ...], bool]:
     """Read queries as one process does. Each box holds some, in whatever form the kind has."""
-    given = in_order(queries, metric._definition.entry.meanings, kind)
+    given = in_order(queries, definition_of(metric).meanings, kind)
     kind, rows, single = kind.admit("queries", given)
     step = max(_BYTES_PER_CHUNK // (16 * k + bytes_per_row(rows)), 1)
     parts = [
@@ -151,23 +159,23 @@ def _in_chunks(
 
 def _fitted(metric: Metric, kind: Kind, data: Any, threads: int | None) -> Any:
     """Return the measure, or the value that it will be once it has learned."""
-    if not (fitter := metric._definition.fitter("data", kind)):
+    if not (fitter := fitter_of(metric, "data", kind)):
         return metric
-    totals = fitter.totals(
+    return fitter.learn(
         lambda step, *earlier: total_over(
             anew(data, earlier[-1]) if earlier else data,
             partial(_summarise, step, metric, threads),
             *earlier,
-        )
+        ),
+        derived,
     )
-    return derived(partial(taught, metric, "data", kind), *totals)
 
 
 def _summarise(
     step: Any, metric: Metric, threads: int | None, chunk: Any, first: int, *totals: Any
 ) -> Any:
-    sample = Piece(chunk, first).sample(metric, threads)
-    metric._definition.fitter(sample.name, sample.kind)  # Refuses chunks that prove to be sparse.
+    sample = Chunk(chunk, first).sample(metric, threads)
+    fitter_of(metric, sample.name, sample.kind)  # Refuses chunks that prove to be sparse.
     return step(sample, *totals)
 
 
@@ -184,14 +192,16 @@ def _search_chunk(
     threads: int | None,
 ) -> NDArray[Any]:
     (asked,), (held,), queries = query_span, row_span, queries[0] if is_boxed else queries
-    n_queries, named = asked.stop - asked.start, (f"queries[{asked.start}:{asked.stop}]", queries)
+    n_queries = asked.stop - asked.start
     _require_length("data", held, rows.shape[0])
     if rows.shape[0] == 0 or n_queries == 0:
         _require_length("queries", asked, getattr(queries, "shape", [n_queries])[0])
         return _packed(Neighbors(np.zeros((n_queries, k)), np.full((n_queries, k), -1)))
-    found = Piece(rows, held.start).nearest(metric, algorithm, named, k, threads)
-    _require_length("queries", asked, len(found.ids))
-    return _packed(found)
+    chunk = Chunk(rows, held.start)
+    measure, stored = read_first(metric, chunk.name, rows, threads=threads)
+    queries, _ = measure.read(f"queries[{asked.start}:{asked.stop}]", queries, threads)
+    _require_length("queries", asked, len(queries))
+    return _packed(chunk.nearest(Planner(measure, algorithm), stored, queries, k, threads))
 
 
 def _require_length(name: str, span: slice, found: int) -> None:

@@ -9,7 +9,7 @@ from .._base.progress import share_of, with_progress
 from .._base.types import Floats, Ids, Normalize, Progress, Report, RowsLike
 from .._items.storage import gather
 from .._measures.metric import MetricLike
-from ._rows import TrainingRows, checked_level
+from ._rows import TrainingRows, checked_level, leaving_out_self
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,10 @@ def drift(
     in_batch = order >= sizes[0]
 
     def work(report: Report) -> tuple[Ids, Floats]:
-        source = training.source(pool, total, k)
-        _, ids = training.nearest(source, pool, k, share_of(report, 0, 1, 2), True)
+        searcher = training.searcher(pool, total, k)
+        _, ids = searcher.nearest(
+            leaving_out_self(pool), k, training.threads, share_of(report, 0, 1, 2)
+        )
         smaller = np.flatnonzero(in_batch if sizes[1] <= sizes[0] else ~in_batch)
         return ids, _statistics(ids, smaller, permutations, rng, share_of(report, 1, 1, 2))
 

@@ -10,7 +10,7 @@ from .._base.progress import share_of, with_progress
 from .._base.types import Floats, Normalize, Progress, Report, RowsLike, Stored
 from .._kernels.distances.matrix import fill_pairwise
 from .._measures.metric import MetricLike
-from ._rows import TrainingRows
+from ._rows import TrainingRows, leaving_out_self
 
 _NEIGHBOURS = 10
 _PROBES = 1000
@@ -110,7 +110,7 @@ def emptiness(
     training = TrainingRows(x, metric, normalize, threads)
     if training.metric.larger_is_nearer:
         raise ValueError(f"{training.metric.name} is a similarity, but this needs a distance.")
-    n_rows, width = len(training.rows), training.scheme.kind.n_features
+    n_rows, width = len(training.rows), training.measure.kind.n_features
     size = min(positive_integer("max_rows", max_rows), n_rows)
     rows = training.rows.take(np.random.default_rng(seed).choice(n_rows, size, replace=False), 0)
     nearest, farthest = with_progress(
@@ -131,15 +131,17 @@ def emptiness(
 def _extremes(training: TrainingRows, rows: Stored, report: Report) -> tuple[Floats, Floats]:
     """Return some rows' smallest distances to the distinct others, and their largest."""
     if len(rows) > 1:
-        source = training.source(rows, len(rows), 1)
-        distances, ids = training.nearest(source, rows, 1, share_of(report, 0, 1, 2), True)
+        searcher = training.searcher(rows, len(rows), 1)
+        distances, ids = searcher.nearest(
+            leaving_out_self(rows), 1, training.threads, share_of(report, 0, 1, 2)
+        )
         rows = rows.take(np.flatnonzero((distances[:, 0] > 0) | (ids[:, 0] > range(len(rows)))), 0)
     k, n_probes = min(_NEIGHBOURS, len(rows) - 1), min(len(rows), _PROBES)
     nearest, farthest = np.empty((n_probes, max(k, 1))), np.empty(n_probes)
     step = max(_VALUES_PER_BLOCK // max(len(rows), 1), 1)
     for first in range(0, n_probes, step):
         probes = np.arange(first, min(first + step, n_probes))
-        block, kernel = np.empty((len(probes), len(rows))), training.scheme.recipe.kernel
+        block, kernel = np.empty((len(probes), len(rows))), training.measure.kernel
         part = share_of(report, n_probes + first, len(probes), 2 * n_probes)
         fill_pairwise(kernel, rows.take(probes, 0), rows, block, training.threads, part)
         block[probes - first, probes] = 0

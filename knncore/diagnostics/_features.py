@@ -20,7 +20,7 @@ from .._items.tables import Table, as_table
 from .._learning.classifier import KNNClassifier
 from .._learning.leave_one_out import LeaveOneOut
 from .._learning.regressor import KNNRegressor
-from .._measures.metric import as_metric
+from .._measures.metric import as_metric, definition_of
 from ._scales import check_scales
 
 _MOST_PAIRS = 500
@@ -116,7 +116,7 @@ def select_features(
     if whole.kind not in ("numbers", "tables", "bits", "objects") or metric.params.get("packed"):
         raise TypeError(f"x is read as {whole.kind}, but must have dense columns to choose from.")
     per_column = any(isinstance(value, tuple | np.ndarray) for value in metric.params.values())
-    if metric._definition.entry.meanings or (per_column and metric.name != "callable"):
+    if definition_of(metric).meanings or (per_column and metric.name != "callable"):
         raise ValueError(
             f"The model's metric, {metric!r:.80}, is tied to these columns, so none can be left "
             "out. Use one that has no parameter or meaning for each column."

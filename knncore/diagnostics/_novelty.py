@@ -9,7 +9,8 @@ from .._base.arguments import checked_k
 from .._base.progress import share_of, with_progress
 from .._base.types import Floats, Normalize, Progress, Report, RowsLike
 from .._measures.metric import MetricLike
-from ._rows import TrainingRows, checked_level
+from .._search.searcher import Queries
+from ._rows import TrainingRows, checked_level, leaving_out_self
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +104,13 @@ def novelty(
     k, total = checked_k(k, max(len(rows) - 1, 0), "other rows"), len(rows) + len(asked)
 
     def mean_distances(report: Report) -> list[Floats]:
-        source = training.source(rows, total, k)
-        own = training.nearest(source, rows, k, share_of(report, 0, len(rows), total), True)
-        theirs = training.nearest(source, asked, k, share_of(report, len(rows), len(asked), total))
+        searcher = training.searcher(rows, total, k)
+        own = searcher.nearest(
+            leaving_out_self(rows), k, training.threads, share_of(report, 0, len(rows), total)
+        )
+        theirs = searcher.nearest(
+            Queries(asked), k, training.threads, share_of(report, len(rows), len(asked), total)
+        )
         return [(found[0] / k).sum(axis=1) for found in (own, theirs)]
 
     usual, distances = with_progress(progress, total, "row", mean_distances)

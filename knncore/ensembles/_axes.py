@@ -163,7 +163,7 @@ class Regular(_Ordered):
     spread : float from 0 to 1, default 0
         Bins i and j count as ``spread ** abs(i - j)`` alike. 1 ignores the axis.
     outside : {"error", "clip", "bin", "missing"}, default "error"
-        A value beyond the ends raises, joins the nearer end, goes to one more bin, or is a missing value.
+        A value beyond the ends raises, joins the nearer end, goes to one more bin, or is missing.
 
     Examples
     --------
@@ -299,3 +299,30 @@ def _positions(name: str, values: Any) -> tuple[Role, Floats]:
     times = as_times(name, listed, to_utc=True)
     role = role_of(Column(times))
     return role, microseconds_of(name, Column(times), role)
+
+
+def slots_of(axis: Axis, label: str, column: Column, threads: int | None) -> Slots:
+    """Return where a column's values fall on the axis."""
+    return axis._slots(label, column, threads)
+
+
+def arguments_of(axis: Axis) -> tuple[Any, ...]:
+    """Return what fixes the axis's bins."""
+    return axis._arguments
+
+
+def shape_of(axis: Axis) -> str:
+    """Return "ordered", "circular" or "categories"."""
+    return axis._shape
+
+
+def describe(axis: Axis, bin: int) -> str:
+    """Return what one of the axis's own bins holds, or the bin after them."""
+    if bin < axis.n_bins:
+        return axis._describe(bin)
+    return "other" if axis._shape == "categories" else "out of range"
+
+
+def lenient_policies(axis: Axis) -> tuple[str, ...]:
+    """Return the values of `outside` that take any value."""
+    return axis._policies[1:]

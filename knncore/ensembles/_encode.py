@@ -13,7 +13,7 @@ from .._items.numbers import slices_of
 from .._items.sparse_counts import SparseCounts, added, owners_of, summed
 from .._kernels.histograms.count import FAULT, LEFT_OUT, cells_of, count_into
 from .._kernels.histograms.locate import Binned
-from ._axes import MISSING, OUTSIDE, Axis, Slots
+from ._axes import MISSING, OUTSIDE, Axis, Slots, lenient_policies, slots_of
 from ._records import Groups, Records
 
 MOST_SPREAD_CELLS = 10_000_000
@@ -41,8 +41,8 @@ class Encoder(NamedTuple):
     def dense(self, records: Records, groups: Groups, report: Report) -> tuple[Floats, Floats]:
         """Return the counts, and each group's dropped weight.
 
-        An axis that turns out to have missing values gets one more bin for them, which is folded away at the
-        end. If those bins would take much memory, records with missing values get a pass of their own.
+        An axis with missing values gets one more bin for them, which is removed at the end. If
+        those bins would take much memory, such records get a pass of their own.
         """
         n_groups, n_cells = len(groups.labels), math.prod(self.sizes)
         what = f"Counts of {n_groups:,} groups x {n_cells:,} cells"
@@ -105,7 +105,7 @@ class Encoder(NamedTuple):
 
     def _slots(self, axis: int, records: Records, some: slice) -> Slots:
         label = f"column {self.names[axis]!r} of records{f'[{some.start}:]' * (some.start > 0)}"
-        slots = self.axes[axis]._slots(label, records.column(axis, some), self.threads)
+        slots = slots_of(self.axes[axis], label, records.column(axis, some), self.threads)
         if self.missing == "bin":
             slots.bins[slots.bins == MISSING] = self.sizes[axis] - 1
         return slots
@@ -120,7 +120,7 @@ class Encoder(NamedTuple):
         found = f"{found} for {self.names[axis]!r}"
         if not is_outside:
             return ValueError(f"{found}, which is a gap. Fill it in, or choose another missing=.")
-        policies = " or ".join(map(repr, self.axes[axis]._policies[1:]))
+        policies = " or ".join(map(repr, lenient_policies(self.axes[axis])))
         remedy = f" Widen it, or set its outside= to {policies}." if policies else ""
         return ValueError(f"{found}, which is outside the axis {self.axes[axis]!r:.200}.{remedy}")
 
@@ -151,7 +151,7 @@ class Encoder(NamedTuple):
         return None
 
     def _fold(self, table: Floats, sizes: list[int], n_groups: int) -> Floats:
-        """Spread or drop the missing values' bins, and close the table up. Return the dropped weights."""
+        """Spread or drop the bins of missing values. Return the dropped weights."""
         n_cells, dropped = math.prod(self.sizes), np.zeros(n_groups)
         wide = table.reshape(n_groups, math.prod(sizes))
         for some in slices_of(wide, 1 << 19) if wide.shape[1] > n_cells else ():
@@ -172,7 +172,7 @@ class Encoder(NamedTuple):
         return dropped
 
     def _spread_into(self, table: Floats, counts: SparseCounts) -> None:
-        """Add cells that have missing values to the dense table, those with the same missing values together."""
+        """Add cells with missing values to the dense table, grouped by what they lack."""
         missing = counts.bins == self.sizes
         strides = np.array([math.prod(self.sizes[axis:]) for axis in range(len(self.sizes) + 1)])
         corners = owners_of(counts) * strides[0] + np.where(missing, 0, counts.bins) @ strides[1:]
@@ -192,7 +192,11 @@ class Encoder(NamedTuple):
         missing = counts.bins == self.sizes
         n_bins = [axis.n_bins for axis in self.axes]
         with np.errstate(over="ignore"):
-            total = np.where(missing[missing.any(axis=1)], np.array(n_bins, float), 1).prod(axis=1).sum()
+            total = (
+                np.where(missing[missing.any(axis=1)], np.array(n_bins, float), 1)
+                .prod(axis=1)
+                .sum()
+            )
         if total > MOST_SPREAD_CELLS:
             raise MemoryError(
                 f"Spreading the gaps would fill up to {total:.3g} cells, but the limit is "
@@ -206,5 +210,7 @@ class Encoder(NamedTuple):
             copies = np.where(is_missing_bin, n_bins[axis], 1)
             owners, bins = owners.repeat(copies), bins.repeat(copies, axis=0)
             values = (values / copies).repeat(copies)
-            bins[is_missing_bin.repeat(copies), axis] = np.tile(np.arange(n_bins[axis]), is_missing_bin.sum())
+            bins[is_missing_bin.repeat(copies), axis] = np.tile(
+                np.arange(n_bins[axis]), is_missing_bin.sum()
+            )
         return summed(self.sizes, len(counts), owners, bins, values)

@@ -24,7 +24,7 @@ from .._kernels.histograms.embedding import embed_in_place
 from .._measures.distances import pairwise
 from .._measures.families.histograms import dense_layout
 from .._measures.metric import Metric
-from ._axes import Axis
+from ._axes import Axis, arguments_of, describe, shape_of
 from ._encode import Encoder
 from ._explain import SharedCell, contributions
 from ._histograms import Histograms
@@ -73,8 +73,10 @@ class Space:
         likenesses = []
         for axis in axes.values():
             own = axis.n_bins + (axis.outside == "bin")
-            related = own if axis._shape == "categories" else axis.n_bins
-            likenesses.append((axis._shape, related, own + (self._missing == "bin"), axis.spread))
+            related = own if shape_of(axis) == "categories" else axis.n_bins
+            likenesses.append(
+                (shape_of(axis), related, own + (self._missing == "bin"), axis.spread)
+            )
         self._likenesses = tuple(likenesses)
 
     @property
@@ -89,7 +91,7 @@ class Space:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The number of bins on each axis: its own, then any for values outside and for missing values."""
+        """The number of bins on each axis: its own, then any for outside and missing values."""
         return tuple(size for _, _, size, _ in self._likenesses)
 
     @property
@@ -98,7 +100,7 @@ class Space:
         return math.prod(self.shape)
 
     def locate(self, records: Any, *, threads: int | None = None) -> Ids:
-        """Return each record's bin on each axis, or -1 for a missing value that has no bin of its own."""
+        """Return each record's bin on each axis, or -1 for a missing value without a bin."""
         read, _ = read_records(records, tuple(self._axes))
         encoder, bins = self._encoder(threads), np.empty((read.size, len(self._axes)), np.int64)
         for some in read.slices_of():
@@ -122,7 +124,7 @@ class Space:
         Parameters
         ----------
         records : DataFrame, dict of columns, list of dicts, or array of shape (n_records, n_axes)
-            Features are matched by name, and others are ignored. NaN, NaT and None are missing values.
+            Features are matched by name, and others are ignored. NaN, NaT and None are missing.
         groups : a label for each record, or the name of a column of them
             In any order. By default, all records are the one group 0.
         weights : a positive number for each record, or the name of a column of them, default 1
@@ -262,9 +264,8 @@ class Space:
         bins = self._bins_of(cell)
         words = []
         for (name, axis), bin, size in zip(self._axes.items(), bins, self.shape, strict=True):
-            extra = "other" if axis._shape == "categories" else "out of range"
-            extra = "missing" if self._missing == "bin" and bin == size - 1 else extra
-            words.append(f"{name} {axis._describe(bin) if bin < axis.n_bins else extra}")
+            is_missing_bin = self._missing == "bin" and bin == size - 1
+            words.append(f"{name} {'missing' if is_missing_bin else describe(axis, bin)}")
         return ", ".join(words)
 
     def __eq__(self, other: object) -> bool:
@@ -289,7 +290,7 @@ class Space:
 
     def _cells(self) -> list[Any]:
         """Return what fixes the meaning of each cell."""
-        return [self.shape, *((name, a._arguments) for name, a in self._axes.items())]
+        return [self.shape, *((name, arguments_of(a)) for name, a in self._axes.items())]
 
     def _own(self, name: str, counts: Any) -> Any:
         if isinstance(counts, Histograms) and counts.space._cells() != self._cells():

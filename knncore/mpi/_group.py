@@ -16,14 +16,15 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from .._base.resources import allowed_cpus, cgroup_quotas
+from .._base.arguments import checked_threads
+from .._base.resources import allowed_cpus, asked_threads, cgroup_quotas
 from .._items.numbers import slices_of
 
 _LARGEST_MESSAGE = 2**31 - 2**20  # Before MPI 4, sizes have 32 bits.
 
 
 class Group:
-    """The ranks of a communicator. It uses only collectives, which meet none of the user's tags."""
+    """The ranks of a communicator. It uses only collectives, so no tag of the user's can clash."""
 
     def __init__(self, comm: Any) -> None:
         self.comm = MPI.COMM_WORLD if comm is None else comm
@@ -32,6 +33,7 @@ class Group:
         self.rank: int = self.comm.Get_rank()
         self.size: int = self.comm.Get_size()
         self._built: str | None = None  # Tells apart the objects that share a communicator.
+        self._cpus = 0
         self._all_know = False  # Of the error that is on its way up.
 
     @contextmanager
@@ -51,6 +53,11 @@ class Group:
     def mark_as_built(self) -> None:
         """Make later calls require that every rank calls on what it is building now."""
         self._built = self.broadcast(f"#{secrets.token_hex(8)}")
+
+    def threads(self, given: int | None) -> int:
+        """Return how many threads this rank uses. The first call is collective."""
+        self._cpus = self._cpus or self._share_of_cpus()
+        return checked_threads(given) or asked_threads() or self._cpus
 
     def require_same(self, **arguments: Any) -> None:
         """Refuse arguments that differ between ranks."""
@@ -109,7 +116,7 @@ class Group:
         self._ask()
         return self._reduce(count, MPI.MAX)
 
-    def share_of_cpus(self) -> int:
+    def _share_of_cpus(self) -> int:
         """Return this rank's part of the CPUs that it shares with others on its node."""
         own, quotas = allowed_cpus(), cgroup_quotas()
         self._ask()

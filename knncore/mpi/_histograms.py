@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._base.arguments import checked_threads
-from .._base.resources import asked_threads
 from .._base.types import Floats, Progress
 from .._histograms.histogramdd import Grid, as_density, columns_and_type, counted
 from .._items.columns import is_frame
@@ -53,8 +51,7 @@ def histogramdd(
     """
     group = Group(comm)
     with group.call("histogramdd"):
-        cpus = group.share_of_cpus()
-        count = checked_threads(threads) or asked_threads() or cpus
+        count = group.threads(threads)
         columns, dtype = _agreed_columns(group, sample)
         grid = Grid.of(bins, range, len(columns))
         _require_same_grid(group, grid, dtype)

@@ -5,17 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.arguments import as_ids, checked_k, checked_threads, positive_integer
+from .._base.arguments import checked_k, positive_integer, require_room_for_nearest
 from .._base.progress import with_progress
-from .._base.resources import asked_threads
-from .._base.types import Ids, Neighbors, Progress, Report, RowsLike
+from .._base.types import Ids, Neighbors, Progress, Report, RowsLike, Stored, only_row
+from .._items.ids import as_ids
+from .._items.kinds.kind import Kind
 from .._kernels.distances.matrix import fill_paired
-from .._measures.metric import Metric, MetricLike, as_metric, checked_reach
+from .._measures.metric import Metric, MetricLike, as_metric, checked_radius
+from .._search.filters import Filter, as_filter
 from .._search.planner import QUERIES_OF_AN_INDEX, USUAL_K
-from .._search.searcher import only_row, require_room_for_nearest
+from .._search.searcher import Queries
 from ._group import Group
+from ._router import Request, Router
 from ._shard import read_shard
-from ._spread import Asking, Spread
 
 
 class Index:
@@ -57,15 +59,24 @@ class Index:
         threads: int | None = None,
         comm: Any = None,
     ) -> None:
-        group = Group(comm)
+        self._group = group = Group(comm)
         with group.call("Index"):
-            self._read(group, "local_data", local_data, metric, ids, copy, threads)
-            self._build(algorithm, QUERIES_OF_AN_INDEX, USUAL_K, threads)
+            count, metric = group.threads(threads), as_metric(metric)
+            self._shard = read_shard(group, "local_data", local_data, metric, ids, copy, count)
+            self._router = Router(self._shard, algorithm, QUERIES_OF_AN_INDEX, USUAL_K, count)
 
     @property
     def metric(self) -> Metric:
         """The measure, with all that it has learned."""
-        return self._shard.metric
+        return self._shard.measure.metric
+
+    @property
+    def algorithm(self) -> str:
+        """The algorithm that was asked for, or what "auto" chose for this rank's rows."""
+        searcher = self._router.searcher
+        if searcher.planner.asked != "auto":
+            return searcher.planner.asked
+        return searcher.segments[0].algorithm.name if searcher.segments else "scan"
 
     @property
     def ids(self) -> Ids:
@@ -73,7 +84,7 @@ class Index:
         return self._shard.segment.table.at(self._shard.segment.live_positions())
 
     def __len__(self) -> int:
-        return int(self._shard.ends[-1])
+        return self._shard.size
 
     def __repr__(self) -> str:
         ranks = f"{len(self):,} rows on {self._group.size} ranks"
@@ -88,18 +99,19 @@ class Index:
         k: int,
         *,
         max_distance: ArrayLike | None = None,
+        allow: Any = None,
         threads: int | None = None,
         progress: Progress = False,
     ) -> Neighbors:
         """Find the `k` nearest rows of all ranks to each of this rank's queries.
 
-        The arguments and the result are those of `knncore.Index.query`, which has `allow` too.
-        `k` is the same on every rank, and a rank that has no queries may pass None.
+        The arguments and the result are those of `knncore.Index.query`. `k` is the same on every
+        rank, and a rank that has no queries may pass None. `allow` applies to this rank's queries,
+        and may name the rows of any rank.
         """
         with self._group.call("query"):
-            return self._query(
-                self._shard.read("queries", queries), k, max_distance, threads, progress
-            )
+            asked = self._shard.read("queries", queries)
+            return _query(self._router, *asked, k, threads, progress, max_distance, allow)
 
     def query_self(
         self,
@@ -116,19 +128,22 @@ class Index:
         `of`, which must be this rank's own: by default all of them, ascending.
         """
         with self._group.call("query_self"):
-            first, (_, scheme, segment, _, _) = int(bool(include_self)), self._shard
+            first, measure, segment = (
+                int(bool(include_self)),
+                self._shard.measure,
+                self._shard.segment,
+            )
             k = checked_k(k, len(self) - 1 + first, "rows" if first else "other rows")
             self._group.require_same(k=k, include_self=bool(include_self))
             own = self.ids if of is None else as_ids("of", of)
             picks = segment.find(own) if len(segment) else np.full(len(own), -1)
             if (picks < 0).any():
                 raise ValueError(f"of has {own[picks.argmin()]}, which is no id on this rank.")
-            limits = np.full(len(own), self._spread.farthest)
-            asking = Asking(scheme.kind, segment.rows, picks, limits, own)
-            found = self._nearest(asking, k, first, threads, progress)
+            request = self._router.request(measure.kind, Queries(segment.rows, picks, own))
+            found = _nearest(self._router, request, k, first, threads, progress)
             if first:
                 distances, rows = np.empty(len(own)), segment.rows
-                fill_paired(scheme.recipe.kernel, rows, rows, distances, 1, None, picks)
+                fill_paired(measure.kernel, rows, rows, distances, 1, None, picks)
                 found.distances[:, 0], found.ids[:, 0] = distances, own
             return only_row(found) if isinstance(of, int | np.integer) else found
 
@@ -137,6 +152,7 @@ class Index:
         queries: RowsLike,
         radius: ArrayLike,
         *,
+        allow: Any = None,
         threads: int | None = None,
         progress: Progress = False,
     ) -> Any:
@@ -146,63 +162,17 @@ class Index:
         """
         with self._group.call("count_radius"):
             kind, rows, single = self._shard.read("queries", queries)
-            limits = checked_reach(self.metric, "radius", radius, len(rows))
-            asking, counts = self._spread.asking(kind, rows, limits), np.empty(len(rows), np.int64)
+            router, count = self._router, self._group.threads(threads)
+            limits = checked_radius(self.metric, "radius", radius, len(rows))
+            request = router.request(kind, Queries(rows), limits, _filter(router, allow, len(rows)))
+            counts = np.empty(len(rows), np.int64)
 
             def work(report: Report) -> None:
-                for some in self._spread.batches(asking, 1, report):
-                    counts[some] = self._spread.count(asking.only(some), self._threads(threads))
+                for some in router.batches(rows, len(rows), 1, report):
+                    counts[some] = router.count(request.only(some), count)
 
             with_progress(progress, len(rows), "query", work)
             return counts[0] if single else counts
-
-    def _read(
-        self,
-        group: Group,
-        name: str,
-        data: RowsLike,
-        metric: MetricLike,
-        ids: ArrayLike | None,
-        copy: bool,
-        threads: int | None,
-    ) -> None:
-        group.mark_as_built()
-        self._group, self._cpus = group, group.share_of_cpus()
-        count = self._threads(threads)
-        self._shard = read_shard(group, name, data, as_metric(metric), ids, copy, count)
-
-    def _build(self, algorithm: str, n_queries: int, k: int, threads: int | None) -> None:
-        count = self._threads(threads)
-        self._spread = Spread(self._group, self._shard, algorithm, n_queries, k, count)
-
-    def _threads(self, threads: int | None) -> int:
-        return checked_threads(threads) or asked_threads() or self._cpus
-
-    def _query(
-        self, asked: tuple[Any, ...], k: int, limit: Any, threads: int | None, progress: Progress
-    ) -> Neighbors:
-        (kind, rows, single), k = asked, checked_k(k, len(self))
-        self._group.require_same(k=k)
-        if limit is not None:
-            limit = checked_reach(self.metric, "max_distance", limit, len(rows))
-        found = self._nearest(self._spread.asking(kind, rows, limit), k, 0, threads, progress)
-        return only_row(found) if single else found
-
-    def _nearest(
-        self, asking: Asking, k: int, first: int, threads: int | None, progress: Progress
-    ) -> Neighbors:
-        """Leave the columns before `first` for the caller."""
-        n_queries, count = len(asking.picks), self._threads(threads)
-        require_room_for_nearest(n_queries, k)
-        found = Neighbors(np.empty((n_queries, k)), np.empty((n_queries, k), np.int64))
-
-        def work(report: Report) -> None:
-            for some in self._spread.batches(asking, k, report) if k > first else ():
-                nearest = self._spread.nearest(asking.only(some), k - first, count)
-                found.distances[some, first:], found.ids[some, first:] = nearest
-
-        with_progress(progress, n_queries, "query", work)
-        return found
 
 
 def search(
@@ -237,9 +207,52 @@ def search(
     >>> knncore.mpi.search([[0, 0], [3, 4], [6, 8]], [[3, 4]], k=2)  # Here on a single rank.
     Neighbors(distances=array([[0., 5.]]), ids=array([[1, 0]]))
     """
-    group, index = Group(comm), Index.__new__(Index)
+    group = Group(comm)
     with group.call("search"):
-        index._read(group, "local_data", local_data, metric, ids, False, threads)
-        asked = index._shard.read("queries", queries)
-        index._build(algorithm, sum(group.gather(len(asked[1]))), positive_integer("k", k), threads)
-        return index._query(asked, k, None, threads, progress)
+        count = group.threads(threads)
+        shard = read_shard(group, "local_data", local_data, as_metric(metric), ids, False, count)
+        asked = shard.read("queries", queries)
+        n_queries = sum(group.gather(len(asked[1])))
+        router = Router(shard, algorithm, n_queries, positive_integer("k", k), count)
+        return _query(router, *asked, k, threads, progress)
+
+
+def _filter(router: Router, allow: Any, n_queries: int) -> Filter | None:
+    return None if allow is None else as_filter(allow, n_queries, router.shard.size)
+
+
+def _query(
+    router: Router,
+    kind: Kind,
+    rows: Stored,
+    single: bool,
+    k: int,
+    threads: int | None,
+    progress: Progress,
+    limit: Any = None,
+    allow: Any = None,
+) -> Neighbors:
+    k = checked_k(k, router.shard.size)
+    router.shard.group.require_same(k=k)
+    if limit is not None:
+        limit = checked_radius(router.shard.measure.metric, "max_distance", limit, len(rows))
+    request = router.request(kind, Queries(rows), limit, _filter(router, allow, len(rows)))
+    found = _nearest(router, request, k, 0, threads, progress)
+    return only_row(found) if single else found
+
+
+def _nearest(
+    router: Router, request: Request, k: int, first: int, threads: int | None, progress: Progress
+) -> Neighbors:
+    """Leave the columns before `first` for the caller."""
+    n_queries, count = len(request.picks), router.shard.group.threads(threads)
+    require_room_for_nearest(n_queries, k)
+    found = Neighbors(np.empty((n_queries, k)), np.empty((n_queries, k), np.int64))
+
+    def work(report: Report) -> None:
+        for some in router.batches(request.rows, n_queries, k, report) if k > first else ():
+            nearest = router.nearest(request.only(some), k - first, count)
+            found.distances[some, first:], found.ids[some, first:] = nearest
+
+    with_progress(progress, n_queries, "query", work)
+    return found

@@ -1,36 +1,43 @@
 """Predictors whose training rows, with their targets, stay on their own ranks."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base.arguments import checked_k, choice, positive_integer
-from .._base.progress import with_progress
-from .._base.types import Ids, Normalize, Progress, Report, RowsLike
-from .._learning import classifier, regressor
-from .._learning.predictor import Predictor
+from .._base.types import Floats, Normalize, Progress, RowsLike
+from .._items.kinds.kind import Kind
+from .._items.targets import as_weights
+from .._learning.rules import TIES, Classification, Regression, Rules, per_target
 from .._learning.scaling import Scaling, scaling_fitter
 from .._learning.settable import Settable
-from .._learning.target_table import TargetValues
 from .._learning.targets import TargetSet
-from .._learning.voting import Falloff, Voters, Weights, checked_falloff, require_votes, weigh
+from .._learning.voting import Tally, WeightedRows, Weights, checked_falloff
 from .._measures.metric import Metric, MetricLike, as_metric, takes_missing
 from .._measures.statistics import Extremes, Sample
 from .._search.planner import QUERIES_OF_AN_INDEX
 from ._group import Group
-from ._index import Index
-from ._shard import by_rank, is_nothing, read_alike, totals_of
+from ._router import Router
+from ._shard import Shard, is_nothing, learn, read_alike, read_shard
+from ._voting import VotingAcrossRanks
 
 Self = TypeVar("Self", bound="_Predictor")
 
 
-class _Predictor(Settable):
-    """The rules of the vote are those of a predictor of one process that has no rows."""
+class _Training(NamedTuple):
+    router: Router
+    scaling: Scaling | None
+    target_set: TargetSet
+    weighted_rows: WeightedRows
 
-    _RULES: ClassVar[type[Predictor]]
-    _fitted: tuple[Index, Scaling | None, TargetSet] | None = None
+
+class _Predictor(Settable):
+    """A subclass gives the rules, which are those of one process, and sums the score."""
+
+    _training: _Training | None = None
 
     def __init__(
         self,
@@ -54,136 +61,135 @@ class _Predictor(Settable):
     def __reduce__(self) -> Any:
         raise TypeError("A model across ranks cannot be pickled. Store each rank's rows instead.")
 
-    def fit(self: Self, x: RowsLike, y: ArrayLike | None) -> Self:
-        """Keep a copy of this rank's rows and their targets. A rank with none may pass None."""
-        group, index = Group(self.comm), Index.__new__(Index)
-        with group.call(f"{self._RULES.__name__}.fit"):
-            metric = as_metric(self.metric)
-            k, _ = self._agreed_vote(group, metric)
+    def fit(
+        self: Self, x: RowsLike, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Keep a copy of this rank's rows, targets and weights. A rank with none may pass None."""
+        group = Group(self.comm)
+        with group.call(f"{'KNNClassifier' if self._rules.learns_labels else 'KNNRegressor'}.fit"):
+            metric, threads = as_metric(self.metric), group.threads(self.threads)
+            k = self._agreed_k(group, metric)
             group.require_same(normalize=np.array(self.normalize).tolist())
             scaling = None if self.normalize is None else self._learn_scaling(group, metric, x)
-            index._read(group, "x", _scaled(scaling, x), metric, None, not scaling, self.threads)
-            checked_k(k, len(index))
-            target_set = self._read_targets(group, y, len(index._shard.segment))
-            index._build(self.algorithm, QUERIES_OF_AN_INDEX, k, self.threads)
-        self._fitted = index, scaling, target_set
+            shard = read_shard(group, "x", _scaled(scaling, x), metric, None, not scaling, threads)
+            checked_k(k, shard.size)
+            target_set = self._read_targets(shard, y, sample_weight)
+            router = Router(shard, self.algorithm, QUERIES_OF_AN_INDEX, k, threads)
+            training = _Training(router, scaling, target_set, WeakKeyDictionary())
+            self._voting(training, shard.common, strict=True).require_weight()
+        self._training = training
         return self
 
     def predict(self, x: RowsLike, *, progress: Progress = False) -> Any:
         """Return a prediction for each of this rank's queries. A rank with none may pass None."""
         with self._group.call("predict"):
-            target_set, (decisions,), single = self._poll(x, progress, self._rules._decisions)
-            return self._rules._shown(target_set, decisions)[0 if single else slice(None)]
+            target_set, (decisions,), single = self._poll(x, progress, self._rules.decisions)
+            return self._rules.shown(target_set, decisions)[0 if single else slice(None)]
 
-    def score(self, x: RowsLike, y: ArrayLike | None) -> float:
+    def score(
+        self, x: RowsLike, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Return the accuracy, or R², on the queries of all ranks together."""
         with self._group.call("score"):
-            target_set, (decisions,), _ = self._poll(x, False, self._rules._decisions)
-            if not (n_rows := self._group.total(len(decisions))):
-                raise ValueError("x has no rows on any rank, but a score needs at least one.")
+            target_set, (decisions,), _ = self._poll(x, False, self._rules.decisions)
+            given = 1 if sample_weight is None else sample_weight
+            weights = as_weights("sample_weight", given, len(decisions))
+            if not (whole := self._group.total(weights.sum())):
+                raise ValueError(
+                    "x has no rows with any weight on any rank, but a score needs at least one."
+                )
             truth = decisions
             if len(decisions) or not is_nothing(y):
-                truth = self._rules._comparable(target_set, target_set.read(y, len(decisions)))
-            return self._score(decisions, truth, n_rows)
+                truth = self._rules.comparable(target_set, target_set.read(y, len(decisions)))
+            counted = weights > 0
+            return self._score(decisions[counted], truth[counted], weights[counted], whole)
 
     @property
     def _group(self) -> Group:
-        return Group(self.comm) if self._fitted is None else self._fitted[0]._group
+        return Group(self.comm) if self._training is None else self._training.router.shard.group
 
     @property
-    def _rules(self) -> Any:
-        return self._RULES(**{n: value for n, value in self.get_params().items() if n != "comm"})
-
-    def _score(self, decisions: NDArray[Any], truth: NDArray[Any], n_rows: int) -> float:
+    def _rules(self) -> Rules:
         raise NotImplementedError
 
-    def _agreed_vote(self, group: Group, metric: Metric) -> tuple[int, Falloff]:
+    def _score(
+        self, decisions: NDArray[Any], truth: NDArray[Any], weights: Floats, whole: float
+    ) -> float:
+        raise NotImplementedError
+
+    def _agreed_k(self, group: Group, metric: Metric) -> int:
         """Check the parameters that may change after `fit`."""
         k, falloff = positive_integer("k", self.k), checked_falloff(self.weights, metric)
         group.require_same(
             k=k,
-            ties=choice("ties", getattr(self, "ties", "nearest"), classifier.TIES),
+            ties=choice("ties", getattr(self, "ties", "nearest"), TIES),
             weights="a callable" if callable(falloff) else str(self.weights).strip().lower(),
         )
-        return k, falloff
+        return k
 
-    def _trained(
-        self, error: type[Exception] = ValueError
-    ) -> tuple[Index, Scaling | None, TargetSet]:
-        if self._fitted is None:
+    def _trained(self, error: type[Exception] = ValueError) -> _Training:
+        if self._training is None:
             raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._fitted
+        return self._training
 
     def _learn_scaling(self, group: Group, metric: Metric, x: RowsLike) -> Scaling:
         fitter = scaling_fitter(self.normalize, metric)
-        common, kind, rows = read_alike(
-            group,
-            "x",
-            x,
-            Metric("nan_euclidean" if takes_missing(metric) else "euclidean"),
-            False,
-            1,
-        )
+        plain = Metric("nan_euclidean" if takes_missing(metric) else "euclidean")
+        common, kind, rows = read_alike(group, "x", x, plain, False, 1)
         if common.layout == "sparse":
             raise TypeError("x is a sparse matrix, but normalize needs dense rows.")
-        totals = totals_of(group, fitter, Sample("x", kind, rows))
-        scaling: Scaling = fitter.conclude(getattr(common, "columns", None), *totals)
+        fitter = fitter.knowing(getattr(common, "columns", None))
+        scaling: Scaling = learn(group, fitter, Sample("x", kind, rows))
         return scaling
 
-    def _read_targets(self, group: Group, y: Any, n_rows: int) -> TargetSet:
-        """Return our own targets, numbered among the classes of all ranks."""
-        has_any, ids, labels = n_rows or not is_nothing(y), np.arange(n_rows), None
-        own = TargetSet.none_yet(y, self._RULES._LEARNS_LABELS) if has_any else None
-        offers: list[TargetSet] = list(filter(None, group.gather(own if n_rows else None)))
+    def _read_targets(self, shard: Shard, y: Any, sample_weight: Any) -> TargetSet:
+        """Return our own targets, with classes that are numbered and counted across all ranks."""
+        group, ids, labels = shard.group, shard.segment.table.at(None), None
+        has_any = len(ids) or not is_nothing(y)
+        own = TargetSet.none_yet(y, self._rules.learns_labels) if has_any else None
+        offers: list[TargetSet] = list(filter(None, group.gather(own if len(ids) else None)))
         target_set = next((offer for offer in offers if offer.names), offers[0])
         if has_any:
-            labels = [classes.labels for classes in target_set.extended(ids, y, None).classes]
+            labels = [own.labels for own in target_set.extended(ids, y, sample_weight).classes]
         for some in filter(None, group.gather(labels)):
             target_set = target_set.expecting(some if len(some) > 1 else some[0])
-        return target_set.extended(ids, y, None) if n_rows else target_set
+        if group.most(sample_weight is not None):
+            target_set = replace(target_set, table=replace(target_set.table, weights=np.empty(0)))
+        if len(ids):
+            target_set = target_set.extended(ids, y, sample_weight)
+        counts = group.total([own.counts for own in target_set.classes], _added)
+        classes = (
+            own.counted(np.arange(len(total)), total - own.counts)
+            for own, total in zip(target_set.classes, counts, strict=True)
+        )
+        return replace(target_set, classes=tuple(classes))
+
+    def _voting(self, training: _Training, kind: Kind, strict: bool = False) -> VotingAcrossRanks:
+        router, _, target_set, weighted_rows = training
+        class_weights = self._rules.class_weights(target_set, strict)
+        router.shard.group.require_same(class_weight=[own.tolist() for own in class_weights])
+        return VotingAcrossRanks(
+            router.searcher,
+            target_set,
+            class_weights,
+            checked_falloff(self.weights, router.shard.measure.metric),
+            router.shard.group.threads(self.threads),
+            weighted_rows,
+            router,
+            kind,
+        )
 
     def _poll(
-        self,
-        x: RowsLike,
-        progress: Progress,
-        tally: Callable[[TargetSet, Voters], list[NDArray[Any]]],
+        self, x: RowsLike, progress: Progress, tally: Tally
     ) -> tuple[TargetSet, list[NDArray[Any]], bool]:
-        index, scaling, target_set = self._trained()
-        k, falloff = self._agreed_vote(self._group, index.metric)
-        checked_k(k, len(index), "training rows")
-        kind, rows, single = index._shard.read("x", _scaled(scaling, x))
-        spread, threads = index._spread, index._threads(self.threads)
-        asking = spread.asking(kind, rows, None)
-        results = [tally(target_set, Voters.nobody(k, target_set.table))]
-
-        def work(report: Report) -> None:
-            for some in spread.batches(asking, k * target_set.n_targets, report):
-                distances, ids = spread.nearest(asking.only(some), k, threads)
-                theirs = self._fetch(target_set.table.targets, ids, index._shard.ends)
-                if len(ids):
-                    weights, voteless = weigh(distances, falloff)
-                    require_votes(distances, voteless, some.start)
-                    results.append(
-                        tally(target_set, Voters(distances, ids, theirs, weights, voteless))
-                    )
-
-        with_progress(progress, len(rows), "row", work)
-        return target_set, [np.concatenate(parts) for parts in zip(*results, strict=True)], single
-
-    def _fetch(self, targets: TargetValues, ids: Ids, ends: Ids) -> NDArray[Any]:
-        """Ask the ranks that hold these rows for their targets."""
-        group, flat = self._group, ids.ravel()
-        first = ends[group.rank - 1] if group.rank else 0
-        each = by_rank(np.searchsorted(ends, flat, "right"), group.size)
-        wanted = group.exchange([flat[places] if len(places) else None for places in each])
-        replies = group.exchange(
-            [None if some is None else targets.take(some - first, 0) for some in wanted]
+        training = self._trained()
+        shard = training.router.shard
+        k = checked_k(
+            self._agreed_k(shard.group, shard.measure.metric), shard.size, "training rows"
         )
-        fetched = np.empty((len(flat), targets.shape[1]), targets.dtype)
-        for places, reply in zip(each, replies, strict=True):
-            if reply is not None:
-                fetched[places] = reply
-        return fetched.reshape(*ids.shape, targets.shape[1])
+        kind, rows, single = shard.read("x", _scaled(training.scaling, x))
+        results = self._voting(training, kind).poll(rows, k, tally, progress)
+        return training.target_set, results, single
 
 
 class KNNClassifier(_Predictor):
@@ -191,7 +197,7 @@ class KNNClassifier(_Predictor):
 
     Parameters
     ----------
-    k, metric, weights, normalize, algorithm, ties
+    k, metric, weights, normalize, algorithm, ties, class_weight
         As for `knncore.KNNClassifier`, and the same on every rank.
     threads, comm
         As for `Index`.
@@ -203,8 +209,6 @@ class KNNClassifier(_Predictor):
     ['high']
     """
 
-    _RULES = classifier.KNNClassifier
-
     def __init__(
         self,
         k: int = 5,
@@ -214,6 +218,7 @@ class KNNClassifier(_Predictor):
         normalize: Normalize = None,
         algorithm: str = "auto",
         ties: str = "nearest",
+        class_weight: Any = None,
         threads: int | None = None,
         comm: Any = None,
     ) -> None:
@@ -227,21 +232,29 @@ class KNNClassifier(_Predictor):
             comm=comm,
         )
         self.ties = ties
+        self.class_weight = class_weight
 
     @property
     def classes_(self) -> Any:
         """The distinct labels of all ranks, sorted; for several targets, a list of such arrays."""
-        target_set = self._trained(AttributeError)[2]
-        return classifier.per_target([classes.labels for classes in target_set.classes])
+        target_set = self._trained(AttributeError).target_set
+        return per_target([classes.labels for classes in target_set.classes])
 
     def predict_proba(self, x: RowsLike, *, progress: Progress = False) -> Any:
         """Return each class's share of the vote, with a column for each of `classes_`."""
         with self._group.call("predict_proba"):
-            _, each, single = self._poll(x, progress, self._rules._shares)
-            return classifier.per_target(each, single)
+            _, each, single = self._poll(x, progress, self._rules.shares)
+            return per_target(each, single)
 
-    def _score(self, decisions: NDArray[Any], truth: NDArray[Any], n_rows: int) -> float:
-        return float(self._group.total(int((decisions == truth).all(axis=1).sum())) / n_rows)
+    @property
+    def _rules(self) -> Classification:
+        return Classification(self.ties, self.class_weight)
+
+    def _score(
+        self, decisions: NDArray[Any], truth: NDArray[Any], weights: Floats, whole: float
+    ) -> float:
+        merits = self._rules.merits(decisions, truth, weights)
+        return float(self._group.total((merits * weights).sum()) / whole)
 
 
 class KNNRegressor(_Predictor):
@@ -259,18 +272,28 @@ class KNNRegressor(_Predictor):
     array([15.])
     """
 
-    _RULES = regressor.KNNRegressor
+    _rules = Regression()
 
-    def _score(self, decisions: NDArray[Any], truth: NDArray[Any], n_rows: int) -> float:
+    def _score(
+        self, decisions: NDArray[Any], truth: NDArray[Any], weights: Floats, whole: float
+    ) -> float:
         total = self._group.total
         extremes: Extremes = total(Extremes.of(truth))
         unit, origin = extremes.unit, extremes.origin  # They keep the squares in range.
         scaled = (truth - origin) / unit
-        spread = total(np.square(scaled - total(scaled.sum(axis=0)) / n_rows).sum(axis=0))
-        errors = total(np.square((decisions - truth) / unit).sum(axis=0))
+
+        def weighted_sum(values: Floats) -> Any:
+            return total((values * weights[:, None]).sum(axis=0))
+
+        spread = weighted_sum(np.square(scaled - weighted_sum(scaled) / whole))
+        errors = weighted_sum(np.square((decisions - truth) / unit))
         varies = extremes.least < extremes.greatest
         return float(np.where(varies, 1 - errors / np.where(varies, spread, 1), errors == 0).mean())
 
 
 def _scaled(scaling: Scaling | None, x: RowsLike) -> RowsLike:
     return x if scaling is None or is_nothing(x) else scaling.apply("x", x)
+
+
+def _added(these: list[Any], those: list[Any]) -> list[Any]:
+    return list(map(np.add, these, those))

@@ -10,64 +10,70 @@ import numpy as np
 from .._base.types import Ids, Mask, RowsLike, Stored
 from .._items.columns import shape_of
 from .._items.frames import order_of
+from .._items.ids import IdTable, checked_ids
 from .._items.kinds.kind import Kind
 from .._items.kinds.tables import Tables
 from .._items.meanings import by_meaning
 from .._items.numbering import Numbering
 from .._items.storage import own_copy
-from .._measures.measure import Scheme
-from .._measures.metric import Metric, scheme_from, taught
+from .._measures.measure import Measure
+from .._measures.metric import Metric, definition_of, fitter_of, measure_of, read_sample
 from .._measures.statistics import Extremes, Fitter, Sample
-from .._search.segment import IdTable, Segment, checked_ids
+from .._search.segment import Segment
 from ._group import Group
 
 
 class Shard(NamedTuple):
     """One rank's part of the rows."""
 
-    metric: Metric
-    scheme: Scheme
+    group: Group
+    measure: Measure
     segment: Segment
     common: Kind  # What all ranks read as. A table's has no categories.
     ends: Ids  # The number of rows up to the end of each rank.
+
+    @property
+    def size(self) -> int:
+        """The number of rows on all ranks."""
+        return int(self.ends[-1])
 
     def read(self, name: str, queries: RowsLike) -> tuple[Kind, Stored, bool]:
         """Return checked queries, after a kind that can restore them for any rank."""
         if queries is None:
             return self.common, self.common.empty(), False
-        scheme, rows, single = self.scheme._replace(kind=_fresh(self.common)).admit(
+        measure, rows, single = self.measure._replace(kind=_fresh(self.common)).admit(
             name, queries, 1
         )
-        return scheme.kind, rows, single
+        return measure.kind, rows, single
 
 
 def read_shard(
     group: Group, name: str, data: RowsLike, metric: Metric, ids: Any, copy: bool, threads: int
 ) -> Shard:
     """Check this rank's rows and ids, and fit the measure."""
+    group.mark_as_built()
     # A function need not be one that pickles.
     group.require_same(metric=metric.name if metric.name == "callable" else metric)
     common, kind, rows = read_alike(group, name, data, metric, copy, threads)
-    if fitter := metric._definition.fitter(name, kind):
-        totals = totals_of(group, fitter, Sample(name, kind, rows, threads))
-        # LAPACK's bits may differ from one node to the next.
-        metric = group.broadcast(None if group.rank else taught(metric, name, common, *totals))
-    scheme = scheme_from(metric, kind).after(data)
-    if scheme.meanings:
-        scheme = scheme._replace(was_reordered=any(group.gather(scheme.was_reordered)))
-    scheme.require_usable(name, rows, threads)
+    if fitter := fitter_of(metric, name, common):
+        metric = learn(group, fitter, Sample(name, kind, rows, threads))
+    measure = measure_of(metric, kind).after(data)
+    if measure.meanings:
+        measure = measure._replace(was_reordered=any(group.gather(measure.was_reordered)))
+    measure.require_usable(name, rows, threads)
     ends = np.cumsum(group.gather(len(rows)))
     table = _id_table(group, ids, len(rows), int(ends[group.rank]))
-    return Shard(metric, scheme, Segment(rows, table), common, ends)
+    return Shard(group, measure, Segment(rows, table), common, ends)
 
 
 def read_alike(
     group: Group, name: str, data: RowsLike, metric: Metric, copy: bool, threads: int
 ) -> tuple[Kind, Kind, Stored]:
     """Return the kind that all ranks agree on, that kind as our rows leave it, and the rows."""
-    definition, own, rows = metric._definition, None, ()
+    own: Kind | None = None
+    rows: Stored = ()
     if not is_nothing(data):
-        own, rows = definition.start(name, data, copy=copy, threads=threads)
+        _, own, rows, _ = read_sample(metric, name, data, copy=copy, threads=threads)
     offers = [
         offer for offer in group.gather(_offer(own, rows) if own and len(rows) else None) if offer
     ]
@@ -78,13 +84,16 @@ def read_alike(
         return common, common, common.empty()
     if _fresh(own) == common:
         return common, own, rows
-    kind, rows, _ = _fresh(common).admit(name, by_meaning(data, definition.entry.meanings))
+    kind, rows, _ = _fresh(common).admit(name, by_meaning(data, definition_of(metric).meanings))
     return common, kind, own_copy(rows, rows) if copy else rows
 
 
-def totals_of(group: Group, fitter: Fitter, sample: Sample) -> list[Any]:
-    """Make a fitter's passes over the samples of all ranks."""
-    return fitter.totals(lambda *step: group.total(sample.summary(*step)))
+def learn(group: Group, fitter: Fitter, sample: Sample) -> Any:
+    """Learn from all ranks' samples. One concludes, since LAPACK's bits may differ by node."""
+    return fitter.learn(
+        lambda *step: group.total(sample.summary(*step)),
+        lambda conclude, *totals: group.broadcast(None if group.rank else conclude(*totals)),
+    )
 
 
 def is_nothing(data: Any) -> bool:
@@ -108,7 +117,7 @@ def _offer(kind: Kind, rows: Stored) -> tuple[Kind, Mask | None]:
 
 
 def _agreed(name: str, offers: Sequence[tuple[Any, Any]]) -> Kind:
-    """Take the first kind that has names. A table's column that is all missing values has no say."""
+    """Take the first kind that has names. A table's column without values has no say."""
     first: Kind = next((k for k, _ in offers if getattr(k, "columns", None)), offers[0][0])
     if not isinstance(first, Tables):
         return first

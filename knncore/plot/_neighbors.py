@@ -44,7 +44,7 @@ def neighbors(
     """
     scene = Scene(model)
     row, places = scene.read(query), scene.places_of(features)
-    why, point = model.explain(scene.scheme.named(row[None])), row[places]
+    why, point = model.explain(scene.measure.named(row[None])), row[places]
     found = why.ids[0] >= 0
     ends, shares = scene.rows[scene.ids.searchsorted(why.ids[0, found])][:, places], why.shares[0]
     ax, widths = axes_or_new(ax), 0.4 + 1.6 * shares[found] / shares.max()

@@ -52,11 +52,11 @@ def decision_regions(
         raise ValueError(f"The model has {width} features, but regions need 2. Fit it to two.")
     if (size := positive_integer("resolution", resolution)) > _FINEST:
         raise ValueError(f"resolution is {size:,}, but the limit is {_FINEST:,}.")
-    ends = _around(scene.rows, model) if limits is None else as_numbers("limits", limits)
+    ends = _around(scene, model) if limits is None else as_numbers("limits", limits)
     if ends.shape != (2, 2) or not (np.isfinite(ends).all() and (ends[:, 0] < ends[:, 1]).all()):
         raise ValueError(f"limits is {limits!r:.80}, but must be ((left, right), (bottom, top)).")
     centres = [np.linspace(low, high, 2 * size + 1)[1::2] for low, high in ends]
-    grid = scene.scheme.named(np.stack(np.meshgrid(*centres), axis=-1).reshape(-1, 2))
+    grid = scene.measure.named(np.stack(np.meshgrid(*centres), axis=-1).reshape(-1, 2))
     try:
         predictions = model.predict(grid)
     except ValueError as error:
@@ -66,8 +66,7 @@ def decision_regions(
         ) from error
     image = 0.65 + 0.35 * scene.colours_of(predictions)[:, :3].reshape(size, size, 3)
     if voronoi:
-        training = model._trained()
-        cells = training.index.query(training.scaled(grid), 1, threads=model.threads).ids
+        cells = scene.index.query(scene.training.scaled(grid), 1, threads=model.threads).ids
         cells = cells.reshape(size, size)
         across, up = (np.diff(cells, axis=a, append=cells.take([-1], a)) != 0 for a in (1, 0))
         image[across | up] *= 0.6
@@ -79,12 +78,12 @@ def decision_regions(
     return ax
 
 
-def _around(rows: Floats, model: KNNClassifier | KNNRegressor) -> Floats:
+def _around(scene: Scene, model: KNNClassifier | KNNRegressor) -> Floats:
     """Return limits a little beyond the rows, as far as the measure allows."""
-    least, greatest = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
+    least, greatest = np.nanmin(scene.rows, axis=0), np.nanmax(scene.rows, axis=0)
     margin = 0.08 * np.where(greatest > least, greatest - least, np.maximum(np.abs(least), 1))
     ends = np.column_stack([least - margin, greatest + margin])
-    allowed = model._trained().index._store.planner.recipe.limits
+    allowed = scene.measure.value_range
     if allowed.not_negative:
         ends[:, 0] = np.maximum(ends[:, 0], 0 if model.normalize is None else least)
     if allowed.pole:

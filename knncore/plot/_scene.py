@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from .._base.text import shown
 from .._base.types import Floats
+from .._index.index import index_of
 from .._items.frames import order_of
 from .._items.rows import as_queries
-from .._learning.leave_one_out import require_predictor
+from .._learning.predictor import training_of
 
 _MOST_IN_A_LEGEND = 20
 _MARKERS = "os^Dv"
@@ -31,18 +32,20 @@ class Scene:
     """A fitted model's training rows, in their own units."""
 
     def __init__(self, model: Any) -> None:
-        require_predictor(model)
-        training = model._trained()
-        self.scheme, self._scaling = training.index._store.latest.scheme, training.scaling
-        kind = self.scheme.kind
-        target_set, self.ids = training.target_set, training.index.ids
-        rows = training.index.rows(self.ids)
+        self.training = training = training_of(model)
+        self.index = index_of(training.store)
+        self.measure, self._scaling = training.store.latest.measure, training.scaling
+        kind = self.measure.kind
+        target_set, self.ids = training.target_set, self.index.ids
+        rows = self.index.rows(self.ids)
         if kind.label not in ("numbers", "objects") or np.ndim(rows) != 2:
             raise TypeError(f"The model holds {kind.label}, but a picture needs rows of numbers.")
         if target_set.n_targets > 1:
-            raise ValueError(f"The model has {target_set.n_targets} targets, but a picture shows one.")
+            raise ValueError(
+                f"The model has {target_set.n_targets} targets, but a picture shows one."
+            )
         self.rows: Floats = np.asarray(rows, np.float64)
-        self._columns = (self._scaling or kind).columns
+        self._columns = getattr(self._scaling or kind, "columns", None)
         if self._scaling:
             self.rows = self._scaling.undo(self.rows)
         self._values = target_set.table.targets.take(target_set.table.places(self.ids), 0)[:, 0]
@@ -57,7 +60,7 @@ class Scene:
     def read(self, query: Any) -> Floats:
         """Return one query as a row."""
         rows, _ = as_queries(
-            "query", self.scheme.in_order(query), self.rows.shape[1], self._columns, True
+            "query", self.measure.in_order(query), self.rows.shape[1], self._columns, True
         )
         if len(rows) != 1:
             raise ValueError(f"query has {len(rows)} rows, but a picture shows one.")

@@ -14,9 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._base.public import in_default_float_state
 from .._base.values import is_sparse
-from .._index.index import Index
+from .._index.index import Index, index_of, store_of
+from .._index.store import Store
 from .._learning.voting import checked_falloff
-from .._measures.metric import Metric, takes_missing
+from .._measures.metric import Metric, definition_of, takes_missing
 from ._measures import is_a_name_of_ours, is_only_ours, is_only_theirs, our_metric
 
 _TREES = {"ball_tree": BallTree, "kd_tree": KDTree}
@@ -81,9 +82,9 @@ class Adaptor:
         model = X if isinstance(X, BaseEstimator) and X._fit_method in _TREES else self
         metric = our_metric(model.effective_metric_, model.p, model.effective_metric_params_)
         rows = self._fit_X if is_sparse(self._fit_X) else np.asarray(self._fit_X)
-        snapshot = self._build(_for(metric, rows), metric)._store.latest
+        snapshot = store_of(self._build(_for(metric, rows), metric)).latest
         # Where our copy can stand for the caller's array, a pickle need not hold both.
-        if snapshot.scheme.kind.label == "numbers" and snapshot.dtype == rows.dtype:
+        if snapshot.measure.kind.label == "numbers" and snapshot.dtype == rows.dtype:
             rows = snapshot.segments[0].rows
         self._fit_X = rows
 
@@ -94,7 +95,7 @@ class Adaptor:
         self._fit_theirs(stand_in, y, changes)
         del self.n_features_in_
         validate_data(self, X, skip_check_array=True, **({} if y is None else {"y": y}))
-        if index._store.latest.scheme.kind.n_features is None:
+        if store_of(index).latest.measure.kind.n_features is None:
             vars(self).pop("n_features_in_", None)
         self._fit_X = X
         self.effective_metric_ = index.metric
@@ -109,8 +110,7 @@ class Adaptor:
 
     def _build(self, X: Any, metric: Metric) -> Index:
         checked_falloff(getattr(self, "weights", None) or "uniform", metric)
-        self._index = Index.__new__(Index)
-        self._index._build("X", X, metric, "auto", None, True, self._threads(), False)
+        self._index = index_of(Store.of("X", X, metric, "auto", self._threads()))
         return self._index
 
     def _refuses(self, X: Any) -> bool:
@@ -138,8 +138,8 @@ class Adaptor:
         """List a single item, whose parts scikit-learn would count as queries."""
         if (index := self._fitted_index()) is None or X is None or not self._reads_items:
             return X
-        scheme = index._store.latest.scheme
-        return scheme.kind.listed("X", X) if scheme.read("X", X, 1)[1] else X
+        measure = store_of(index).latest.measure
+        return measure.kind.listed("X", X) if measure.read("X", X, 1)[1] else X
 
     def _fitted_index(self) -> Index | None:
         check_is_fitted(self)
@@ -158,4 +158,4 @@ def _for(metric: Metric, rows: Any) -> Any:
     """Convert as scikit-learn does. A callable gets floats, since small integers would wrap."""
     if metric.name == "callable" and rows.dtype.kind != "f":
         return rows.astype(np.float64)
-    return rows != 0 if metric._definition.entry.kinds[0].label == "bits" else rows
+    return rows != 0 if definition_of(metric).kinds[0] == "Bits" else rows

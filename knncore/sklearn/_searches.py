@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from .._base.types import Ids
+from .._index.index import store_of
 from .._search.top_k import top_k
 from ._adaptor import Adaptor
 
@@ -120,7 +121,7 @@ class WithinRadius(Adaptor):
                 _break_ties(*found)
             return found
         queries = (
-            index._store.latest.scheme.named(index.rows(index.ids))
+            store_of(index).latest.measure.named(index.rows(index.ids))
             if X is None
             else self._checked(X, index.metric)
         )

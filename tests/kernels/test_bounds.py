@@ -12,7 +12,8 @@ from knncore import Metric, pairwise
 from knncore._kernels.geometry.points import PointMap
 from knncore._kernels.screen.audit import audit
 from knncore._kernels.screen.codes import Screen
-from knncore._measures.metric import scheme_for
+from knncore._kernels.screen.visit import ScreenSource
+from knncore._measures.metric import read_first
 from knncore._search.cascade import longest_row
 from knncore._search.principal import mixed, principal_axes
 from reference import METRICS
@@ -21,7 +22,7 @@ STAGES = ["block", "code", "fine"]
 
 
 def build(rows, metric, n_axes=0, skew=0.0):
-    geometry, width = scheme_for(metric, "rows", rows)[1].recipe.screen, rows.shape[1]
+    geometry, width = read_first(metric, "rows", rows)[0].screen, rows.shape[1]
     longest = longest_row(rows, None) if geometry.lift == "hemisphere" else 1
     point_map = PointMap(geometry, width, longest)
     if n_axes:
@@ -33,10 +34,10 @@ def build(rows, metric, n_axes=0, skew=0.0):
 
 def check_every_pair(screen, rows, queries, metric):
     """Returns the reports of the first query."""
-    everything = []
+    everything, source = [], ScreenSource(rows, None, screen)
     for query in queries:
         distances = pairwise(query, rows, metric=metric)
-        reports = audit(screen, query[None], -distances if metric.larger_is_nearer else distances)
+        reports = audit(source, query[None], -distances if metric.larger_is_nearer else distances)
         assert (reports["kept"] == 1).all()
         for stage in STAGES:
             assert (reports[stage] <= reports["reach"]).all(), stage
@@ -84,7 +85,7 @@ def test_a_projection_in_several_blocks(isa, width, n_axes):
     rows, queries = hostile.rows_and_queries(hostile.decaying, 301, width, 2)
     metric = Metric("euclidean")
     check_every_pair(build(rows, metric, n_axes), rows, queries, metric)
-    geometry = scheme_for(metric, "rows", rows)[1].recipe.screen
+    geometry = read_first(metric, "rows", rows)[0].screen
     point_map = PointMap(geometry, width)
     origin, axes = principal_axes(plain := point_map.points(rows), n_axes, None)
     projected = PointMap(geometry, width, 1, origin, axes)

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import knncore
 from knncore import Metric, mpi
-from knncore.mpi import _group, _spread
+from knncore.mpi import _group, _router
 from reference import assert_same_bits, assert_same_neighbors
 from samples import CASES, SPACE, taken
 
@@ -53,7 +53,7 @@ def check_ids_limits_and_batches():
     assert (len(index), index.ids.tolist()) == (300, sorted(ids[mine]))
     queries = ROWS[: 40 * RANK + 7].astype(np.float32 if RANK else float)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_spread, "_BYTES_PER_ROUND", 9000)
+        patch.setattr(_router, "_BYTES_PER_ROUND", 9000)
         for k, limit in [(1, None), (300, None), (9, 0.13)]:
             found = index.query(queries, k, max_distance=limit)
             assert_same_neighbors(found, whole.query(queries, k, max_distance=limit))
@@ -64,6 +64,23 @@ def check_ids_limits_and_batches():
     assert_same_neighbors(found, whole.query(ROWS[5] if IS_LAST else [], 3))
     halves = MPI.COMM_WORLD.Split(RANK % 2)
     assert len(mpi.Index(ROWS, comm=halves)) == 300 * halves.size
+
+
+def check_allow_and_algorithm():
+    rng, ids, mine = np.random.default_rng(RANK), np.arange(300)[::-1] * 3, own(300)
+    whole, queries = knncore.Index(ROWS, ids=ids), ROWS[: 30 + RANK]
+    each = [rng.choice(1000, rng.integers(40)) for _ in queries]
+    for algorithm in ("scan", "screen", "kdtree"):
+        index = mpi.Index(ROWS[mine], ids=ids[mine], algorithm=algorithm.upper())
+        assert index.algorithm == algorithm
+        for allow in (ids[RANK::7], ids[:2], [], each, each if IS_LAST else None):
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr(_router, "_BYTES_PER_ROUND", 9000)
+                found = index.query(queries, 5, allow=allow)
+                counts = index.count_radius(queries, 0.6, allow=allow)
+            assert_same_neighbors(found, whole.query(queries, 5, allow=allow))
+            assert_array_equal(counts, whole.count_radius(queries, 0.6, allow=allow))
+    assert mpi.Index(ROWS[mine], "canberra").algorithm == "scan"
 
 
 def check_regions_get_only_the_queries_that_need_them():
@@ -81,7 +98,7 @@ def check_regions_get_only_the_queries_that_need_them():
 
         def counting(group, outgoing, sent=sent, exchange=exchange):
             others = [one for rank, one in enumerate(outgoing) if one and rank != RANK]
-            sent += [len(one[1]) for one in others if len(one) == 3]
+            sent += [len(one[1]) for one in others if len(one) == 4]
             return exchange(group, outgoing)
 
         with pytest.MonkeyPatch.context() as patch:
@@ -117,6 +134,34 @@ def check_predictions():
             if y is labels:
                 assert_array_equal(model.classes_, whole.classes_)
                 assert_same_bits(model.predict_proba(queries), whole.predict_proba(queries))
+
+
+def check_sample_and_class_weights():
+    rng, mine = np.random.default_rng(4), own(300)
+    queries = np.random.default_rng(RANK).random((25 * RANK + 9, 3))
+    labels, values = rng.choice(list("abc"), 300, p=[0.7, 0.2, 0.1]), rng.random((300, 2))
+    # Most rows weigh nothing, so that some queries have to look beyond their neighbours.
+    sparse, lonely = rng.random(300) * (rng.random(300) < 0.2), np.arange(300) == 299
+    for name, y, weights, settings in [
+        ("KNNClassifier", labels, None, {"class_weight": "balanced"}),
+        ("KNNClassifier", labels, None, {"class_weight": {"a": 0, "c": 2.5}}),
+        ("KNNClassifier", labels, sparse, {"class_weight": "balanced", "weights": "distance"}),
+        ("KNNRegressor", values, sparse, {}),
+        ("KNNRegressor", values, lonely * 2.0, {}),
+    ]:
+        whole = getattr(knncore, name)(3, **settings).fit(ROWS, y, weights)
+        local = ROWS[mine], y[mine], None if weights is None else weights[mine]
+        local = local if len(mine) else (None, None, None)
+        model = getattr(mpi, name)(3, **settings).fit(*local)
+        assert_array_equal(model.predict(queries), whole.predict(queries))
+        assert model.score(*local) == pytest.approx(whole.score(ROWS, y, weights), rel=1e-12)
+        if y is labels:
+            assert_same_bits(model.predict_proba(queries), whole.predict_proba(queries))
+    with pytest.raises(ValueError, match="weight of zero"):
+        mpi.KNNRegressor().fit(ROWS, values, np.zeros(300))
+    if SIZE > 1:
+        with pytest.raises(ValueError, match="class_weight is"):
+            mpi.KNNClassifier(class_weight={"a": RANK + 1}).fit(ROWS, labels)
 
 
 def check_parameters_can_be_changed():
@@ -247,7 +292,7 @@ def check_the_examples_in_docstrings():
 
 def check_ranks_share_the_cpus():
     cpus = len(os.sched_getaffinity(0))
-    threads = MPI.COMM_WORLD.allgather(mpi.Index(ROWS)._threads(None))
+    threads = MPI.COMM_WORLD.allgather(_group.Group(None).threads(None))
     assert min(threads) >= 1
     assert sum(threads) <= max(cpus, SIZE)
 

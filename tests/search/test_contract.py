@@ -13,7 +13,7 @@ from knncore import Index, pairwise, search
 from knncore._items.kinds.numbers import Numbers
 from knncore._items.numbers import storage_type
 from knncore._kernels import isa as instruction_sets
-from knncore._search.planner import ALGORITHMS
+from knncore._search.planner import CHOICES as ALGORITHMS
 from reference import assert_same_bits, assert_same_flat, assert_same_neighbors, padded, ranked
 from samples import CASES, taken
 

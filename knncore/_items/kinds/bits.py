@@ -61,7 +61,9 @@ class Bits(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return Numbers.listed(name, item)
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         if self.spare_bits and (beyond := rows[:, -1] & self.spare_bits).any():
             raise ValueError(
                 f"{name} has a true bit after the first {self.n_bits} in row "

@@ -29,7 +29,9 @@ class Dates(Kind):
         single = isinstance(data, str | datetime.date | np.datetime64)
         times = as_times(name, [data] if single else data)
         if (missing := np.isnat(times)).any():
-            raise ValueError(f"{name} has NaT at position {missing.argmax()}. Fill it in, or drop it.")
+            raise ValueError(
+                f"{name} has NaT at position {missing.argmax()}. Fill it in, or drop it."
+            )
         if times.dtype.kind != "M" or np.datetime_data(times.dtype)[0] in ("ps", "fs", "as"):
             raise TypeError(f"{name} has dtype {times.dtype}, but must hold dates, to nanoseconds.")
         unit = np.datetime_data(times.dtype)[0]

@@ -12,7 +12,7 @@ from ..numbers import as_numbers, to_stored
 from ..ragged import Ragged
 from ..rows import ValueRange, as_queries, require_width, require_within
 from ..sparse_counts import SparseCounts, assembled, from_matrix, owners_of, sorted_cells, summed
-from .kind import Kind, Request
+from .kind import DENSE_TYPES, Kind, Request
 
 AMOUNTS = ValueRange("a histogram", not_negative=True)
 
@@ -32,7 +32,7 @@ class DenseCounts(Kind):
     """Stored as they are, with a column for each cell."""
 
     label = "counts"
-    dtypes = ("float64", "float32", "uint8")
+    dtypes = DENSE_TYPES
     sizes: tuple[int, ...]
 
     @classmethod
@@ -104,7 +104,9 @@ class OccupiedCells(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return item
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         require_within(name, rows.values.reshape(-1, len(self.sizes) + 1), AMOUNTS, threads)
 
     def suits(self, params: Any) -> bool:

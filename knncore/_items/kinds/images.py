@@ -12,8 +12,8 @@ from ..._base.cached import cached
 from ..._base.types import Stored
 from ..._base.values import unwrapped
 from ..frames import as_list
-from ..numbers import as_numbers, storage_type, slices_of
-from .kind import Kind, Request
+from ..numbers import as_numbers, slices_of, storage_type
+from .kind import DENSE_TYPES, Kind, Request
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Images(Kind):
     """Stored flat, without the pixels that a mask leaves out, and with unsigned ones scaled."""
 
     label = "images"
-    dtypes = ("float64", "float32", "uint8")
+    dtypes = DENSE_TYPES
     shape: tuple[int, ...]
     scale: str | None  # Of the first, as `_scale_of` tells it.
     kept: bytes | None = None  # A bit for each value that counts.

@@ -5,7 +5,10 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 from ..._base.types import Stored
+from ..._kernels.memory.rows import STORAGE_TYPES
 from ..rows import ValueRange, require_within
+
+DENSE_TYPES = tuple(dtype.name for dtype in STORAGE_TYPES)
 
 
 class Request(NamedTuple):
@@ -52,7 +55,9 @@ class Kind:
         """Return data that holds this one item, of `width` features if that is given."""
         return [item]
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         """Refuse values that the measure cannot take."""
         require_within(name, rows, value_range, threads)
 

@@ -30,7 +30,9 @@ class Nodes(Kind):
             )
         return nodes.reshape(-1, 1).astype(np.float64), nodes.ndim == 0
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         known = (rows >= 0) & (rows <= value_range.largest) & (rows == np.floor(rows))
         if not known.all():
             place = int(known.argmin())

@@ -9,7 +9,7 @@ from ..._base.types import Columns, Stored
 from ..frames import columns_of, row_labels
 from ..numbers import as_numbers
 from ..rows import as_queries, as_rows
-from .kind import Kind, Request
+from .kind import DENSE_TYPES, Kind, Request
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Numbers(Kind):
     """Stored as they are, in a matrix."""
 
     label = "numbers"
-    dtypes = ("float64", "float32", "uint8")
+    dtypes = DENSE_TYPES
     width: int
     columns: Columns = None
 

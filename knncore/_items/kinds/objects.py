@@ -43,7 +43,9 @@ class Objects(Kind):
         named = self.columns is None and is_frame(data)
         return replace(self, columns=columns_of(data)) if named else self, *self.read(name, data)
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         pass
 
     def empty(self) -> Stored:

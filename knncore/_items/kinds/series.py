@@ -57,7 +57,9 @@ class Series(Kind):
             kind = replace(kind, channels=int(rows.values[0]))
         return kind, rows, False
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         channels = rows.values[rows.offsets[:-1]].astype(np.int64)
         if self.channels is not None and (other := channels != self.channels).any():
             row = int(other.argmax())
@@ -76,7 +78,9 @@ class Series(Kind):
             row, place = rows.place_of(flat)
             point = (place - 1) // channels[row]
             remedy = "Only points at the end, with NaN in every channel, count as padding."
-            refuse_value(f"{name}[{row}]", rows.values[flat], f"at point {point}", value_range, remedy)
+            refuse_value(
+                f"{name}[{row}]", rows.values[flat], f"at point {point}", value_range, remedy
+            )
 
     def is_sound(self, rows: Stored) -> bool:
         n_values = rows.lengths - 1
@@ -102,7 +106,9 @@ class MixedSeries(Series):
     label = "series of any dimension"
     mixes_channels = True
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         super().require_usable(name, rows, value_range, threads)
         channels = rows.values[rows.offsets[:-1]]
         # A pair takes a byte for each pair of points, and time in the cube of the channels.

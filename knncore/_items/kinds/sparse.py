@@ -64,7 +64,9 @@ class SparseNumbers(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return item.reshape(1, -1) if is_sparse(item) else [item]
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         values = rows.values[1::2].copy()
         flat = first_fault(values[:, None], 0, value_range.largest, threads)
         if flat < 0 and value_range.not_negative and values.min(initial=0) < 0:
@@ -109,7 +111,9 @@ class SparseBits(SparseNumbers):
         rows.values[1::2] = 1
         return rows, single
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         super().require_usable(name, rows, ValueRange("", 1, 1, not_negative=True), threads)
 
     def restore(self, rows: Stored) -> Any:

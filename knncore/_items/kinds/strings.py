@@ -50,7 +50,9 @@ class Strings(Kind):
         lengths = np.fromiter(map(len, items), np.int64, len(items))
         return Ragged.of_lengths(codes.astype(np.uint32, copy=False), lengths), single
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         pass
 
     def is_sound(self, rows: Stored) -> bool:
@@ -76,7 +78,9 @@ class EqualStrings(Strings):
         fixes_length = self.length is None and len(rows)
         return replace(self, length=int(rows.offsets[1])) if fixes_length else self, rows, single
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         if self.length is not None and (unequal := rows.lengths != self.length).any():
             row = int(unequal.argmax())
             raise ValueError(

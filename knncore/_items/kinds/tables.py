@@ -23,7 +23,7 @@ _TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]", "time": 
 
 @dataclass(frozen=True)
 class Tables(Kind):
-    """Stored as float64, with NaN for a missing value, times in microseconds, and categories numbered."""
+    """Stored as float64: NaN if missing, times in microseconds, and categories numbered."""
 
     label = "tables"
     with_missing = True
@@ -73,11 +73,15 @@ class Tables(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return item if is_frame(item) else [item]
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         if (flat := first_fault_beside_missing(rows, value_range.largest)) >= 0:
             row, place = divmod(flat, len(self.roles))
             label = Table(self.columns, []).label(name, place)
-            refuse_value(label, rows[row, place], f"in row {row}", value_range, "A gap is NaN or None.")
+            refuse_value(
+                label, rows[row, place], f"in row {row}", value_range, "A gap is NaN or None."
+            )
 
     def suits(self, params: Mapping[str, Any]) -> bool:
         alike = len(self.codes) == len(self.roles) == len(self.columns or self.roles)

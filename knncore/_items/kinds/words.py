@@ -75,7 +75,9 @@ class Words(Kind):
     def listed(cls, name: str, item: Any, width: int | None = None) -> Any:
         return np.reshape(item, (1, -1)) if isinstance(item, np.ndarray | np.integer) else [item]
 
-    def require_usable(self, name: str, rows: Stored, value_range: ValueRange, threads: int | None) -> None:
+    def require_usable(
+        self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
+    ) -> None:
         if self.spare_bits:
             self._require_clear(name, rows[:, -1] & self.spare_bits)
 

@@ -1,10 +1,12 @@
-"""Measures that Python computes, behind the same two faces as the compiled ones."""
+"""Measures that Python computes, called as the compiled ones are."""
 
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
-from ..csrc cimport DefaultFloatState, MeasureKernels, Outlet, Params, Rows
+from ..._base.float_state cimport DefaultFloatState
+from ..csrc cimport MeasureKernels, Outlet, Params, Rows
 from ..isa cimport current_table
 from .kernel cimport RawKernel, Kernel
 from .outlet cimport put
@@ -57,14 +59,13 @@ cdef void call_on_rows(
     const Params* params, const double* query, const Rows* rows, double* out
 ) noexcept with gil:
     cdef int64_t i
-    cdef const double[:] found
     for i in range(rows.count):
         out[i] = INFINITY
     try:
         if rows.count:
             found = (<object>params.host)([query[i] for i in range(rows.width)], as_array(rows))
-            for i in range(rows.count):
-                out[i] = found[i]
+            found = np.ascontiguousarray(found, np.float64).reshape(rows.count)
+            memcpy(out, address(found), rows.count * sizeof(double))
     except BaseException as error:
         fail(error)
 

@@ -54,7 +54,7 @@ cdef void outline_task(void* context, int64_t task, Worker* worker) noexcept nog
     cdef int64_t i, j
     cdef double x
     for i in range(place_piece(job, task, False)):
-        job.drifts[0] = max(job.drifts[0], job.mapper.drifts[i])
+        job.drifts[0] = max(job.drifts[0], job.mapper.facts[i].drift)
         for j in range(map.lifted):
             x = job.points[i * map.lifted_padded + j]
             interval = &job.outlines[2 * j + (2 * x > period_of(map, j))]
@@ -89,7 +89,7 @@ cdef void gaps_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     for i in range(place_piece(job, task, True)):
         query, widest = task * piece_rows(map) + i, INFINITY
         if job.limits[query] < INFINITY:
-            widest = reach(map, job.limits[query], 0, job.mapper.drifts[i])
+            widest = reach(map, job.limits[query], 0, job.mapper.facts[i].drift)
         for shard in range(job.n_outlines):
             gap = gap_to(
                 map, job.outlines + 2 * map.lifted * shard, job.points + i * map.lifted_padded

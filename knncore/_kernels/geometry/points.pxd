@@ -33,12 +33,13 @@ cdef struct RawPointMap:
     double gamma  # The relative rounding error of any one sum; see reach.pxd.
     double to_radians  # For GLOBE.
     const double* periods  # For WRAPPED and FOLDED.
-    RawKernel preparing  # Its `kernels` are NULL unless the measure prepares its rows.
+    RawKernel preparing  # Its `dense` is NULL unless the measure prepares its rows.
     const double* scales  # For SCALED and MIXED: how far a point moves with each column.
     Rows factors  # For MIXED: a row for each coordinate.
     int64_t width
     int64_t lifted
     int64_t lifted_padded
+    int64_t coordinates  # Of a point, before its padding.
     int64_t leading  # The coordinates that decide a point's region.
     const double* origin  # Subtracted from lifted rows.
     int64_t n_axes  # 0 if lifted rows are the points.
@@ -47,14 +48,33 @@ cdef struct RawPointMap:
     double drift_rate
 
 
+# What the bounds need to know of a point, beside its coordinates.
+cdef struct PointFacts:
+    double length  # Of the row, for HEMISPHERE.
+    double drift  # How far rounding may have moved the point.
+    bint distorted  # Whether it is not faithful to its row.
+
+
+# Gives each of `count` points the number of its cell and, if `radii` is not NULL, its distance from
+# the cell's centre.
+ctypedef void (*Locate)(
+    const void* cells, const double* points, int64_t count, int64_t* numbers, double* radii
+) noexcept nogil
+
+
+# A division of space into numbered cells, in which near cells have similar numbers.
+cdef struct Division:
+    const void* cells
+    Locate locate
+    int64_t n_cells
+
+
 # One thread's scratch for `map_rows`, which leaves its results here.
 cdef struct Mapper:
     const RawPointMap* map
     double* lifted
     double* unmixed  # One row.
-    double* lengths  # Of the rows, for HEMISPHERE.
-    double* drifts  # How far rounding may have moved each point.
-    bint distorted  # Whether some row's point is not faithful to it.
+    PointFacts* facts
 
 
 cdef class PointMap:
@@ -71,9 +91,7 @@ cdef int64_t piece_rows(const RawPointMap* map) noexcept nogil
 cdef double mapping_work(const RawPointMap* map) noexcept nogil
 cdef Mapper new_mapper(const RawPointMap* map, int64_t most_rows, Arena* arena) noexcept nogil
 cdef void map_rows(Mapper* mapper, const Rows* rows, bint as_queries, double* points) noexcept nogil
-cdef void map_leading(
-    Mapper* mapper, const Rows* rows, bint as_queries, double* points
-) noexcept nogil
+cdef void map_leading(Mapper* mapper, const Rows* rows, double* points) noexcept nogil
 
 
 cdef inline bint are_points(const RawPointMap* map) noexcept nogil:

@@ -1,5 +1,5 @@
 from ..._base.types import Floats, Ids, Stored
-from ..._measures.families.common import Geometry
+from ..._measures.measure import Geometry
 
 class PointMap:
     def __init__(

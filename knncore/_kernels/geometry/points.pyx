@@ -9,7 +9,7 @@ reach.pxd proves both steps.
 from libc.math cimport INFINITY, cos, fabs, fmod, frexp, ldexp, sin, sqrt
 from libc.string cimport memcpy, memset
 
-from ..memory.arena cimport new_arena, release, take_doubles
+from ..memory.arena cimport new_arena, release, take, take_doubles
 from ..csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Projection, Worker
 from ..isa cimport current_table
 from ..distances.kernel cimport Kernel
@@ -72,7 +72,8 @@ cdef class PointMap:
             self.periods = np.concatenate([geometry.periods, np.full(7, np.inf)])
             map.periods = <const double*>address(self.periods)
         map.longest = longest * (1 + map.gamma)
-        map.kernels.shape(map.lifted if axes is None else len(axes) + 1, &map.shape)
+        map.coordinates = map.lifted if axes is None else len(axes) + 1
+        map.kernels.shape(map.coordinates, &map.shape)
         map.leading = map.shape.padded if axes is None else min(map.shape.padded, LEADING_AXES)
         self.origin = np.zeros(map.lifted_padded) if origin is None else origin
         map.origin = <const double*>address(self.origin)
@@ -86,7 +87,7 @@ cdef class PointMap:
             map.drift_rate = drift_rate(skew, len(axes), map.gamma)
 
     def points(self, matrix, picks=None, bint as_queries=False):
-        cdef Placing job
+        cdef Mapping job
         job.rows = rows_of(matrix, picks)
         job.as_queries = as_queries
         points = new_doubles(job.rows.count, self.map.shape.padded)
@@ -96,7 +97,7 @@ cdef class PointMap:
             job.mapper = new_mapper(&self.map, job.rows.count, &arena)
             if arena.failed:
                 raise MemoryError()
-            run(place_all, &job, 1, 1, None)
+            run(map_task, &job, 1, 1, None)
         finally:
             release(&arena)
         return points
@@ -109,15 +110,15 @@ cdef object in_groups(axes, int64_t width):
     return aligned
 
 
-cdef struct Placing:
+cdef struct Mapping:
     Mapper mapper
     Rows rows
     bint as_queries
     double* points
 
 
-cdef void place_all(void* context, int64_t task, Worker* worker) noexcept nogil:
-    cdef Placing* job = <Placing*>context
+cdef void map_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Mapping* job = <Mapping*>context
     cdef const RawPointMap* map = job.mapper.map
     cdef Rows piece
     cdef int64_t first = 0
@@ -141,8 +142,7 @@ cdef Mapper new_mapper(const RawPointMap* map, int64_t most_rows, Arena* arena) 
     cdef Mapper mapper
     most_rows = min(most_rows, piece_rows(map))
     mapper.map = map
-    mapper.lengths = take_doubles(arena, 2 * most_rows)
-    mapper.drifts = mapper.lengths + most_rows
+    mapper.facts = <PointFacts*>take(arena, most_rows * sizeof(PointFacts))
     if map.lift == MIXED:
         mapper.unmixed = take_doubles(arena, map.width)
     if map.n_axes:
@@ -193,8 +193,7 @@ cdef double put_on_globe(const RawPointMap* map, double* row) noexcept nogil:
     return drift_of_angles(fabs(latitude) + fabs(longitude) + 2)
 
 
-cdef double apply_factors(Mapper* mapper, double* row) noexcept nogil:
-    """Returns the drift."""
+cdef void apply_factors(Mapper* mapper, double* row, PointFacts* facts) noexcept nogil:
     cdef const RawPointMap* map = mapper.map
     cdef double size = 0
     cdef int64_t j
@@ -207,19 +206,19 @@ cdef double apply_factors(Mapper* mapper, double* row) noexcept nogil:
         memcpy(mapper.unmixed, row, map.width * sizeof(double))
         memset(row, 0, map.width * sizeof(double))
         map.dot.dense.line(&map.dot.params, mapper.unmixed, &map.factors, row)
-    mapper.distorted |= size > FARTHEST / 2
-    return drift_of_factors(size, map.width if map.lift == MIXED else 1)
+    facts.distorted |= size > FARTHEST / 2
+    facts.drift = drift_of_factors(size, map.width if map.lift == MIXED else 1)
 
 
-cdef void lift(Mapper* mapper, int64_t i, double* row, bint as_query) noexcept nogil:
+cdef void lift(Mapper* mapper, double* row, bint as_query, PointFacts* facts) noexcept nogil:
     """Lifts a widened row in place."""
     cdef const RawPointMap* map = mapper.map
-    cdef double factor = 1, length = 0, drift = 0
+    cdef double factor = 1, length = 0
     if map.preparing.dense:
         map.preparing.dense.prepare(&map.preparing.params, row, map.width)
     if map.lift == UNIT_SPHERE:
         factor = inverse_length(map, row)
-        mapper.distorted |= factor == 0
+        facts.distorted |= factor == 0
     elif map.lift == HEMISPHERE:
         length = sqrt(map.table.sum_squares(row, map.lifted_padded))
         if as_query:
@@ -228,26 +227,26 @@ cdef void lift(Mapper* mapper, int64_t i, double* row, bint as_query) noexcept n
             row[map.width] = sqrt(max((map.longest - length) * (map.longest + length), 0))
             factor = 1 / map.longest
     elif map.lift == GLOBE:
-        drift = put_on_globe(map, row)
+        facts.drift = put_on_globe(map, row)
     elif map.scales:
-        drift = apply_factors(mapper, row)
+        apply_factors(mapper, row, facts)
     elif map.lift != AS_GIVEN:
-        drift = wrap(map, row)
-    if factor != 1 or map.n_axes or mapper.distorted:
+        facts.drift = wrap(map, row)
+    if factor != 1 or map.n_axes or facts.distorted:
         map.table.rescale(row, map.lifted_padded, factor, FARTHEST, map.origin)
-    mapper.lengths[i] = length
-    mapper.drifts[i] = drift
+    facts.length = length
 
 
 cdef void lift_rows(Mapper* mapper, const Rows* rows, bint as_queries, double* out) noexcept nogil:
     cdef const RawPointMap* map = mapper.map
     cdef int64_t i
     map.table.widen(rows, out, map.lifted_padded)
-    mapper.distorted = rows.dtype == FLOAT64 and 0 <= map.table.first_beyond(
+    cdef bint is_clamped = rows.dtype == FLOAT64 and 0 <= map.table.first_beyond(
         out, FLOAT64, rows.count * map.lifted_padded, FARTHEST
     )
     for i in range(rows.count):
-        lift(mapper, i, out + i * map.lifted_padded, as_queries)
+        mapper.facts[i] = PointFacts(0, 0, is_clamped)
+        lift(mapper, out + i * map.lifted_padded, as_queries, &mapper.facts[i])
 
 
 cdef void project(Mapper* mapper, int64_t count, int64_t n_axes, double* points) noexcept nogil:
@@ -272,15 +271,13 @@ cdef void map_rows(Mapper* mapper, const Rows* rows, bint as_queries, double* po
         whole = map.table.sum_squares(mapper.lifted + i * map.lifted_padded, map.lifted_padded)
         along_axes = map.table.sum_squares(points + i * padded, padded)
         points[i * padded + map.n_axes] = sqrt(max(whole - along_axes, 0))
-        mapper.drifts[i] += map.drift_rate * sqrt(whole)
+        mapper.facts[i].drift += map.drift_rate * sqrt(whole)
 
 
-cdef void map_leading(
-    Mapper* mapper, const Rows* rows, bint as_queries, double* points
-) noexcept nogil:
-    """Like `map_rows`, but gives only the leading coordinates."""
+cdef void map_leading(Mapper* mapper, const Rows* rows, double* points) noexcept nogil:
+    """Like `map_rows` for stored rows, but gives only the leading coordinates."""
     if mapper.map.n_axes < mapper.map.leading:
-        map_rows(mapper, rows, as_queries, points)
+        map_rows(mapper, rows, False, points)
     else:
-        lift_rows(mapper, rows, as_queries, mapper.lifted)
+        lift_rows(mapper, rows, False, mapper.lifted)
         project(mapper, rows.count, mapper.map.leading, points)

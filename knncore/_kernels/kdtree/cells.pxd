@@ -2,7 +2,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ..geometry.arrange cimport Division
+from ..geometry.points cimport Division
 from .tree cimport Node, Points
 
 cdef enum:
@@ -30,4 +30,4 @@ cdef inline void locate_cells(
 
 
 cdef inline Division tree_division(const Points* points) noexcept nogil:
-    return Division(points.map, points, locate_cells, points.n_rows // (SLOTS_PER_CELL // 2) + 1)
+    return Division(points, locate_cells, points.n_rows // (SLOTS_PER_CELL // 2) + 1)

@@ -1,5 +1,5 @@
 from ..._base.types import Ids, Stored
 from ..distances.kernel import Kernel
-from .tree import KdTree
+from ..search.source import Source
 
-def leaves_met(tree: KdTree, measure: Kernel, matrix: Stored, picks: Ids, k: int) -> float: ...
+def leaves_met(tree: Source, kernel: Kernel, rows: Stored, picks: Ids, k: int) -> float: ...

@@ -58,12 +58,12 @@ cdef struct Building:
 
 cdef void store_piece(Workspace* space, int64_t count, Real* out) noexcept nogil:
     """Stored points are finite and within their periods. The drift covers what that moves them."""
-    cdef const RawPointMap* map = point_map.mapper.map
+    cdef const RawPointMap* map = space.mapper.map
     cdef const double* point = space.piece
     cdef int64_t i, j
     cdef double moved
     for i in range(count):
-        moved = point_map.mapper.drifts[i]
+        moved = space.mapper.facts[i].drift
         for j in range(map.lifted):
             if Real is float:
                 out[j] = <float>min(max(point[j], -FLT_MAX), FLT_MAX)
@@ -72,6 +72,7 @@ cdef void store_piece(Workspace* space, int64_t count, Real* out) noexcept nogil
             else:
                 out[j] = point[j]
             moved += fabs(out[j] - point[j])
+        space.distorted |= space.mapper.facts[i].distorted
         space.drift = max(space.drift, moved * (1 + MARGIN))
         point += map.lifted_padded
         out += map.lifted
@@ -85,8 +86,7 @@ cdef void place_task(void* context, int64_t task, Worker* worker) noexcept nogil
     cdef Rows piece
     while first < end:
         piece = part(&job.rows, first, size)
-        map_rows(&point_map.mapper, &piece, False, space.piece)
-        space.distorted |= point_map.mapper.distorted
+        map_rows(&space.mapper, &piece, False, space.piece)
         if job.placed.dtype == FLOAT64:
             store_piece(space, piece.count, <double*>row_start(&job.placed, first))
         else:

@@ -13,22 +13,28 @@ key. So the walk can tighten on gaps alone, and measure only the rows that are l
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint64_t
 
-from ..memory.arena cimport take_doubles
-from ..search.batch cimport MOST_RESCORED, id_at, is_live, keys_of, offer_rows
-from ..selection.collector cimport COUNT_WITHIN, Collector, offer, tighten
-from ..csrc cimport EUCLIDEAN, Rows, Target, kLeafRows, kMostTracked, prefetch
-from ..selection.ordering cimport Entry, before
+from ..csrc cimport EUCLIDEAN, Rows, Target, Worker, kLeafRows, kMostTracked, prefetch
 from ..geometry.reach cimport MARGIN, reach
-from ..memory.rows cimport item_size, part
-from ..geometry.points cimport new_mapper, piece_rows, map_rows
-from ..threads.team cimport stopped
-from .tree cimport DEEPEST, LEAF, Node
+from ..memory.arena cimport Arena, take
+from ..memory.rows cimport address, item_size
+from ..memory.sizes cimport pieces
+from ..search.batch cimport MOST_RESCORED, Batch, id_at, is_live, keys_of, offer_rows
+from ..search.source cimport FIRST_ROUND, ONLY_ROUND, RawSource, Source, SourceFunctions, Turn
+from ..selection.collector cimport Collector, keeps_k_first, offer, offer_without_ids, tighten
+from ..selection.ordering cimport Entry, before
+from ..threads.team cimport run, stopped
+from .cells cimport tree_division
+from .live cimport mark_live
+from .tree cimport DEEPEST, LEAF, KdTree, Node
+
+import numpy as np
 
 cdef extern from * nogil:
     int __builtin_ctz(unsigned int)
 
 cdef enum:
     VALUES_PER_CHECK = 1 << 18  # For a signal.
+    ROWS_PER_QUERY = 1000  # Marking so many live rows costs as much as one query.
 
 
 cdef struct Walk:
@@ -52,14 +58,6 @@ cdef struct Walk:
     int64_t unsettled  # Rows offered since the collector was last tightened.
     double[MOST_RESCORED] gaps
     int64_t[MOST_RESCORED] positions
-
-
-cdef Walker new_walker(const Points* points, int64_t most_queries, Arena* arena) noexcept nogil:
-    most_queries = min(most_queries, piece_rows(points.map))
-    return Walker(
-        points, new_mapper(points.map, most_queries, arena),
-        take_doubles(arena, most_queries * points.map.lifted_padded), 0, NULL, False,
-    )
 
 
 cdef inline void narrow(Walk* w, double gap) noexcept nogil:
@@ -115,7 +113,7 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
         points.map.table.track(w.smallest, w.tracked, &w.gaps[first], count - first)
         gap = w.smallest[w.tracked - 1]
         narrow(w, ((sqrt(gap) if w.squared else gap) + w.blur) * (1 + 4 * MARGIN))
-    if count > MOST_RESCORED - kLeafRows or (w.best.k and not w.tracked):
+    if count > MOST_RESCORED - kLeafRows or (keeps_k_first(w.best) and not w.tracked):
         rescore(w)
         narrow_by_keys(w)
 
@@ -126,8 +124,7 @@ cdef void visit_run(Walk* w, const Node* run) noexcept nogil:
     cdef Entry entry
     cdef int64_t i = 0
     keys_of(w.batch, w.query, positions, 1, &entry.key)
-    if w.best.kind == COUNT_WITHIN and not w.batch.segment.removed_at and w.best.last_skipped < 0:
-        w.best.count += run.above if entry.key <= w.best.limit.key else 0
+    if not w.batch.segment.removed_at and offer_without_ids(w.best, entry.key, run.above):
         return
     for i in range(run.above):
         entry.id = id_at(&w.batch.segment, positions[i])
@@ -204,7 +201,7 @@ cdef inline void start(Walk* w, bint faithful) noexcept nogil:
     narrow_by_keys(w)
     # A nearest-neighbour collector skips one id at most, so one more gap makes up for it.
     w.tracked = w.best.k + (w.best.last_skipped >= 0)
-    if not (faithful and w.best.k and w.tracked <= kMostTracked):
+    if not (faithful and keeps_k_first(w.best) and w.tracked <= kMostTracked):
         w.tracked = 0
         return
     w.blur = 2 * (reach(w.points.map, 0, 0, w.drift) + w.points.drift)
@@ -212,32 +209,85 @@ cdef inline void start(Walk* w, bint faithful) noexcept nogil:
         w.smallest[i] = INFINITY
 
 
-cdef void walk(Walker* walker, Batch* batch, Which which) noexcept nogil:
-    cdef const Points* points = walker.points
+cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) noexcept nogil:
+    cdef Walker* walker = <Walker*>scratch
+    cdef const Points* points = walker.tree.points
+    cdef bint put_some_off = False
     cdef Walk w
-    cdef Rows piece
-    cdef int64_t i, first = 0
+    cdef int64_t query
     w.points = points
-    w.live = walker.live
+    w.live = walker.tree.live
     w.batch = batch
-    walker.left_some_out = False
     w.squared = points.map.norm == EUCLIDEAN
     w.leaves_met = 0
     w.next_check = 64
     w.target = Target(NULL, points.map.periods, points.map.lifted)
-    while first < batch.queries.count:
-        piece = part(&batch.queries, first, piece_rows(points.map))
-        map_rows(&walker.mapper, &piece, True, walker.piece)
-        for i in range(piece.count):
-            w.query = first + i
-            w.target.point = walker.piece + i * points.map.lifted_padded
-            w.drift = walker.mapper.drifts[i]
-            if which != ALL and (gap_to_node(&w, 0) > 0) != (which == OUTSIDE):
-                walker.left_some_out = True
-                continue
-            start(&w, points.faithful and not walker.mapper.distorted)
-            if not walk_tree(&w):
-                return
-            rescore(&w)
-        first += piece.count
+    for query in range(batch.queries.count):
+        w.query = query
+        w.target.point = batch.mapped.points + query * points.map.shape.padded
+        w.drift = batch.mapped.facts[query].drift
+        if turn.round != ONLY_ROUND and (gap_to_node(&w, 0) > 0) == (turn.round == FIRST_ROUND):
+            put_some_off = True
+            continue
+        start(&w, points.faithful and not batch.mapped.facts[query].distorted)
+        if not walk_tree(&w):
+            return False
+        rescore(&w)
     walker.leaves_met += w.leaves_met
+    return put_some_off
+
+
+cdef double walk_work(const RawSource* source, int64_t n_queries) noexcept nogil:
+    cdef const Rows* rows = &source.segment.rows
+    return (rows.width + 8.0) * min(rows.count, 32 << min(rows.width, 20))
+
+
+cdef void* new_walker(
+    const RawSource* source, int64_t n_queries, int64_t k, Arena* arena
+) noexcept nogil:
+    cdef Walker* walker = <Walker*>take(arena, sizeof(Walker))
+    if walker:
+        walker[0] = Walker((<const LiveTree*>source.structure)[0], 0)
+    return walker
+
+
+cdef SourceFunctions FUNCTIONS = SourceFunctions(False, walk_work, walk, NULL, new_walker, NULL)
+
+
+cdef struct Marking:
+    const RawSource* source
+    uint32_t* live
+
+
+cdef void mark_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Marking* job = <Marking*>context
+    cdef const LiveTree* tree = <const LiveTree*>job.source.structure
+    mark_live(tree.points, &job.source.segment, 0, job.live, worker)
+
+
+cdef class TreeSource(Source):
+    cdef LiveTree tree
+    cdef int64_t queries_seen
+
+    def __init__(self, rows, ids, KdTree tree, removed_at=None, version=0):
+        super().__init__(rows, ids, tree, removed_at, version)
+        self.tree = LiveTree(&tree.points, NULL)
+        self.raw.functions = &FUNCTIONS
+        self.raw.structure = &self.tree
+        self.raw.map = tree.points.map
+        if tree.points.n_rows > 1024:
+            self.raw.division = tree_division(&tree.points)
+
+    cpdef expect(self, int64_t n_queries):
+        """Once there have been enough queries, marks the nodes whose rows are all removed."""
+        cdef int64_t n_rows = self.tree.points.n_rows
+        cdef Marking job
+        if self.raw.segment.removed_at == NULL or self.tree.live:
+            return
+        self.queries_seen += n_queries
+        if self.queries_seen * ROWS_PER_QUERY >= n_rows:
+            live = np.empty(2 * pieces(n_rows, kLeafRows), np.uint32)
+            job = Marking(&self.raw, <uint32_t*>address(live))
+            run(mark_task, &job, 1, 1, None)
+            self.held.append(live)
+            self.tree.live = job.live

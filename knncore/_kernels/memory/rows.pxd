@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from ..csrc cimport FLOAT32, FLOAT64, Rows
+from ..csrc cimport FLOAT64, Rows, size_of, widened_value
 
 
 cdef Rows rows_of(object matrix, object picks=*) except *
@@ -10,7 +10,7 @@ cdef object new_integers(int64_t height, int64_t width)
 
 
 cdef inline int64_t item_size(const Rows* rows) noexcept nogil:
-    return 8 if rows.dtype == FLOAT64 else 4 if rows.dtype == FLOAT32 else 1
+    return size_of(rows.dtype)
 
 
 cdef inline int64_t position(const Rows* rows, int64_t i) noexcept nogil:
@@ -22,11 +22,7 @@ cdef inline const char* row_start(const Rows* rows, int64_t i) noexcept nogil:
 
 
 cdef inline double value_at(const Rows* rows, const char* row, int64_t column) noexcept nogil:
-    if rows.dtype == FLOAT64:
-        return (<const double*>row)[column]
-    if rows.dtype == FLOAT32:
-        return (<const float*>row)[column]
-    return (<const unsigned char*>row)[column]
+    return widened_value(row, rows.dtype, column)
 
 
 cdef inline Rows part(const Rows* rows, int64_t first, int64_t most) noexcept nogil:

@@ -2,19 +2,21 @@
 
 cimport numpy as cnp
 
-from ..csrc cimport OBJECT, UINT8, UINT32, Dtype
+from ..csrc cimport OPAQUE, Dtype, name_of
+
+import numpy as np
 
 cnp.import_array()
+
+STORAGE_TYPES = tuple([np.dtype(name_of(<Dtype>i).decode()) for i in range(<int>OPAQUE)])
+cdef dict DTYPES = {dtype.num: i for i, dtype in enumerate(STORAGE_TYPES)}
 
 
 def is_stored_form(array):
     """Whether the kernels can read this object as it is."""
     if not cnp.PyArray_CheckExact(array):
         return False
-    cdef int kind = cnp.PyArray_TYPE(array)
-    return cnp.PyArray_ISCARRAY_RO(array) and (
-        kind == cnp.NPY_FLOAT64 or kind == cnp.NPY_FLOAT32 or kind == cnp.NPY_UINT8
-    )
+    return cnp.PyArray_ISCARRAY_RO(array) and cnp.PyArray_TYPE(array) in DTYPES
 
 
 cdef Rows rows_of(object stored, object picks=None) except *:
@@ -26,23 +28,15 @@ cdef Rows rows_of(object stored, object picks=None) except *:
         raise TypeError("the kernels read only C-contiguous matrices and ragged rows")
     rows.values = cnp.PyArray_DATA(values)
     rows.end = cnp.PyArray_BYTES(values) + cnp.PyArray_NBYTES(values)
-    rows.dtype = dtype_of(cnp.PyArray_TYPE(values))
+    rows.dtype = DTYPES.get(cnp.PyArray_TYPE(values), OPAQUE)
+    if rows.dtype == OPAQUE and not (ragged or cnp.PyArray_TYPE(values) == cnp.NPY_OBJECT):
+        raise TypeError("the kernels do not read this type")
     rows.width = stored.mean_length if ragged else cnp.PyArray_DIM(values, 1)
     rows.first = 0
     rows.count = len(stored if picks is None else picks)
     rows.picks = <const int64_t*>address(picks)
     rows.offsets = <const int64_t*>address(stored.offsets if ragged else None)
     return rows
-
-
-cdef Dtype dtype_of(int kind) except *:
-    if kind == cnp.NPY_FLOAT64 or kind == cnp.NPY_FLOAT32:
-        return FLOAT64 if kind == cnp.NPY_FLOAT64 else FLOAT32
-    if kind == cnp.NPY_UINT8 or kind == cnp.NPY_UINT32:
-        return UINT8 if kind == cnp.NPY_UINT8 else UINT32
-    if kind == cnp.NPY_OBJECT:
-        return OBJECT
-    raise TypeError("the kernels do not read this type")
 
 
 cdef void* address(object array) noexcept:

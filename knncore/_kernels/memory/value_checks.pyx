@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs
 
-from ..csrc cimport FLOAT64, UINT8, Worker
+from ..csrc cimport FLOAT64, Worker
 from ..isa cimport current_table
 from .rows cimport address, new_integers, part, row_start, rows_of
 from .sizes cimport pieces
@@ -56,7 +56,7 @@ def first_fault(matrix, double smallest, double largest, threads):
     """The flat place of NaN, a size above `largest` or a row's peak below `smallest`; or -1."""
     cdef Survey job = Survey(rows_of(matrix), smallest, largest, 0, NULL)
     cdef int64_t task, n_values = job.rows.count * job.rows.width
-    if job.rows.dtype == UINT8 and largest >= 255:
+    if matrix.dtype.kind in "iu" and largest >= 256.0 ** matrix.itemsize:
         return -1
     if n_values <= VALUES_NEEDING_NO_TEAM:
         return first_fault_in(&job.rows, smallest, largest)

@@ -2,6 +2,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._base.types import Floats
-from .codes import Screen
+from ..search.source import Source
 
-def audit(screen: Screen, query: Floats, keys: Floats) -> NDArray[np.void]: ...
+def audit(screen: Source, query: Floats, keys: Floats) -> NDArray[np.void]: ...

@@ -4,15 +4,17 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from ..memory.arena cimport Arena, new_arena, release
-from ..search.batch cimport Batch
+from ..search.batch cimport Batch, MappedQueries
+from ..search.queries cimport map_queries, new_mapped_queries
+from ..search.source cimport Source
 from ..selection.collector cimport Collector, nearest_collector
 from ..csrc cimport MANHATTAN, Hit, Probe, Sweep
 from ..geometry.reach cimport reach
 from ..memory.rows cimport address, rows_of
 from .bounds cimport Block, Bound, bar, lower_bound
-from .codes cimport Codes, Screen
+from .codes cimport Codes
 from .query cimport QueryState, block_bound, fine_gap, gap_to_box, gap_to_shell, make_probe
-from .visit cimport MOST_PROBES, Visitor, new_visitor, start_states
+from .visit cimport MOST_PROBES, Visitor, start_states
 
 import numpy as np
 
@@ -73,29 +75,32 @@ cdef void audit_row(Visitor* visitor, int64_t number, int64_t row, Report* repor
         report.fine = fine_gap(state, &codes.fine_rows[slot], hit.score)
 
 
-def audit(Screen screen, query, keys):
-    """A Report for each row, given one float64 query of shape (1, width) and each row's key."""
+def audit(Source screen, query, keys):
+    """A Report for each row of a ScreenSource, given a float64 matrix of one query and each key."""
     reports = np.empty(len(keys), REPORT)
     cdef Report* out = <Report*>address(reports)
-    cdef const Codes* codes = &screen.codes
+    cdef const Codes* codes = <const Codes*>screen.raw.structure
     cdef Collector unused = nearest_collector(NULL, 1)
     cdef Batch batch
     batch.queries = rows_of(query)
     batch.collectors = &unused
     cdef Arena arena = new_arena()
-    cdef Visitor visitor = new_visitor(codes, 1, 1, &arena)
+    cdef Visitor* visitor = <Visitor*>screen.raw.functions.new_scratch(&screen.raw, 1, 1, &arena)
+    cdef MappedQueries mapped = new_mapped_queries(&screen.raw, 1, &arena)
+    batch.mapped = &mapped
     cdef int64_t number, row, position
     try:
         if arena.failed:
             raise MemoryError()
-        start_states(&visitor, &batch)
+        map_queries(&screen.raw, &batch.queries, &mapped)
+        start_states(visitor, &batch)
         for number in range(codes.n_blocks):
             for row in range(codes.blocks[number].count):
                 position = codes.positions[codes.blocks[number].first + row]
                 out[position].reach = reach(
                     codes.map, keys[position], visitor.states.length, visitor.states.drift
                 )
-                audit_row(&visitor, number, row, &out[position])
+                audit_row(visitor, number, row, &out[position])
     finally:
         release(&arena)
     return reports

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
-from ..geometry.arrange cimport arrange
+from .arrange cimport arrange
 from ..csrc cimport Extent, Rounding, Rows, Worker, kFineUnit
 from ..selection.ordering cimport Entry
 from ..memory.rows cimport address, part, picked, rows_of
@@ -67,16 +67,16 @@ cdef void place_block(Coding* job, Block* block, Workspace* space, Worker* worke
     block.drift = 0
     while first < block.count and not stopped(worker):
         piece = part(&rows, first, piece_rows(map))
-        map_rows(&point_map.mapper, &piece, False, space.points + first * map.shape.padded)
+        map_rows(&space.mapper, &piece, False, space.points + first * map.shape.padded)
         for i in range(piece.count):
-            block.drift = max(block.drift, point_map.mapper.drifts[i])
+            block.drift = max(block.drift, space.mapper.facts[i].drift)
             if codes.fine:
                 slot = block.first + first + i
                 coded = round_fine(
-                    map, point_map.mapper.lifted + i * map.lifted_padded,
+                    map, space.mapper.lifted + i * map.lifted_padded,
                     codes.fine + slot * codes.fine_stride,
                 )
-                codes.fine_rows[slot] = fine_row(&coded, point_map.mapper.drifts[i])
+                codes.fine_rows[slot] = fine_row(&coded, space.mapper.facts[i].drift)
         first += piece.count
 
 
@@ -198,7 +198,7 @@ cdef class Screen:
         self.codes.tree = &self.regions.tree
         self.codes.map = &point_map.map
         entries, region_ends = arrange(
-            regions_division(self.codes.tree), matrix, None, False, threads,
+            &point_map.map, regions_division(self.codes.tree), matrix, threads,
             report and (lambda share: report(share / 2))
         )
         first_entries = lay_out_blocks(self, entries, region_ends, block_rows)

@@ -27,7 +27,7 @@ cdef double remove_overlaps(Job* job, int64_t i) noexcept nogil:
     cdef const double* other
     cdef int64_t before, j, width = job.rows.width
     cdef double overlap
-    job.dot.kernels.line(&job.dot.params, row, &done, job.overlaps)
+    job.dot.dense.line(&job.dot.params, row, &done, job.overlaps)
     for before in range(i):
         other, overlap = <const double*>row_start(&done, before), job.overlaps[before]
         for j in range(width):

@@ -38,7 +38,7 @@ cdef struct QueryState:
     double length
     double drift
     Coded fine
-    int8_t* fine_codes
+    const int8_t* fine_codes
 
 
 cdef inline void update_reach(QueryState* state, const RawPointMap* map) noexcept nogil:

@@ -1,7 +1,6 @@
 from libc.stdint cimport int64_t
 
-from ..geometry.arrange cimport Division
-from ..geometry.points cimport RawPointMap, PointMap
+from ..geometry.points cimport Division, RawPointMap, PointMap
 
 cdef enum:
     LEAF = -1
@@ -66,4 +65,4 @@ cdef inline void locate_regions(
 
 
 cdef inline Division regions_division(const Tree* tree) noexcept nogil:
-    return Division(tree.map, tree, locate_regions, tree.n_nodes)
+    return Division(tree, locate_regions, tree.n_nodes)

@@ -209,7 +209,7 @@ cdef class Regions:
         cdef int64_t n_rows = len(matrix), padded = point_map.map.shape.padded
         cdef Growth growth
         growth.n_points = min(n_rows, clamp(n_rows // ROWS_PER_SAMPLE, 256, (1 << 22) // padded))
-        points = space.points(matrix, sample_positions(n_rows, growth.n_points))
+        points = point_map.points(matrix, sample_positions(n_rows, growth.n_points))
         growth.points = <const double*>address(points)
         growth.leaf_points = max(
             <double>region_rows * growth.n_points / n_rows, FEWEST_SAMPLES_TO_SPLIT - 1

@@ -1,25 +1,27 @@
 """Takes a batch of queries through a screen: each to its own region first, then all to the rest."""
 
-from ..memory.arena cimport take, take_doubles, take_integers
+from ..memory.arena cimport Arena, take, take_integers
 from ..search.batch cimport scan_for
+from ..search.source cimport RawSource, Source, SourceFunctions, Turn
 from ..selection.collector cimport tighten
 from ..csrc cimport MANHATTAN, Probe, Rows, Sweep
 from ..selection.ordering cimport sort_entries
-from ..memory.rows cimport part, picked
+from ..memory.rows cimport picked
 from ..memory.sizes cimport round_up
 from ..threads.team cimport stopped
-from .bounds cimport Block, Bound, bar
-from .codes cimport round_fine
-from .regions cimport distance_to, region_of
+from .bounds cimport Block, Bound, Coded, bar
+from .codes cimport Screen, round_fine
+from .regions cimport distance_to, region_of, regions_division
 from .rescore cimport list_capacity, settle_all, take_hits
 from .query cimport block_bound, gap_to_box, gap_to_shell, make_probe, update_reach
-from ..geometry.points cimport RawPointMap, new_mapper, piece_rows, map_rows
+from ..geometry.points cimport RawPointMap
 
 cdef enum:
     LONGEST_PAUSE = 32  # Blocks.
 
 
-cdef int64_t bytes_per_state(const Codes* codes, int64_t k) noexcept nogil:
+cdef int64_t bytes_per_state(const RawSource* source, int64_t k) noexcept nogil:
+    cdef const Codes* codes = <const Codes*>source.structure
     cdef const RawPointMap* map = codes.map
     return (
         sizeof(QueryState) + map.shape.padded * sizeof(double) + map.shape.probe_bytes
@@ -27,17 +29,17 @@ cdef int64_t bytes_per_state(const Codes* codes, int64_t k) noexcept nogil:
     )
 
 
-cdef Visitor new_visitor(
-    const Codes* codes, int64_t most_queries, int64_t k, Arena* arena
+cdef void* new_visitor(
+    const RawSource* source, int64_t most_queries, int64_t k, Arena* arena
 ) noexcept nogil:
+    cdef const Codes* codes = <const Codes*>source.structure
     cdef const RawPointMap* map = codes.map
-    cdef Visitor visitor
+    cdef Visitor* visitor = <Visitor*>take(arena, sizeof(Visitor))
+    if visitor == NULL:
+        return NULL
     visitor.codes = codes
-    visitor.mapper = new_mapper(map, most_queries, arena)
     visitor.states = <QueryState*>take(arena, most_queries * sizeof(QueryState))
-    visitor.points = take_doubles(arena, most_queries * map.shape.padded)
     visitor.probes = <char*>take(arena, most_queries * map.shape.probe_bytes)
-    visitor.fine_codes = <int8_t*>take(arena, most_queries * codes.fine_stride)
     visitor.lists = <Entry*>take(arena, most_queries * 2 * list_capacity(k) * sizeof(Entry))
     visitor.rounded = <int8_t*>take(arena, map.shape.padded)
     visitor.hits = <Hit*>take(arena, map.kernels.max_probes * codes.largest_block * sizeof(Hit))
@@ -47,35 +49,38 @@ cdef Visitor new_visitor(
     return visitor
 
 
+cdef void encode_query(const RawSource* source, const double* lifted, char* out) noexcept nogil:
+    """The fine codes, and then how they were rounded."""
+    cdef const Codes* codes = <const Codes*>source.structure
+    (<Coded*>(out + codes.fine_stride))[0] = round_fine(codes.map, lifted, <int8_t*>out)
+
+
+cdef inline int64_t code_bytes(const Codes* codes) noexcept nogil:
+    return round_up(codes.fine_stride + sizeof(Coded), 64) if codes.fine else 0
+
+
 cdef void start_states(Visitor* visitor, Batch* batch) noexcept nogil:
     cdef const Codes* codes = visitor.codes
     cdef const RawPointMap* map = codes.map
     cdef QueryState* state
-    cdef Rows piece
-    cdef int64_t query, i
+    cdef int64_t query
     for query in range(batch.queries.count):
-        i = query % piece_rows(map)
-        if i == 0:
-            piece = part(&batch.queries, query, piece_rows(map))
-            map_rows(&visitor.mapper, &piece, True, visitor.points + query * map.shape.padded)
         state = &visitor.states[query]
         state.query = query
         state.best = &batch.collectors[query]
-        state.point = visitor.points + query * map.shape.padded
+        state.point = batch.mapped.points + query * map.shape.padded
         state.probe = visitor.probes + query * map.shape.probe_bytes
         state.promising = visitor.lists + query * 2 * list_capacity(state.best.k)
         state.waiting = state.promising + list_capacity(state.best.k)
-        state.length = visitor.mapper.lengths[i]
-        state.drift = visitor.mapper.drifts[i]
+        state.length = batch.mapped.facts[query].length
+        state.drift = batch.mapped.facts[query].drift
         state.home = region_of(codes.tree, state.point)
         state.region = -1
         state.seen = state.n_waiting = state.n_promising = state.blocks_to_scan = 0
         state.next_pause = state.slack = 0
         if codes.fine:
-            state.fine_codes = visitor.fine_codes + query * codes.fine_stride
-            state.fine = round_fine(
-                map, visitor.mapper.lifted + i * map.lifted_padded, state.fine_codes
-            )
+            state.fine_codes = <const int8_t*>batch.mapped.codes + query * code_bytes(codes)
+            state.fine = (<const Coded*>(state.fine_codes + codes.fine_stride))[0]
         update_reach(state, map)
 
 
@@ -240,8 +245,10 @@ cdef int64_t plan_route(Visitor* visitor, const QueryState* typical) noexcept no
     return count
 
 
-cdef void visit(Visitor* visitor, Batch* batch, int64_t share, int64_t n_shares) noexcept nogil:
+cdef bint visit(const RawSource* source, void* scratch, Batch* batch, Turn turn) noexcept nogil:
     """Offers the batch every row that can matter, of every `n_shares`-th block."""
+    cdef Visitor* visitor = <Visitor*>scratch
+    cdef int64_t share = turn.share, n_shares = turn.n_shares
     cdef QueryState* states = visitor.states
     cdef int64_t i, first = 0, count = batch.queries.count
     start_states(visitor, batch)
@@ -256,5 +263,26 @@ cdef void visit(Visitor* visitor, Batch* batch, int64_t share, int64_t n_shares)
         visit_region(visitor, batch, visitor.route[i].id, states, count, False, share, n_shares)
     for i in range(count):
         if i % 8 == 7 and stopped(batch.worker):
-            return
+            break
         settle_all(batch, visitor.codes, &states[i])
+    return False
+
+
+cdef double visit_work(const RawSource* source, int64_t n_queries) noexcept nogil:
+    return (source.segment.rows.width + 8.0) * source.segment.rows.count / 8
+
+
+cdef SourceFunctions FUNCTIONS = SourceFunctions(
+    True, visit_work, visit, bytes_per_state, new_visitor, encode_query
+)
+
+
+cdef class ScreenSource(Source):
+    def __init__(self, rows, ids, Screen screen, removed_at=None, version=0):
+        super().__init__(rows, ids, screen, removed_at, version)
+        self.raw.functions = &FUNCTIONS
+        self.raw.structure = &screen.codes
+        self.raw.map = screen.codes.map
+        self.raw.code_bytes = code_bytes(&screen.codes)
+        if screen.codes.tree.splits_space:
+            self.raw.division = regions_division(screen.codes.tree)

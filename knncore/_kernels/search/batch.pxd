@@ -4,6 +4,7 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t
 
 from ..selection.collector cimport Collector, offer
 from ..csrc cimport FLOAT64, Outlet, Rows, Worker
+from ..geometry.points cimport Mapper, PointFacts
 from ..memory.rows cimport part, picked, position
 from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, measure_rows, compare, scan
 from ..memory.sizes cimport pieces
@@ -22,15 +23,25 @@ cdef struct RawSegment:
     uint32_t version
 
 
+# A batch's queries as one source's points, with their facts and any codes. See queries.pxd.
+cdef struct MappedQueries:
+    Mapper mapper
+    double* points
+    PointFacts* facts
+    char* codes
+
+
 cdef struct Batch:
     Rows queries  # As float64, if the measure has kernels for dense rows.
+    const int64_t* numbers  # Of those, among all queries.
     Collector* collectors
-    RawSegment segment
+    RawSegment segment  # These two are of the source whose turn it is.
+    const MappedQueries* mapped
     Scanner scanner
     Worker* worker
     const int64_t* scanning  # The queries of the scan in progress; NULL for all.
-    const Rows* comparison  # Its rows.
-    int64_t crowded  # The start of its latest block with many rows within a limit, or -1.
+    const Rows* scanned  # Its rows.
+    int64_t crowded  # The start of its latest crowded block, where many rows tie, or -1.
     int64_t[MOST_STRIPS] least_ids  # Of each strip of that block.
 
 
@@ -97,7 +108,7 @@ cdef inline void offer_block(
 cdef inline void offer_one(void* context, int64_t query, int64_t row, double key) noexcept nogil:
     cdef Batch* batch = <Batch*>context
     cdef Collector* best = &batch.collectors[batch.scanning[query] if batch.scanning else query]
-    row = position(batch.comparison, row)
+    row = position(batch.scanned, row)
     if is_live(&batch.segment, row):
         offer(best, key, id_at(&batch.segment, row))
 
@@ -114,7 +125,7 @@ cdef inline void scan_for(
     if queries and n_queries > 1:
         chosen = picked(&batch.queries, queries, n_queries)
     batch.scanning = queries
-    batch.comparison = rows
+    batch.scanned = rows
     batch.crowded = -1
     cdef Outlet outlet = Outlet(
         NULL, sizeof(Collector) // sizeof(double), &batch.collectors[first].limit.key, offer_one,

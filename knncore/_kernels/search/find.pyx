@@ -1,103 +1,101 @@
-"""Runs a search on a team of threads, and gives its results as arrays."""
+"""Runs a search for Python, and gives its results as arrays."""
 
 from libc.stdint cimport INT64_MAX, int64_t
 
-from ..memory.arena cimport Arena, new_arena, release, take
-from ..geometry.arrange cimport Division, arrange
 from ..distances.kernel cimport Kernel, weight_of
-from ..selection.ordering cimport Entry
+from ..memory.arena cimport take
 from ..memory.rows cimport address, new_doubles, new_integers, rows_of
-from .job cimport (
-    FEW_QUERIES, Search, close_search, count_found, divisible_rows, new_search, open_search,
-    ran_out_of_memory, search_task, split_work, write_task,
+from ..selection.collector cimport (
+    COUNT, NEAREST, WITHIN, CollectorType, fills_matrix, keeps_entries,
 )
-from ..memory.sizes cimport pieces
-from .source cimport Source, RawSource, has_division, work_per_query
-from ..threads.team cimport run, team_size
+from ..selection.ordering cimport Entry
+from ..threads.team cimport Watch, new_watch, team_size
+from .job cimport (
+    Search, close_search, collect, fill_offsets, new_search, shared_rows, write_results,
+)
+from .source cimport RawSource, Source
 
 import numpy as np
 
+cdef dict COLLECTORS = {"nearest": NEAREST, "within": WITHIN, "count": COUNT}
 
-cdef int share_out(Search* job, Kernel kernel, threads) except -1:
-    """Returns the number of threads."""
-    if kernel.serial:
-        return split_work(job, 1, 8)
+
+cdef int choose_team(Search* job, Kernel kernel, threads) except -1:
     cdef int64_t i, n_queries = job.queries.count
-    cdef double work = 500.0 * job.results.k
-    for i in range(job.n_ways):
-        work += work_per_query(&job.ways[i], n_queries) * weight_of(kernel, &job.queries)
-    cdef int team = team_size(threads, work * n_queries, max(n_queries, divisible_rows(job)))
-    return split_work(job, team, INT64_MAX)
+    cdef double work = 0
+    if kernel.serial or n_queries == 0:
+        job.largest_batch = 8
+        return 1
+    for i in range(job.n_sources):
+        work += job.sources[i].functions.work_per_query(&job.sources[i], n_queries)
+    work = work * weight_of(kernel, &job.queries) + 500.0 * job.results.k
+    return team_size(threads, work * n_queries, max(n_queries, shared_rows(job)))
 
 
-cdef int require(bint had_memory, int64_t k) except -1:
-    if not had_memory:
-        remedy = "Pass the queries in batches" if k else "Lower the radius"
+cdef int require(bint done, const Search* job, Watch watch) except -1:
+    watch.finish(job.team)
+    if not done:
+        remedy = "Pass the queries in batches" if fills_matrix(job.collector) else "Lower the radius"
         raise MemoryError(f"The search ran out of memory. {remedy}.")
     return 0
 
 
-cdef tuple run_search(Search* job, int team, report):
-    cdef int64_t k = job.results.k, n_batches = pieces(job.queries.count, job.batch_size)
+cdef tuple run_search(Search* job, Watch watch):
+    cdef int64_t n_queries = job.queries.count, k = job.results.k
+    cdef bint done
     distances = ids = offsets = None
-    if k:
-        distances, ids = new_doubles(job.queries.count, k), new_integers(job.queries.count, k)
-        job.results.distances = <double*>address(distances)
-        job.results.ids = <int64_t*>address(ids)
-    run(search_task, job, n_batches * job.n_shares, team, report)
-    require(not ran_out_of_memory(job), k)
-    if k == 0:
-        offsets = np.empty(job.queries.count + 1, np.int64)
-        count_found(job, <int64_t*>address(offsets))
-        if job.counts_only:
+    if fills_matrix(job.collector):
+        distances, ids = new_doubles(n_queries, k), new_integers(n_queries, k)
+        job.results.distances, job.results.ids = <double*>address(distances), <int64_t*>address(ids)
+    with nogil:
+        done = collect(job, &watch.host)
+    require(done, job, watch)
+    if not fills_matrix(job.collector):
+        offsets = np.empty(n_queries + 1, np.int64)
+        fill_offsets(job, <int64_t*>address(offsets))
+        if not keeps_entries(job.collector):
             return None, None, offsets
         job.results.offsets = <const int64_t*>address(offsets)
-        distances = np.empty(job.results.offsets[job.queries.count])
+        distances = np.empty(job.results.offsets[n_queries])
         ids = np.empty(len(distances), np.int64)
-        job.results.distances = <double*>address(distances)
-        job.results.ids = <int64_t*>address(ids)
+        job.results.distances, job.results.ids = <double*>address(distances), <int64_t*>address(ids)
     if job.found:
-        run(write_task, job, n_batches, min(team, max(n_batches, 1)), None)
-        require(not ran_out_of_memory(job), k)
+        with nogil:
+            done = write_results(job, &watch.host)
+        require(done, job, watch)
     return distances, ids, offsets
 
 
 def find(
-    Kernel kernel, sources, queries, picks, int64_t k, limit, threads, report, own_ids=None,
-    bint above_own=False, bint counts_only=False, int64_t memory=INT64_MAX,
+    Kernel kernel, list sources, str collector, int64_t k, queries, limit, threads, report,
+    int64_t memory=INT64_MAX,
 ):
-    """Searches for `queries`, or those at `picks`, and returns (distances, ids, offsets).
+    """Returns (distances, ids, offsets), with None for those that the collector does not give.
 
-    With k above 0, the first two are matrices. With k = 0 they are flat, and hold everything within
-    `limit`, which is None, a float, or an array with one for each query. They may then take up
-    to `memory` bytes.
+    `queries` is a `Queries`. `limit` is None, a float, or an array with one for each query.
+    Results whose size is not fixed may take up to `memory` bytes.
     """
-    cdef Search job = new_search(kernel.keys(), NULL, len(sources), rows_of(queries, picks), k)
+    rows, picks, own_ids, above_own = queries
+    cdef Search job = new_search(
+        kernel.keys(), NULL, len(sources), rows_of(rows, picks),
+        <CollectorType>COLLECTORS[collector], k,
+    )
     if isinstance(limit, float):
         job.limit = limit
     else:
         job.limits = <const double*>address(limit)
-    job.own_ids = <const int64_t*>address(own_ids)
-    job.above_own = above_own
-    job.counts_only = counts_only
+    job.own_ids, job.above_own = <const int64_t*>address(own_ids), above_own
     job.budget = memory // sizeof(Entry)
-    cdef int i, team = 1
-    cdef Division division
-    cdef Arena arena = new_arena()
+    cdef RawSource* raw = <RawSource*>take(&job.arena, job.n_sources * sizeof(RawSource))
+    cdef int i
     try:
-        job.ways = <RawSource*>take(&arena, job.n_ways * sizeof(RawSource))
-        require(not arena.failed, k)
-        for i in range(job.n_ways):
+        if job.arena.failed:
+            raise MemoryError()
+        for i in range(job.n_sources):
             (<Source?>sources[i]).expect(job.queries.count)
-            job.ways[i] = (<Source>sources[i]).way
-        order = None
-        if job.queries.count:
-            team = share_out(&job, kernel, threads)
-        if job.queries.count > FEW_QUERIES and job.n_ways and has_division(job.ways, &division):
-            order = arrange(division, queries, picks, True, threads, None)[0]
-        job.order = <const int64_t*>address(order)
-        require(open_search(&job, team, &arena), k)
-        return run_search(&job, team, report)
+            raw[i] = (<Source>sources[i]).raw
+        job.sources = raw
+        job.team = choose_team(&job, kernel, threads)
+        return run_search(&job, new_watch(report))
     finally:
         close_search(&job)
-        release(&arena)

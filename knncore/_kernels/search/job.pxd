@@ -1,54 +1,75 @@
 from libc.stdint cimport int64_t
 
-from ..memory.arena cimport Arena
-from .batch cimport Batch
-from ..csrc cimport Rows, Worker
+from ..csrc cimport Rows
 from ..distances.kernel cimport RawKernel
-from ..selection.results cimport Found, Results, EntryBuffer
-from .source cimport Scratch, RawSource
+from ..memory.arena cimport Arena
+from ..selection.collector cimport CollectorType
+from ..selection.results cimport EntryBuffer, Found, Results
+from ..threads.team cimport Host
+from .batch cimport Batch, MappedQueries
+from .source cimport RawSource
 
-cdef enum:
-    FEW_QUERIES = 32  # With fewer for each thread, the threads share the rows instead.
+
+# One thread's state for one source.
+cdef struct SourceState:
+    MappedQueries mapped
+    void* scratch
+    bint put_some_off
 
 
 cdef struct Workspace:
     Arena arena
     Batch batch
-    Scratch* scratch  # For each way.
+    SourceState* states
     double* queries
     int64_t* numbers  # Of the batch's queries, among all.
     int64_t* positions
     EntryBuffer buffer
 
 
+# The queries that are being searched now. There is just one window, unless records would fill it.
+cdef struct Window:
+    int64_t first
+    int64_t count
+    # These are NULL unless the queries are put in the spatial order of the first source.
+    char* records
+    int64_t* cells
+    int64_t* cell_ends
+    int64_t* order
+
+
 cdef struct Search:
+    # What the caller may set, after `new_search`.
     RawKernel kernel
-    RawSource* ways
-    int64_t n_ways
+    const RawSource* sources
+    int64_t n_sources
     Rows queries
-    const int64_t* order  # In which to take the queries; NULL for as they are.
+    CollectorType collector
+    Results results
     const double* limits  # For each query, or NULL if they share `limit`.
     double limit
     const int64_t* own_ids  # For each query, an id to leave out; or NULL.
     bint above_own  # Whether to leave out all lower ids too.
-    bint counts_only
-    int64_t budget  # How many more entries a search within a limit may hold.
+    int64_t budget  # How many more entries it may hold, if their number is not fixed.
+    int64_t largest_batch
+    int team  # The most threads to use.
+    # The rest is its own.
+    Arena arena
+    Window window
     int64_t batch_size
     int64_t n_shares
     Found* found  # For each query and share; NULL if results are written at once.
-    Results results
     Workspace* workspaces
     int n_workspaces  # That are open.
 
 
 cdef Search new_search(
-    RawKernel kernel, RawSource* ways, int64_t n_ways, Rows queries, int64_t k
+    RawKernel kernel, const RawSource* sources, int64_t n_sources, Rows queries,
+    CollectorType collector, int64_t k,
 ) noexcept nogil
-cdef int64_t divisible_rows(const Search* job) noexcept nogil
-cdef int split_work(Search* job, int team, int64_t most_queries) noexcept nogil
-cdef bint open_search(Search* job, int team, Arena* arena) noexcept nogil
+cdef int64_t shared_rows(const Search* job) noexcept nogil
+# These two return False if they were stopped, or if memory ran out.
+cdef bint collect(Search* job, Host* host) noexcept nogil
+cdef bint write_results(Search* job, Host* host) noexcept nogil
+cdef void fill_offsets(const Search* job, int64_t* offsets) noexcept nogil
 cdef void close_search(Search* job) noexcept nogil
-cdef bint ran_out_of_memory(const Search* job) noexcept nogil
-cdef void count_found(const Search* job, int64_t* offsets) noexcept nogil
-cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogil
-cdef void write_task(void* context, int64_t task, Worker* worker) noexcept nogil

@@ -1,43 +1,49 @@
-from libc.stdint cimport int64_t, uint32_t
+# A source offers a batch of queries its candidates: the rows of one segment that it cannot rule out.
+from libc.stdint cimport int64_t
 
+from ..geometry.points cimport Division, RawPointMap
 from ..memory.arena cimport Arena
-from ..geometry.arrange cimport Division
 from .batch cimport Batch, RawSegment
-from ..kdtree.tree cimport Points
-from ..kdtree.walk cimport Walker
-from ..screen.codes cimport Codes
-from ..screen.visit cimport Visitor
 
 
-# One segment, and the way to its candidates. With none of the three ways, it is scanned.
+# From afar, all of a segment's rows look equally near. So a source may put off the queries that lie
+# outside its rows until other segments have given them a limit.
+cdef enum Round:
+    ONLY_ROUND
+    FIRST_ROUND
+    LAST_ROUND
+
+
+cdef struct Turn:
+    Round round
+    int64_t share  # Which part of the rows, of `n_shares`.
+    int64_t n_shares
+
+
+# All that a search knows of a kind of source.
+cdef struct SourceFunctions:
+    bint shares_rows  # Whether threads can split its rows. If not, only share 0 is fed.
+    # In terms of the one distance, roughly.
+    double (*work_per_query)(const RawSource*, int64_t n_queries) noexcept nogil
+    # Returns whether it put some queries off.
+    bint (*feed)(const RawSource*, void* scratch, Batch*, Turn) noexcept nogil
+    # The rest are NULL if the source needs no scratch, or no codes beside a query's point.
+    int64_t (*scratch_per_query)(const RawSource*, int64_t k) noexcept nogil
+    void* (*new_scratch)(const RawSource*, int64_t n_queries, int64_t k, Arena*) noexcept nogil
+    void (*encode)(const RawSource*, const double* lifted, char* codes) noexcept nogil
+
+
 cdef struct RawSource:
+    const SourceFunctions* functions
+    const void* structure
     RawSegment segment
-    const Codes* codes
-    const Points* points
-    const uint32_t* live  # For the tree's nodes; may be NULL.
-    const int64_t* list_starts  # Where each query's own positions start among the rows' picks.
-
-
-cdef union Scratch:
-    Visitor visitor
-    Walker walker
+    const RawPointMap* map  # How it wants queries mapped to points; NULL if it needs none.
+    int64_t code_bytes  # What `encode` writes for each.
+    Division division  # By which to order queries. Its `locate` is NULL if that would not pay.
 
 
 cdef class Source:
-    cdef RawSource way
+    cdef RawSource raw
     cdef list held
-    cdef int64_t queries_seen
 
     cpdef expect(self, int64_t n_queries)
-
-
-cdef double work_per_query(const RawSource* way, int64_t n_queries) noexcept nogil
-cdef int64_t bytes_per_query(const RawSource* way, int64_t k) noexcept nogil
-cdef bint has_division(const RawSource* way, Division* division) noexcept nogil
-cdef void prepare(
-    Scratch* scratch, const RawSource* way, int64_t most_queries, int64_t k, Arena* arena
-) noexcept nogil
-cdef void feed(
-    Batch* batch, const int64_t* numbers, const RawSource* ways, Scratch* scratch, int64_t n_ways,
-    int64_t share, int64_t n_shares,
-) noexcept nogil

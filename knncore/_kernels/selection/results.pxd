@@ -21,8 +21,8 @@ cdef struct EntryBuffer:
 
 cdef struct Results:
     double sign
-    int64_t k  # 0 for flat results, in which query i has the places from offsets[i] on.
-    const int64_t* offsets
+    int64_t k  # The width of a matrix.
+    const int64_t* offsets  # If not NULL, results are flat, and query i's start at offsets[i].
     double* distances
     int64_t* ids
 

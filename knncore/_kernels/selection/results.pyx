@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 
 from ..memory.arena cimport take
-from .collector cimport COUNT_WITHIN, finish, offer, restart, spend
+from .collector cimport finish, keeps_entries, offer, restart, spend
 from ..memory.sizes cimport clamp
 from ..threads.team cimport own_team_stopped
 
@@ -17,7 +17,7 @@ cdef inline bint stops_after(int64_t i) noexcept nogil:
 
 cdef Found buffer_entries(EntryBuffer* buffer, const Collector* best) noexcept nogil:
     """If memory runs out, the arena or the budget says so."""
-    if best.kind == COUNT_WITHIN or best.count == 0:
+    if not keeps_entries(best.type) or best.count == 0:
         return Found(NULL, best.count)
     if best.count > buffer.room:
         buffer.room = max(best.count, clamp(buffer.taken, 64, 1 << 20))
@@ -41,7 +41,7 @@ cdef Found buffer_entries(EntryBuffer* buffer, const Collector* best) noexcept n
 
 cdef void write(const Results* results, int64_t query, Found found) noexcept nogil:
     """The entries are sorted."""
-    cdef int64_t i, first = query * results.k if results.k else results.offsets[query]
+    cdef int64_t i, first = results.offsets[query] if results.offsets else query * results.k
     cdef double* distances = results.distances + first
     cdef int64_t* ids = results.ids + first
     cdef double sign = results.sign

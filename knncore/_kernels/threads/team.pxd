@@ -1,8 +1,29 @@
 from libc.stdint cimport int64_t
 
-from ..csrc cimport Task, Worker
+from ..csrc cimport Outcome, Task, Worker
 
 
+# Whom a team works for.
+cdef struct Host:
+    void* watch  # NULL for compiled callers, which get no reports and no Ctrl-C.
+    double done  # The share of all work that came before the next tasks, and the share that they are.
+    double span
+    int64_t n_tasks
+    Outcome outcome
+
+
+cdef class Watch:
+    cdef Host host
+    cdef object report
+    cdef object error
+
+    cdef int finish(self, int threads) except -1
+
+
+cdef Watch new_watch(object report)
+cdef Host unwatched() noexcept nogil
+cdef bint run_for(Host* host, Task task, void* job, int64_t n_tasks, int threads) noexcept nogil
+cdef bint check_in(Host* host) noexcept nogil
 cdef int team_size(object threads, double work, int64_t n_tasks) except -1
 cdef int run(Task task, void* job, int64_t n_tasks, int threads, object report) except -1
 cdef bint run_alone(Task task, void* job, int64_t n_tasks) noexcept nogil

@@ -3,9 +3,10 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libcpp cimport bool as cbool
 
+from ..._base.float_state cimport DefaultFloatState
 from ..csrc cimport (
-    FINISHED, NO_MEMORY, NO_THREAD, STOPPED, DefaultFloatState, Outcome, own_worker, run_tasks,
-    should_stop, sleep_forever, stop_own_team,
+    FINISHED, NO_MEMORY, NO_THREAD, STOPPED, own_worker, run_tasks, should_stop, sleep_forever,
+    stop_own_team,
 )
 
 from ..._base.resources import default_threads
@@ -26,9 +27,36 @@ cdef int team_size(object threads, double work, int64_t n_tasks) except -1:
 
 
 cdef class Watch:
-    cdef object report
-    cdef int64_t n_tasks
-    cdef object error
+    """Looks for Ctrl-C, reports progress, and keeps the first error until the team has ended."""
+
+    cdef int finish(self, int threads) except -1:
+        """Raises whatever stopped the team."""
+        try:
+            if self.error is not None:
+                raise self.error
+        finally:
+            self.error = None
+        if self.host.outcome == NO_MEMORY:
+            raise MemoryError("The call ran out of memory. Pass fewer or smaller items at a time.")
+        if self.host.outcome == NO_THREAD:
+            raise RuntimeError(
+                f"The system refused to start {threads} threads, for lack of memory or by a limit "
+                "on processes. Pass fewer as threads=, or set KNNCORE_NUM_THREADS."
+            )
+        return PyErr_CheckSignals()
+
+
+cdef Host unwatched() noexcept nogil:
+    return Host(NULL, 0, 1, 1, FINISHED)
+
+
+cdef Watch new_watch(object report):
+    """`report`, unless None, is given the share of the work that is done."""
+    cdef Watch watch = Watch.__new__(Watch)
+    watch.host = unwatched()
+    watch.host.watch = <void*>watch
+    watch.report = report
+    return watch
 
 
 cdef void require_python() noexcept nogil:
@@ -39,44 +67,43 @@ cdef void require_python() noexcept nogil:
 
 cdef cbool poll(void* host, int64_t tasks_done) noexcept nogil:
     require_python()
-    return poll_python(host, tasks_done)
+    return poll_python(<Host*>host, tasks_done)
 
 
-cdef bint poll_python(void* host, int64_t tasks_done) noexcept with gil:
+cdef bint poll_python(Host* host, int64_t tasks_done) noexcept with gil:
     cdef DefaultFloatState state  # A callback may change it.
     state.enter()
-    cdef Watch watch = <Watch>host
+    cdef Watch watch = <Watch>host.watch
     try:
         PyErr_CheckSignals()
         if watch.report is not None:
-            watch.report(<double>tasks_done / watch.n_tasks)
+            watch.report(min(host.done + host.span * tasks_done / host.n_tasks, 1))
     except BaseException as error:
         watch.error = error
         return True
     return False
 
 
+cdef bint run_for(Host* host, Task task, void* job, int64_t n_tasks, int threads) noexcept nogil:
+    """False if the team was stopped."""
+    host.n_tasks = n_tasks
+    if host.watch:
+        host.outcome = run_tasks(task, job, n_tasks, threads, poll, host)
+    else:
+        host.outcome = run_tasks(task, job, n_tasks, threads, NULL, host)
+    return host.outcome == FINISHED
+
+
+cdef bint check_in(Host* host) noexcept nogil:
+    """Polls between runs, each of which may be too short to poll. False to stop."""
+    return host.watch == NULL or not poll(host, 0)
+
+
 cdef int run(Task task, void* job, int64_t n_tasks, int threads, object report) except -1:
-    """`report`, unless None, is given the share of tasks that are done."""
-    cdef Watch watch = Watch.__new__(Watch)
-    watch.report = report
-    watch.n_tasks = n_tasks
-    cdef Outcome outcome
+    cdef Watch watch = new_watch(report)
     with nogil:
-        outcome = run_tasks(task, job, n_tasks, threads, poll, <void*>watch)
-    try:
-        if watch.error is not None:
-            raise watch.error
-    finally:
-        watch.error = None
-    if outcome == NO_MEMORY:
-        raise MemoryError("The call ran out of memory. Pass fewer or smaller items at a time.")
-    if outcome == NO_THREAD:
-        raise RuntimeError(
-            f"The system refused to start {threads} threads, for lack of memory or by a limit on "
-            "processes. Pass fewer as threads=, or set KNNCORE_NUM_THREADS."
-        )
-    return PyErr_CheckSignals()
+        run_for(&watch.host, task, job, n_tasks, threads)
+    return watch.finish(threads)
 
 
 cdef bint run_alone(Task task, void* job, int64_t n_tasks) noexcept nogil:
@@ -86,7 +113,7 @@ cdef bint run_alone(Task task, void* job, int64_t n_tasks) noexcept nogil:
 
 cdef void fail(object error) noexcept:
     """From inside a task: stops its team, and makes `run` raise the first such error."""
-    cdef Watch watch = <Watch>stop_own_team(STOPPED)
+    cdef Watch watch = <Watch>(<Host*>stop_own_team(STOPPED)).watch
     if watch.error is None:
         watch.error = error
 

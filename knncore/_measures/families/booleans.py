@@ -3,45 +3,42 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..._items.kinds.bits import Bits
-from ..._items.kinds.kind import Kind
-from ..._items.kinds.numbers import Numbers
-from ..._items.kinds.strings import EqualStrings, is_text
-from ..._items.kinds.words import Words
 from ..._kernels.distances.kernel import Kernel
-from .common import Recipe
+from ..measure import Measure
 
 _COST = 0.2  # Of a byte.
 
 
-def boolean(name: str) -> Callable[..., Recipe]:
-    """Return the recipe of a measure in csrc/items/boolean_measures.h."""
+def boolean(name: str) -> Callable[..., Measure]:
+    """Return the measure of a measure in csrc/items/boolean_measures.h."""
 
-    def recipe(width: int, packed: bool | str, n_bits: int | None) -> Recipe:
-        return Recipe(Kernel(name, width, layout="bits", cost=_COST))
+    def measure(width: int, packed: bool | str, n_bits: int | None) -> Measure:
+        return Measure(Kernel(name, width, layout="bits", cost=_COST))
 
-    return recipe
+    return measure
 
 
-def hamming(width: int | None, normalize: bool, packed: bool | str, n_bits: int | None) -> Recipe:
+def hamming(width: int | None, normalize: bool, packed: bool | str, n_bits: int | None) -> Measure:
     """Count the places that differ."""
     if width is None:
-        return Recipe(Kernel("hamming", normalize, layout="strings"))
+        return Measure(Kernel("hamming", normalize, layout="strings"))
     if n_bits not in (None, width):
         raise ValueError(f"n_bits is {n_bits}, but the rows have {width} columns.")
     divisor = width if normalize else 1
     if packed:
-        return Recipe(Kernel("matching", divisor, layout="bits", cost=_COST))
-    return Recipe(Kernel("hamming", divisor))
+        return Measure(Kernel("matching", divisor, layout="bits", cost=_COST))
+    return Measure(Kernel("hamming", divisor))
 
 
-def kind_of_bits(data: Any, params: Mapping[str, Any]) -> type[Kind]:
+def kind_of_bits(data: Any, params: Mapping[str, Any]) -> str:
     """Return how the bits come."""
-    return Words if params["packed"] == "words" else Bits
+    return "Words" if params["packed"] == "words" else "Bits"
 
 
-def hamming_kind(data: Any, params: Mapping[str, Any]) -> type[Kind]:
+def hamming_kind(data: Any, params: Mapping[str, Any]) -> str:
     """Return what `data` holds."""
     if params["packed"]:
         return kind_of_bits(data, params)
-    return EqualStrings if is_text(data) else Numbers
+    from ..._items.kinds.strings import is_text
+
+    return "EqualStrings" if is_text(data) else "Numbers"

@@ -8,9 +8,10 @@ import numpy as np
 from ..._items.kinds.tables import Tables, by_column
 from ..._items.rows import ValueRange
 from ..._kernels.distances.kernel import Kernel
+from ..measure import Measure
 from ..parameters import Range
 from ..statistics import Extremes, Fitter, Sample
-from .common import Recipe, for_each_column
+from .common import for_each_column
 
 _MICROSECOND = datetime.timedelta(microseconds=1)
 # With ranges from 1e-100 and weights up to 1e60, every sum stays finite.
@@ -19,12 +20,12 @@ _RANGE = ValueRange("gower", largest=1e100, with_missing=True)
 
 def gower(
     width: int, weights: tuple[float, ...] | None, ranges: tuple[Range, ...], **_: Any
-) -> Recipe:
+) -> Measure:
     """Give each column its span, as csrc/distances/measures.h wants it."""
     sizes = (r / _MICROSECOND if isinstance(r, datetime.timedelta) else r for r in ranges)
     spans = for_each_column("ranges", tuple(-1 if r is None else r or np.inf for r in sizes), width)
     given = for_each_column("weights", weights or 1.0, width)
-    return Recipe(Kernel("gower", weights=given, spans=spans, cost=5), _RANGE)
+    return Measure(Kernel("gower", weights=given, spans=spans, cost=5), _RANGE)
 
 
 def _survey(sample: Sample) -> Extremes:

@@ -7,35 +7,34 @@ from typing import Any
 import numpy as np
 
 from ..._base.types import Floats
-from ..._items.kinds.histograms import AMOUNTS, DenseCounts, OccupiedCells, is_occupied_only
-from ..._items.kinds.kind import Kind
+from ..._items.kinds.histograms import AMOUNTS, is_occupied_only
 from ..._kernels.histograms.embedding import MOST_SPREAD_CIRCULAR_BINS, EmbeddedCosine
 from ..._kernels.histograms.likeness import Layout
 from ..._kernels.histograms.occupied import OccupiedCosine
-from .common import Geometry, Recipe
+from ..measure import Geometry, Measure
 
 # An axis's shape, how many of its bins are related to one another, all its bins, and its spread.
 Likeness = tuple[str, int, int, float]
 MOST_BINS = 1 << 24
 
 
-def histogram(width: int | None, axes: tuple[Likeness, ...], power: float) -> Recipe:
+def histogram(width: int | None, axes: tuple[Likeness, ...], power: float) -> Measure:
     """Embed dense rows as they are compared, or pair the occupied cells of sparse ones."""
     if width is None or not axes:
         return of_occupied_cells(width, axes, power, False)
     kernel = EmbeddedCosine(dense_layout(axes, power), 3 + len(axes))
     sphere = Geometry("unit sphere", prepared_by=kernel)
-    return Recipe(kernel, AMOUNTS, sphere, sphere)
+    return Measure(kernel, AMOUNTS, sphere, sphere)
 
 
 def of_occupied_cells(
     width: int | None, axes: tuple[Likeness, ...], power: float, as_similarity: bool = True
-) -> Recipe:
+) -> Measure:
     """Pair the occupied cells."""
     if not axes:
         raise TypeError("This measure comes from a space: use space.metric().")
     powers = [_powers(spread, related + 1) if spread else None for _, related, _, spread in axes]
-    return Recipe(OccupiedCosine(Layout(axes, powers, power), as_similarity), AMOUNTS)
+    return Measure(OccupiedCosine(Layout(axes, powers, power), as_similarity), AMOUNTS)
 
 
 def dense_layout(axes: tuple[Likeness, ...], power: float) -> Layout:
@@ -47,10 +46,10 @@ def dense_layout(axes: tuple[Likeness, ...], power: float) -> Layout:
     return Layout(axes, roots, power)
 
 
-def kind_of(data: Any, params: Mapping[str, Any]) -> type[Kind]:
+def kind_of(data: Any, params: Mapping[str, Any]) -> str:
     """Return how `data` is held. A space too large for dense rows is sparse from the start."""
     too_large = math.prod(axis[2] for axis in params["axes"]) > 1 << 32
-    return OccupiedCells if too_large or is_occupied_only(data) else DenseCounts
+    return "OccupiedCells" if too_large or is_occupied_only(data) else "DenseCounts"
 
 
 def checked_axes(name: str, given: Any) -> tuple[Likeness, ...]:

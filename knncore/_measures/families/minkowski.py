@@ -7,8 +7,9 @@ import numpy as np
 from ..._base.types import Floats
 from ..._items.rows import ValueRange
 from ..._kernels.distances.kernel import Kernel
+from ..measure import Geometry, Measure
 from ..parameters import Period
-from .common import LARGEST_TO_ADD, Geometry, Recipe, for_each_column, range_of_products
+from .common import LARGEST_TO_ADD, for_each_column, range_of_products
 
 
 def _bounded_by(norm: float, p: float, weights: Floats, width: int) -> Geometry:
@@ -32,7 +33,7 @@ def _bounded_by(norm: float, p: float, weights: Floats, width: int) -> Geometry:
 
 def minkowski(
     width: int, p: float, w: tuple[float, ...] | None = None, period: Period = None
-) -> Recipe:
+) -> Measure:
     """Serve the whole family."""
     if p < math.inf:  # Beyond these ends p changes no result, and the kernel's steps overflow.
         p = min(max(p, 1e-300), 1e300)
@@ -52,10 +53,10 @@ def minkowski(
     cost = 3 if p in (1, 2, 3, 4, math.inf) else 30
     if period is None:
         kernel = Kernel(plain or general, p, weights=given, cost=1 if plain else cost)
-        return Recipe(kernel, value_range, screen, tree)
+        return Measure(kernel, value_range, screen, tree)
     closed = period if isinstance(period, float) else tuple(x or math.inf for x in period)
     periods = for_each_column("period", closed, width)
-    return Recipe(
+    return Measure(
         Kernel(f"periodic_{general}", p, weights=given, spans=periods, cost=cost + 2),
         value_range,
         screen._replace(lift="folded", periods=periods, tight=False),
@@ -63,15 +64,15 @@ def minkowski(
     )
 
 
-def sqeuclidean(width: int, period: Period = None) -> Recipe:
+def sqeuclidean(width: int, period: Period = None) -> Measure:
     """Leave the root out."""
-    root, _, screen, tree = minkowski(width, 2, period=period)
+    root, _, screen, tree = minkowski(width, 2, period=period)[:4]
     assert screen is not None
     assert tree is not None
     name = "periodic_sqeuclidean" if period else "sqeuclidean"
     kernel = Kernel(name, spans=tree.periods, cost=root.cost)
     value_range = range_of_products("sqeuclidean")
-    return Recipe(kernel, value_range, screen._replace(squared=True), tree._replace(squared=True))
+    return Measure(kernel, value_range, screen._replace(squared=True), tree._replace(squared=True))
 
 
 def axioms(p: float, w: tuple[float, ...] | None, period: Period) -> str:

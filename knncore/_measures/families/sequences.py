@@ -4,24 +4,25 @@ import math
 from collections.abc import Callable
 
 from ..._kernels.distances.kernel import Kernel
-from .common import Recipe, range_of_products, range_of_sums
+from ..measure import Measure
+from .common import range_of_products, range_of_sums
 
 
-def edits(name: str) -> Callable[[None], Recipe]:
-    """Return the recipe of an edit distance."""
-    return lambda width: Recipe(Kernel(name, layout="strings", cost=0.1, quadratic=True))
+def edits(name: str) -> Callable[[None], Measure]:
+    """Return the measure of an edit distance."""
+    return lambda width: Measure(Kernel(name, layout="strings", cost=0.1, quadratic=True))
 
 
-def alignment(name: str) -> Callable[..., Recipe]:
-    """Return the recipe of an alignment score."""
+def alignment(name: str) -> Callable[..., Measure]:
+    """Return the measure of an alignment score."""
 
-    def recipe(width: None, match: float, mismatch: float, gap: float) -> Recipe:
+    def measure(width: None, match: float, mismatch: float, gap: float) -> Measure:
         scores = match, mismatch, gap
-        return Recipe(
+        return Measure(
             Kernel(name, *scores, layout="strings", larger_is_nearer=True, quadratic=True)
         )
 
-    return recipe
+    return measure
 
 
 def require_scores(match: float, mismatch: float, gap: float) -> None:
@@ -32,17 +33,17 @@ def require_scores(match: float, mismatch: float, gap: float) -> None:
         raise ValueError(f"mismatch is {mismatch:g}, but must not be above match, {match:g}.")
 
 
-def dtw(width: None, cost: str, window: int | None) -> Recipe:
+def dtw(width: None, cost: str, window: int | None) -> Measure:
     """Warp in time."""
     kernel = Kernel(f"{cost}_dtw", _or_any(window), layout="series", quadratic=True)
-    return Recipe(kernel, range_of_products("dtw"))
+    return Measure(kernel, range_of_products("dtw"))
 
 
-def ctw(width: None, window: int | None, n_components: int | None, max_iter: int) -> Recipe:
+def ctw(width: None, window: int | None, n_components: int | None, max_iter: int) -> Measure:
     """Warp in time and in space."""
     constants = _or_any(window), _or_any(n_components), max_iter
     kernel = Kernel("ctw", *constants, layout="series", cost=100, quadratic=True)
-    return Recipe(kernel, range_of_sums("ctw"))
+    return Measure(kernel, range_of_sums("ctw"))
 
 
 def _or_any(most: int | None) -> float:

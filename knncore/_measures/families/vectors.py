@@ -5,41 +5,42 @@ from collections.abc import Callable
 
 from ..._items.rows import ValueRange
 from ..._kernels.distances.kernel import Kernel
-from .common import Geometry, Recipe, range_of_products, range_of_sums, require_columns
+from ..measure import Geometry, Measure
+from .common import range_of_products, range_of_sums, require_columns
 from .minkowski import minkowski
 
 
-def scanned(name: str, cost: float, *, amounts: bool = False) -> Callable[[int], Recipe]:
-    """Return the recipe of a sum over columns that has no parameter and no bound."""
+def scanned(name: str, cost: float, *, amounts: bool = False) -> Callable[[int], Measure]:
+    """Return the measure of a sum over columns that has no parameter and no bound."""
     value_range = range_of_sums(name)._replace(not_negative=amounts)
-    return lambda width: Recipe(Kernel(name, cost=cost), value_range)
+    return lambda width: Measure(Kernel(name, cost=cost), value_range)
 
 
-def cosine(width: int) -> Recipe:
+def cosine(width: int) -> Measure:
     """Put the rows on the unit sphere."""
-    return Recipe(Kernel("cosine"), ValueRange(), Geometry("unit sphere"), Geometry("unit sphere"))
+    return Measure(Kernel("cosine"), ValueRange(), Geometry("unit sphere"), Geometry("unit sphere"))
 
 
-def angular(width: int) -> Recipe:
+def angular(width: int) -> Measure:
     """Take the angle there."""
     sphere = Geometry("unit sphere", angular=True, faithful=False)
-    return Recipe(Kernel("angular", cost=1 + 100 / width), ValueRange(), sphere, sphere)
+    return Measure(Kernel("angular", cost=1 + 100 / width), ValueRange(), sphere, sphere)
 
 
-def correlation(width: int) -> Recipe:
+def correlation(width: int) -> Measure:
     """Centre the rows, and go on as for the cosine."""
     kernel = Kernel("correlation", cost=1.5)
     sphere = Geometry("unit sphere", prepared_by=kernel)
-    return Recipe(kernel, range_of_sums("correlation"), sphere, sphere)
+    return Measure(kernel, range_of_sums("correlation"), sphere, sphere)
 
 
-def inner_product(width: int) -> Recipe:
+def inner_product(width: int) -> Measure:
     """Lift the rows onto a hemisphere, where the longest lies on the rim."""
     kernel = Kernel("inner_product", larger_is_nearer=True)
-    return Recipe(kernel, range_of_products("inner_product"), Geometry("hemisphere"))
+    return Measure(kernel, range_of_products("inner_product"), Geometry("hemisphere"))
 
 
-def hellinger(width: int) -> Recipe:
+def hellinger(width: int) -> Measure:
     """Take the roots of the shares, whose gap is the measure times the root of 2.
 
     Where the measure is cut off at 1, the gap is at most the root of 2 but for rounding, since both
@@ -47,26 +48,28 @@ def hellinger(width: int) -> Recipe:
     """
     kernel = Kernel("hellinger", cost=2)
     roots = Geometry(stretch=math.sqrt(2), faithful=False, prepared_by=kernel)
-    return Recipe(kernel, range_of_sums("hellinger")._replace(not_negative=True), roots, roots)
+    return Measure(kernel, range_of_sums("hellinger")._replace(not_negative=True), roots, roots)
 
 
-def nan_euclidean(width: int) -> Recipe:
+def nan_euclidean(width: int) -> Measure:
     """Let NaN through."""
     value_range = range_of_sums("nan_euclidean")._replace(with_missing=True)
-    return Recipe(Kernel("nan_euclidean", width, cost=3), value_range)
+    return Measure(Kernel("nan_euclidean", width, cost=3), value_range)
 
 
-def cie76(width: int) -> Recipe:
+def cie76(width: int) -> Measure:
     """Take the Euclidean distance."""
     require_columns("cie76", width, "L", "a", "b")
     return minkowski(width, 2)
 
 
-def colour(name: str, cost: float) -> Callable[..., Recipe]:
-    """Return the recipe of a colour difference, whose kernel takes the parameters in order."""
+def colour(name: str, cost: float) -> Callable[..., Measure]:
+    """Return the measure of a colour difference, whose kernel takes the parameters in order."""
 
-    def recipe(width: int, **tolerances: float) -> Recipe:
+    def measure(width: int, **tolerances: float) -> Measure:
         require_columns(name, width, "L", "a", "b")
-        return Recipe(Kernel(name, *tolerances.values(), cost=cost), ValueRange(name, largest=1e30))
+        return Measure(
+            Kernel(name, *tolerances.values(), cost=cost), ValueRange(name, largest=1e30)
+        )
 
-    return recipe
+    return measure

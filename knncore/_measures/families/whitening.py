@@ -11,22 +11,23 @@ from ..._items.kinds.numbers import Numbers
 from ..._items.rows import ValueRange, require_within
 from ..._kernels.distances.kernel import Kernel
 from ..all_pairs import DOT, all_pairs
+from ..measure import Geometry, Measure
 from ..statistics import ExactSums, Extremes, Fitter, Sample, sum_offsets, sum_products, sum_squares
-from .common import LARGEST_TO_ADD, Geometry, Recipe, for_each_column, range_of_products
+from .common import LARGEST_TO_ADD, for_each_column, range_of_products
 
 _EPSILON = np.finfo(np.float64).eps
 
 
-def seuclidean(width: int, V: tuple[float, ...], columns: Any) -> Recipe:
+def seuclidean(width: int, V: tuple[float, ...], columns: Any) -> Measure:
     """Scale each column by one over its standard deviation."""
     variances = for_each_column("V", V, width)
     scales = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
     value_range = ValueRange("seuclidean", largest=LARGEST_TO_ADD / max(scales.max(), 1))
     geometry = Geometry("scaled", factors=scales)
-    return Recipe(Kernel("seuclidean", weights=scales, cost=1.5), value_range, geometry, geometry)
+    return Measure(Kernel("seuclidean", weights=scales, cost=1.5), value_range, geometry, geometry)
 
 
-def mahalanobis(width: int, VI: Floats, columns: Any) -> Recipe:
+def mahalanobis(width: int, VI: Floats, columns: Any) -> Measure:
     """Whiten by a factor of VI."""
     if len(VI) != width:
         raise ValueError(f"VI has shape {VI.shape}, but the rows have {width} columns.")
@@ -35,7 +36,7 @@ def mahalanobis(width: int, VI: Floats, columns: Any) -> Recipe:
     kernel = Kernel("mahalanobis", padded.shape[1], weights=padded, cost=2 + len(factors))
     value_range = ValueRange("mahalanobis", largest=LARGEST_TO_ADD / max(np.abs(factors).sum(), 1))
     geometry = Geometry("mixed", factors=factors)
-    return Recipe(kernel, value_range, geometry, geometry)
+    return Measure(kernel, value_range, geometry, geometry)
 
 
 def factors_of(matrix: Floats) -> Floats:

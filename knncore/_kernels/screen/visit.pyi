@@ -1,0 +1,3 @@
+from ..search.source import Source
+
+class ScreenSource(Source): ...

@@ -1,0 +1,146 @@
+"""The algorithms: what each needs of a measure, builds, searches with, and costs."""
+
+import math
+from typing import Any
+
+from .._base.types import Ids, Report, Stored
+from .._kernels.geometry.points import PointMap
+from .._kernels.kdtree.tree import KdTree
+from .._kernels.kdtree.walk import TreeSource
+from .._kernels.screen.codes import Screen
+from .._kernels.screen.visit import ScreenSource
+from .._kernels.search.source import Source
+from .._measures.measure import Measure
+from .cascade import build_screen
+from .costs import NANOSECONDS as NS
+from .costs import sweep_cost
+
+LEAF_ROWS = 32
+_WIDEST_BOUND = 65_536  # Columns, for the bounds' proofs.
+
+
+class Algorithm:
+    """The scan, which measures every pair. Each other algorithm overrides what differs."""
+
+    name = "scan"
+    structure: type = type(None)  # What `build` returns.
+    source = Source  # How the kernels search that.
+    widest = math.inf
+    rows_per_neighbour = 0  # With fewer, a scan is quicker.
+
+    def serves(self, measure: Measure) -> bool:
+        """Return whether it can be asked for."""
+        return True
+
+    def suits(self, measure: Measure, width: int) -> bool:
+        """Return whether "auto" should consider it."""
+        return True
+
+    def build(
+        self,
+        measure: Measure,
+        rows: Stored,
+        ids: Ids | None,
+        n_queries: int,
+        threads: int | None,
+        report: Report,
+    ) -> Any:
+        """Return the structure."""
+        return None
+
+    def build_cost(self, n_rows: int, width: int) -> float:
+        """Return the cost of `build`."""
+        return 0
+
+    def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
+        """Return the cost of one query, which would meet so many `leaves` of a tree."""
+        return n_rows * pair + NS["scan: new neighbour"] * k * math.log(2 + n_rows / k)
+
+    def k_among_hidden(self, k: int, n_passed: int) -> int:
+        """Return the k that costs as much as one that has to pass so many rows, most hidden."""
+        return n_passed
+
+
+class _Screen(Algorithm):
+    name, structure, source = "screen", Screen, ScreenSource
+    widest, rows_per_neighbour = _WIDEST_BOUND, 64
+
+    def serves(self, measure: Measure) -> bool:
+        return measure.screen is not None
+
+    def suits(self, measure: Measure, width: int) -> bool:
+        return bool(measure.screen and measure.screen.tight) and width <= self.widest
+
+    def build(
+        self,
+        measure: Measure,
+        rows: Stored,
+        ids: Ids | None,
+        n_queries: int,
+        threads: int | None,
+        report: Report,
+    ) -> Screen:
+        assert measure.screen is not None
+        return build_screen(measure.screen, rows, n_queries, threads, report)
+
+    def build_cost(self, n_rows: int, width: int) -> float:
+        per_row = NS["screen: store a row"] + NS["screen: store a value"] * width
+        return NS["screen: start building"] + n_rows * per_row
+
+    def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
+        candidate = NS["screen: candidate"] + min(n_rows / 2000, 50) + 2 * pair
+        swept = n_rows * sweep_cost(width)
+        # Where a tree meets few of its leaves, the screen skips most of its blocks too.
+        skipping = (
+            NS["screen: region"] * math.sqrt(n_rows) + 5 * swept * LEAF_ROWS * leaves / n_rows
+        )
+        measured = k * (1 + math.log(1 + n_rows / k)) * candidate
+        return NS["screen: query"] + measured + min(swept, skipping)
+
+    def k_among_hidden(self, k: int, n_passed: int) -> int:
+        return k + n_passed // 16  # It drops hidden rows before it measures them.
+
+
+class _Tree(Algorithm):
+    name, structure, source = "kdtree", KdTree, TreeSource
+    widest, rows_per_neighbour = _WIDEST_BOUND, 4
+
+    def serves(self, measure: Measure) -> bool:
+        return measure.tree is not None
+
+    def suits(self, measure: Measure, width: int) -> bool:
+        return bool(measure.tree and measure.tree.tight) and width <= 160
+
+    def build(
+        self,
+        measure: Measure,
+        rows: Stored,
+        ids: Ids | None,
+        n_queries: int,
+        threads: int | None,
+        report: Report,
+    ) -> KdTree:
+        assert measure.tree is not None
+        point_map = PointMap(measure.tree, rows.shape[1])
+        return KdTree(point_map, rows, ids, threads=threads, report=report)
+
+    def build_cost(self, n_rows: int, width: int) -> float:
+        sorting = NS["kdtree: sort a row one level"] * math.log2(2 + n_rows / LEAF_ROWS)
+        return NS["kdtree: start building"] + n_rows * (
+            sorting + NS["kdtree: store a value"] * width
+        )
+
+    def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
+        leaf = NS["kdtree: leaf"] + NS["kdtree: column of a leaf"] * width
+        uncached = 1 + min(n_rows * width / 3e6, 1)
+        measured = k * (NS["kdtree: neighbour"] + 2 * pair)
+        return NS["kdtree: query"] + measured + leaves * leaf * uncached
+
+
+ALGORITHMS = SCAN, SCREEN, TREE = Algorithm(), _Screen(), _Tree()
+_BY_STRUCTURE = {algorithm.structure: algorithm for algorithm in ALGORITHMS}
+
+
+def algorithm_of(structure: Any) -> Algorithm:
+    """Return the algorithm that built `structure`."""
+    return _BY_STRUCTURE[type(structure)]
