@@ -24,6 +24,9 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 if platform.machine().lower() in ("aarch64", "arm64"):
     INSTRUCTION_SETS |= {"neon": (16, ["-DKNNCORE_NEON"])}
 CPP_SOURCES = {"isa": ["csrc/runtime/cpu.cpp"], "team": ["csrc/runtime/team.cpp"]}
+# Modules with no inner loop. Most of their code is Cython's own, which is slow to optimise.
+GLUE = {"audit", "callbacks", "cython_api", "find", "handles", "isa", "kernel", "likeness"}
+GLUE |= {"probe", "process", "rows", "source"}
 JOBS = min(os.cpu_count() or 1, 8)
 
 
@@ -59,7 +62,7 @@ def extension(source):
         depends=[str(path) for path in Path("csrc").rglob("*.*")],
         include_dirs=["csrc", np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_22_API_VERSION")],
-        extra_compile_args=[*FLAGS, *EXTRA_FLAGS],
+        extra_compile_args=[*FLAGS, *["-O1"] * (source.stem in GLUE), *EXTRA_FLAGS],
         extra_link_args=["-pthread", *EXTRA_FLAGS],
         language="c++",
     )
@@ -74,6 +77,7 @@ setup(
         compiler_directives={
             "language_level": 3,
             "auto_pickle": False,
+            "binding": False,  # Plain functions compile a quarter faster.
             "boundscheck": False,
             "cdivision": True,
             "wraparound": False,

@@ -44,8 +44,8 @@ def test_queries_after_half_the_rows_were_replaced(shape, race, add_row):
     n_rows, features, n_queries = SHAPES[shape]
     rows, queries = datasets.gaussian(n_rows * 3 // 2, features, n_queries)
     index = knncore.Index(rows[:n_rows])
-    doomed = np.random.default_rng(0).permutation(n_rows)[: n_rows // 2]
-    for ids, new in zip(np.split(doomed, 1000), np.split(rows[n_rows:], 1000), strict=True):
+    removed = np.random.default_rng(0).permutation(n_rows)[: n_rows // 2]
+    for ids, new in zip(np.split(removed, 1000), np.split(rows[n_rows:], 1000), strict=True):
         index.remove(ids)
         index.add(new)
     fresh = knncore.Index(index.rows(index.ids), ids=index.ids)

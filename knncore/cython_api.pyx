@@ -7,13 +7,13 @@ returns.
 from libc.math cimport INFINITY, isnan
 
 from ._base.float_state cimport DefaultFloatState
-from ._kernels.csrc cimport Rows
 from ._capi cimport calls
 from ._capi.forms cimport Form, can_be_binned, is_usable, plain_form, read_rows, storage_type
 from ._capi.handles cimport (
     Handle, free_handle, handle_of_bins, handle_of_index, handle_of_metric, handle_of_name,
     handle_of_rows,
 )
+from ._kernels.csrc cimport Rows
 from ._kernels.distances.matrix cimport fill_alone
 from ._kernels.memory.rows cimport row_start, value_at
 from ._kernels.selection.top_k cimport select_alone

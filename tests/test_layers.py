@@ -18,8 +18,9 @@ LAYERS = [
     ["_index"],
     ["_learning", "_histograms"],
     ["_capi", "ensembles", "diagnostics", "sklearn"],
-    ["cython_api", "dask", "mpi", "plot"],
+    ["dask", "mpi", "plot"],
     ["__init__"],
+    ["cython_api"],
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
 SOURCES = sorted(path for end in ("py", "pyx", "pxd") for path in ROOT.glob(f"knncore/**/*.{end}"))

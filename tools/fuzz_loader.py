@@ -47,8 +47,8 @@ def sound_files():
     """Yields each with some items like its own."""
     for case in (case for case in CASES if case.metric.name != "callable"):
         index = Index(case.items(40), case.metric)
-        for doomed in ([], range(40)):
-            index.remove(doomed)
+        for removed in ([], range(40)):
+            index.remove(removed)
             index.save(PATH)
             yield PATH.read_bytes(), case.items(9, seed=1)
     for path in sorted(TESTS.glob("stored/*.knn")):

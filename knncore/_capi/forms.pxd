@@ -28,7 +28,7 @@ cdef inline bint can_be_binned(Dtype dtype) noexcept nogil:
 
 cdef struct Form:
     int64_t width
-    double smallest  # These five are the ValueRange of _items/rows.py, with an infinite pole for none.
+    double smallest  # These five are a ValueRange, with an infinite pole for none.
     double largest
     double pole
     bint not_negative

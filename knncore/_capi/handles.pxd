@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t
 
 from .._kernels.csrc cimport Rows
-from .._kernels.histograms.locate cimport Binning
 from .._kernels.distances.kernel cimport RawKernel
+from .._kernels.histograms.locate cimport Binning
 from .._kernels.search.source cimport RawSource
 from .forms cimport Form
 

@@ -5,8 +5,8 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.math cimport INFINITY
 
-from .._kernels.histograms.locate cimport Binned
 from .._kernels.distances.kernel cimport Kernel
+from .._kernels.histograms.locate cimport Binned
 from .._kernels.memory.rows cimport address
 from .._kernels.search.source cimport Source
 from .forms cimport plain_form

@@ -204,13 +204,13 @@ def scaling_fitter(normalize: Normalize, metric: Metric) -> Fitter:
         )
     value_range = _RANGE._replace(with_missing=takes_missing(metric))
 
-    def survey(sample: Sample) -> Extremes:
+    def extremes_of(sample: Sample) -> Extremes:
         require_within(sample.name, sample.rows, value_range, sample.threads)
         return Extremes.of(sample.rows)
 
     if ends is None:
-        return Fitter((survey, sum_offsets, sum_squares), _to_deviations)
-    return Fitter((survey,), partial(_to_range, RangeScaler(*ends)))
+        return Fitter((extremes_of, sum_offsets, sum_squares), _to_deviations)
+    return Fitter((extremes_of,), partial(_to_range, RangeScaler(*ends)))
 
 
 def deviations(rows: Matrix) -> Floats:

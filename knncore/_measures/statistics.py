@@ -72,7 +72,7 @@ class Extremes:
 
     @classmethod
     def of(cls, rows: Matrix) -> "Extremes":
-        """Survey the rows."""
+        """Return those of the rows."""
         total = cls(0, np.zeros(rows.shape[1], np.int64), *np.full((2, rows.shape[1]), np.nan))
         for some in (rows[part] for part in slices_of(rows)):
             missing = np.isnan(some)

@@ -1,17 +1,14 @@
-"""The algorithms: what each needs of a measure, builds, searches with, and costs."""
+"""The algorithms: what each needs of a measure, builds, searches with, and costs.
+
+Each imports its kernels when it is first used, so that a program loads only what it needs.
+"""
 
 import math
 from typing import Any
 
 from .._base.types import Ids, Report, Stored
-from .._kernels.geometry.points import PointMap
-from .._kernels.kdtree.tree import KdTree
-from .._kernels.kdtree.walk import TreeSource
-from .._kernels.screen.codes import Screen
-from .._kernels.screen.visit import ScreenSource
 from .._kernels.search.source import Source
 from .._measures.measure import Measure
-from .cascade import build_screen
 from .costs import NANOSECONDS as NS
 from .costs import sweep_cost
 
@@ -23,8 +20,7 @@ class Algorithm:
     """The scan, which measures every pair. Each other algorithm overrides what differs."""
 
     name = "scan"
-    structure: type = type(None)  # What `build` returns.
-    source = Source  # How the kernels search that.
+    structure = "NoneType"  # The name of the class that `build` returns.
     widest = math.inf
     rows_per_neighbour = 0  # With fewer, a scan is quicker.
 
@@ -48,12 +44,16 @@ class Algorithm:
         """Return the structure."""
         return None
 
+    def source(self, *arguments: Any) -> Source:
+        """Return the rows and their structure as the kernels search them. See `Source`."""
+        return Source(*arguments)
+
     def build_cost(self, n_rows: int, width: int) -> float:
         """Return the cost of `build`."""
         return 0
 
     def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
-        """Return the cost of one query, which would meet so many `leaves` of a tree."""
+        """Return the cost of one query, which would visit so many `leaves` of a tree."""
         return n_rows * pair + NS["scan: new neighbour"] * k * math.log(2 + n_rows / k)
 
     def k_among_hidden(self, k: int, n_passed: int) -> int:
@@ -62,7 +62,7 @@ class Algorithm:
 
 
 class _Screen(Algorithm):
-    name, structure, source = "screen", Screen, ScreenSource
+    name, structure = "screen", "Screen"
     widest, rows_per_neighbour = _WIDEST_BOUND, 64
 
     def serves(self, measure: Measure) -> bool:
@@ -79,9 +79,16 @@ class _Screen(Algorithm):
         n_queries: int,
         threads: int | None,
         report: Report,
-    ) -> Screen:
+    ) -> Any:
+        from .cascade import build_screen
+
         assert measure.screen is not None
         return build_screen(measure.screen, rows, n_queries, threads, report)
+
+    def source(self, *arguments: Any) -> Source:
+        from .._kernels.screen.visit import ScreenSource
+
+        return ScreenSource(*arguments)
 
     def build_cost(self, n_rows: int, width: int) -> float:
         per_row = NS["screen: store a row"] + NS["screen: store a value"] * width
@@ -90,7 +97,7 @@ class _Screen(Algorithm):
     def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
         candidate = NS["screen: candidate"] + min(n_rows / 2000, 50) + 2 * pair
         swept = n_rows * sweep_cost(width)
-        # Where a tree meets few of its leaves, the screen skips most of its blocks too.
+        # Where a tree visits few of its leaves, the screen skips most of its blocks too.
         skipping = (
             NS["screen: region"] * math.sqrt(n_rows) + 5 * swept * LEAF_ROWS * leaves / n_rows
         )
@@ -102,7 +109,7 @@ class _Screen(Algorithm):
 
 
 class _Tree(Algorithm):
-    name, structure, source = "kdtree", KdTree, TreeSource
+    name, structure = "kdtree", "KdTree"
     widest, rows_per_neighbour = _WIDEST_BOUND, 4
 
     def serves(self, measure: Measure) -> bool:
@@ -119,10 +126,18 @@ class _Tree(Algorithm):
         n_queries: int,
         threads: int | None,
         report: Report,
-    ) -> KdTree:
+    ) -> Any:
+        from .._kernels.geometry.points import PointMap
+        from .._kernels.kdtree.tree import KdTree
+
         assert measure.tree is not None
         point_map = PointMap(measure.tree, rows.shape[1])
         return KdTree(point_map, rows, ids, threads=threads, report=report)
+
+    def source(self, *arguments: Any) -> Source:
+        from .._kernels.kdtree.walk import TreeSource
+
+        return TreeSource(*arguments)
 
     def build_cost(self, n_rows: int, width: int) -> float:
         sorting = NS["kdtree: sort a row one level"] * math.log2(2 + n_rows / LEAF_ROWS)
@@ -143,4 +158,4 @@ _BY_STRUCTURE = {algorithm.structure: algorithm for algorithm in ALGORITHMS}
 
 def algorithm_of(structure: Any) -> Algorithm:
     """Return the algorithm that built `structure`."""
-    return _BY_STRUCTURE[type(structure)]
+    return _BY_STRUCTURE[type(structure).__name__]

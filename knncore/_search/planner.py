@@ -4,7 +4,6 @@ from typing import Any
 
 from .._base.arguments import choice
 from .._base.types import Ids, Report, Stored
-from .._kernels.kdtree.probe import leaves_met
 from .._kernels.screen.regions import sample_positions
 from .._measures.measure import Measure
 from .algorithms import ALGORITHMS, LEAF_ROWS, TREE, Algorithm
@@ -52,7 +51,7 @@ class Planner:
     def query_cost(
         self, algorithm: Algorithm, n_rows: int, k: int = USUAL_K, leaves: float | None = None
     ) -> float:
-        """Return the cost of one query. `leaves` is how many it meets in a tree, if counted."""
+        """Return the cost of one query. `leaves` is how many it visits in a tree, if counted."""
         width = self.width
         if leaves is None:  # Then suppose that the rows vary in every column.
             around = (1 + 1.1 * (k / LEAF_ROWS) ** (1 / width)) ** min(width, 64)
@@ -86,21 +85,25 @@ class Planner:
         in_doubt = len(self._options) > 1 and self.width > _SURELY_FEW and cost > _WORTH_A_TRIAL
         if in_doubt and TREE in self._options and self._suits_a_tree(rows, n_queries, k):
             tree = TREE.build(self.measure, rows, ids, n_queries, threads, None)
-            _, algorithm = self.cheapest(len(rows), _MANY, k, self._leaves_met(tree, rows, k))
+            _, algorithm = self.cheapest(len(rows), _MANY, k, self._leaves_visited(tree, rows, k))
             if algorithm is TREE:
                 return tree
             del tree
         return algorithm.build(self.measure, rows, ids, n_queries, threads, report)
 
-    def _leaves_met(self, tree: Any, rows: Stored, k: int) -> float:
+    def _leaves_visited(self, tree: Any, rows: Stored, k: int) -> float:
+        from .._kernels.kdtree.probe import leaves_visited
+
         probes = sample_positions(len(rows), min(len(rows), _PROBES))
-        return leaves_met(TREE.source(rows, None, tree), self.measure.kernel, rows, probes, k + 1)
+        return leaves_visited(
+            TREE.source(rows, None, tree), self.measure.kernel, rows, probes, k + 1
+        )
 
     def _suits_a_tree(self, rows: Stored, n_queries: int, k: int) -> bool:
-        """Return whether a tree would win if it met as few leaves as one of a sample does."""
+        """Return whether a tree would win if it visited as few leaves as one of a sample does."""
         sample = rows[sample_positions(len(rows), min(len(rows), _SAMPLE_ROWS))]
         tree = TREE.build(self.measure, sample, None, n_queries, 1, None)
-        leaves = self._leaves_met(tree, sample, min(k, USUAL_K))
+        leaves = self._leaves_visited(tree, sample, min(k, USUAL_K))
         if len(sample) < len(rows) and leaves > 0.6 * len(sample) / LEAF_ROWS:
             return False
         return self.cheapest(len(rows), n_queries, k, leaves)[1] is TREE

@@ -1,7 +1,7 @@
 """Talks to the other ranks, such that an error on one rank raises on all and hangs none.
 
 Each exchange starts by asking whether any rank has failed, and so does the end of a call. A rank
-that fails asks just that once more. So wherever it failed, it meets the others' next question.
+that fails asks just that once more. So wherever it failed, it joins the others' next check.
 """
 
 import operator

@@ -8,10 +8,10 @@ from libc.string cimport memcpy
 from ..._base.float_state cimport DefaultFloatState
 from ..csrc cimport MeasureKernels, Outlet, Params, Rows
 from ..isa cimport current_table
-from .kernel cimport RawKernel, Kernel
-from .outlet cimport put
 from ..memory.rows cimport address, new_doubles, position
 from ..threads.team cimport fail, require_python
+from .kernel cimport Kernel, RawKernel
+from .outlet cimport put
 
 import numpy as np
 
@@ -74,7 +74,7 @@ cdef MeasureKernels ROW_KERNELS = MeasureKernels(b"", NULL, NULL, NULL, line_of_
 
 
 cdef inline object object_at(const Rows* rows, int64_t i):
-    """The rows of an array are kept read-only, and a function may do what it likes with a copy."""
+    """Copies a row of an array, since the function may change it."""
     item = <object>(<PyObject**>rows.values)[position(rows, i)]
     return item.copy() if type(item) is np.ndarray and not item.flags.writeable else item
 

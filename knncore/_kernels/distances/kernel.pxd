@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from ..csrc cimport KernelTable, MeasureKernels, Compare, Params, Rows
+from ..csrc cimport Compare, KernelTable, MeasureKernels, Params, Rows
 
 
 # A measure has `compare`, or the kernels for dense rows, or both.

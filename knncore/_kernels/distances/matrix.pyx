@@ -2,15 +2,15 @@
 
 from libc.stdint cimport int64_t
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Outlet, Worker
-from .kernel cimport Kernel, weight_of, widened_width
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, doubles, part, rows_of
-from .scan cimport (
-    Matrix, Scanner, measure_rows, compare, new_scanner, queries_at_once, scan, store_distances,
-)
 from ..memory.sizes cimport pieces, round_up
 from ..threads.team cimport run, run_alone, stopped, team_size
+from .kernel cimport Kernel, weight_of, widened_width
+from .scan cimport (
+    Matrix, Scanner, compare, measure_rows, new_scanner, queries_at_once, scan, store_distances,
+)
 
 cdef double WORK_PER_TASK = 1 << 25
 

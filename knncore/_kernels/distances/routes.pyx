@@ -7,19 +7,19 @@ the nodes are settled.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Outlet, Params, Rows, Worker, prefetch
 from ..isa cimport current_table
-from .kernel cimport RawKernel, Kernel
-from ..selection.ordering cimport Entry
-from .outlet cimport limit_of, put
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, row_start, value_at
+from ..selection.ordering cimport Entry
 from ..threads.team cimport run, stopped
+from .kernel cimport Kernel, RawKernel
+from .outlet cimport limit_of, put
 
 import numpy as np
 
 cdef enum:
-    STEPS_PER_CHECK = 1 << 14  # For a signal.
+    STEPS_PER_CHECK = 1 << 14  # Between checks for Ctrl-C.
 
 
 cdef struct Graph:

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
-from ..memory.arena cimport Arena
 from ..csrc cimport Outlet, Packed, Rows, Worker
+from ..memory.arena cimport Arena
 from .kernel cimport RawKernel
 
 cdef enum:

@@ -1,4 +1,4 @@
-"""The tile loop: the one distance for every pair, handed on while it is still in cache."""
+"""The tile loop: measures every pair, and hands the distances on while they are in cache."""
 
 from libc.math cimport isnan
 from libc.string cimport memcpy
@@ -13,7 +13,7 @@ cdef enum:
     FEWEST_WORTH_PACKING = 8  # Queries.
     WIDEST_WORTH_PACKING = 4096
     VALUES_PER_BLOCK = 16384  # Packed, they stay in the level 2 cache.
-    VALUES_PER_CHECK = 1 << 18  # For a signal.
+    VALUES_PER_CHECK = 1 << 18  # Between checks for Ctrl-C.
 
 
 cdef int64_t queries_at_once(int64_t width) noexcept nogil:
@@ -64,7 +64,7 @@ cdef Rows prepared(const Scanner* scanner, const Rows* rows, double* room) noexc
 cdef void measure_rows(
     Scanner* scanner, const double* query, const Rows* rows, double* out
 ) noexcept nogil:
-    """The one distance from a float64 query, outside a scan."""
+    """Measures rows from one float64 query, outside a scan."""
     cdef const RawKernel* kernel = &scanner.kernel
     if scanner.prepared_queries == NULL:
         kernel.dense.line(&kernel.params, query, rows, out)
@@ -116,7 +116,7 @@ cdef inline void measure_line(
 cdef void fill_unfinished(
     Scanner* scanner, const Rows* queries, int64_t query, const Rows* block, double* distances
 ) noexcept nogil:
-    """Supply the runs of NaN that a tile left."""
+    """Computes again, the slow way, the distances that a tile left as NaN."""
     cdef Rows run
     cdef int64_t end, first = 0
     while first < block.count:
@@ -167,8 +167,8 @@ cdef void scan(
     cdef bint packs = scanner.queries.values != NULL and queries.count >= FEWEST_WORTH_PACKING
     cdef int64_t stride = scanner.kernel.table.query_panel if packs else 1
     cdef int64_t query, first = 0, unchecked = 0
-    cdef Rows block, ready, asking = prepared(scanner, queries, scanner.prepared_queries)
-    queries = &asking
+    cdef Rows block, ready, ready_queries = prepared(scanner, queries, scanner.prepared_queries)
+    queries = &ready_queries
     if packs:
         scanner.kernel.dense.pack(queries, stride, &scanner.queries)
     while first < rows.count:

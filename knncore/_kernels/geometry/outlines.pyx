@@ -9,13 +9,13 @@ box is. So the test is the tree's, and reach.pxd proves it.
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
 
-from ..memory.arena cimport Arena, new_arena, release, take_doubles
 from ..csrc cimport EUCLIDEAN, MANHATTAN, Rows, Task, Worker
-from .reach cimport MARGIN, reach
+from ..memory.arena cimport Arena, new_arena, release, take_doubles
 from ..memory.rows cimport address, new_doubles, part, rows_of
 from ..memory.sizes cimport pieces
-from .points cimport RawPointMap, Mapper, PointMap, new_mapper, piece_rows, map_rows
 from ..threads.team cimport run
+from .points cimport Mapper, PointMap, RawPointMap, map_rows, new_mapper, piece_rows
+from .reach cimport MARGIN, reach
 
 import numpy as np
 
@@ -66,7 +66,9 @@ cdef inline double gap_along(Interval interval, double x, double period) noexcep
     return max(min(max(interval.low - x, x - interval.high), around), 0)
 
 
-cdef double gap_to(const RawPointMap* map, const Interval* outline, const double* point) noexcept nogil:
+cdef double gap_to(
+    const RawPointMap* map, const Interval* outline, const double* point
+) noexcept nogil:
     cdef double gap, total = 0
     cdef int64_t j
     for j in range(map.lifted):

@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t
 
-from ..memory.arena cimport Arena
 from ..csrc cimport CodeKernels, CodeShape, KernelTable, Norm, Rows
 from ..distances.kernel cimport RawKernel
+from ..memory.arena cimport Arena
 
 cdef enum:
     PIECE = 96  # The most rows that `map_rows` takes at once.

@@ -9,10 +9,10 @@ reach.pxd proves both steps.
 from libc.math cimport INFINITY, cos, fabs, fmod, frexp, ldexp, sin, sqrt
 from libc.string cimport memcpy, memset
 
-from ..memory.arena cimport new_arena, release, take, take_doubles
 from ..csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Projection, Worker
-from ..isa cimport current_table
 from ..distances.kernel cimport Kernel
+from ..isa cimport current_table
+from ..memory.arena cimport new_arena, release, take, take_doubles
 from ..memory.rows cimport address, new_doubles, part, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up
 from ..threads.team cimport run, stopped
@@ -134,7 +134,7 @@ cdef int64_t piece_rows(const RawPointMap* map) noexcept nogil:
 
 
 cdef double mapping_work(const RawPointMap* map) noexcept nogil:
-    """For one row, in terms of the one distance."""
+    """For one row, in terms of a Euclidean distance."""
     return (8.0 + map.n_axes + map.factors.count) * map.lifted_padded + 200
 
 
@@ -258,7 +258,9 @@ cdef void project(Mapper* mapper, int64_t count, int64_t n_axes, double* points)
     map.table.project(&job)
 
 
-cdef void map_rows(Mapper* mapper, const Rows* rows, bint as_queries, double* points) noexcept nogil:
+cdef void map_rows(
+    Mapper* mapper, const Rows* rows, bint as_queries, double* points
+) noexcept nogil:
     cdef const RawPointMap* map = mapper.map
     if map.n_axes == 0:
         lift_rows(mapper, rows, as_queries, points)

@@ -2,7 +2,7 @@
 
 How the work is cut depends on the sizes alone, and sums are added in a fixed order, so the number
 of threads changes no bit. A small table is copied for each stripe of records. A large one is
-shared: the cells of a stretch are found first, and then each thread adds those in its own part of
+shared: the cells of a chunk are found first, and then each thread adds those in its own part of
 the table.
 """
 
@@ -10,8 +10,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_doubles, take_integers
 from ..csrc cimport Worker, prefetch
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles, take_integers
 from ..memory.rows cimport address
 from ..memory.sizes cimport clamp, pieces
 from ..threads.team cimport run, stopped, team_size
@@ -26,7 +26,7 @@ cdef int64_t FAULTY = -(1LL << 55)
 LEFT_OUT, FAULT = -(1 << 41), FAULTY
 
 cdef enum:
-    STRETCH = 1 << 19
+    CHUNK = 1 << 19
     RECORDS_PER_TASK = 1 << 15
     MOST_COPIED_CELLS = 1 << 21
     CELLS_AHEAD = 32  # A CPU may drop the prefetches of a longer burst.
@@ -43,7 +43,7 @@ cdef struct Counting:
     double* table
     double* copies  # Each has one more cell, for what is left out.
     int64_t* cells
-    int64_t* faults  # The first that each thread met.
+    int64_t* faults  # Each thread's first record at fault.
 
 
 cdef void find_cells(
@@ -152,7 +152,7 @@ def count_into(table, axes, weights, int64_t n_records, threads, report=None):
     try:
         team = set_up(&job, axes, n_records, threads, &arena)
         job.copies = take_doubles(&arena, (stripes >= 4) * stripes * (job.n_cells + 1))
-        job.cells = take_integers(&arena, (stripes < 4) * min(n_records, <int64_t>STRETCH))
+        job.cells = take_integers(&arena, (stripes < 4) * min(n_records, <int64_t>CHUNK))
         if arena.failed:
             raise MemoryError()
         if stripes >= 4:
@@ -163,7 +163,7 @@ def count_into(table, axes, weights, int64_t n_records, threads, report=None):
                     job.table[j] += job.copies[i * (job.n_cells + 1) + j]
         job.per_task = pieces(job.n_cells, min(team, 8))
         while stripes < 4 and job.first < n_records and first_fault(&job, team) < 0:
-            job.end = min(job.first + STRETCH, n_records)
+            job.end = min(job.first + CHUNK, n_records)
             run(cells_task, &job, pieces(job.end - job.first, RECORDS_PER_TASK), team, None)
             run(part_task, &job, min(team, 8), min(team, 8), None)
             job.first = job.end
@@ -188,7 +188,7 @@ def cells_of(axes, int64_t n_records, threads):
     return cells
 
 
-cdef struct Survey:
+cdef struct ExtremesJob:
     const Column* columns
     int64_t n_columns
     int64_t n_records
@@ -196,7 +196,7 @@ cdef struct Survey:
 
 
 cdef void extremes_task(void* context, int64_t task, Worker* worker) noexcept nogil:
-    cdef const Survey* job = <Survey*>context
+    cdef const ExtremesJob* job = <ExtremesJob*>context
     cdef int64_t i, j, count, first = task * RECORDS_PER_TASK
     cdef int64_t end = min(first + RECORDS_PER_TASK, job.n_records)
     cdef double[BLOCK] room
@@ -219,7 +219,7 @@ cdef void extremes_task(void* context, int64_t task, Worker* worker) noexcept no
 
 def extremes_of(arrays, threads):
     """The least and the greatest value of each column, NaN aside, in one pass over the records."""
-    cdef Survey job = Survey(NULL, len(arrays), len(arrays[0]), NULL)
+    cdef ExtremesJob job = ExtremesJob(NULL, len(arrays), len(arrays[0]), NULL)
     cdef int64_t i, team = team_size(threads, 10.0 * job.n_columns * job.n_records, job.n_records)
     extremes = np.tile([INFINITY, -INFINITY], (team, job.n_columns + 8, 1))
     room = np.empty(job.n_columns * sizeof(Column), np.uint8)

@@ -4,8 +4,8 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from ..csrc cimport KernelTable, MeasureKernels, Params, Worker
+from ..distances.kernel cimport Kernel, RawKernel
 from ..isa cimport current_table
-from ..distances.kernel cimport RawKernel, Kernel
 from ..memory.rows cimport address
 from ..memory.sizes cimport pieces
 from ..threads.team cimport run, team_size

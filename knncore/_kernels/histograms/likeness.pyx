@@ -1,4 +1,4 @@
-"""The axes of a space, as the comparisons of its histograms see them."""
+"""The axes of a space, in the form that comparing histograms needs."""
 
 from libc.math cimport pow, sqrt
 

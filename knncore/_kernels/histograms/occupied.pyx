@@ -8,11 +8,11 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Outlet, Params, Rows
-from ..isa cimport current_table
-from ..distances.kernel cimport RawKernel, Kernel
+from ..distances.kernel cimport Kernel, RawKernel
 from ..distances.outlet cimport put
+from ..isa cimport current_table
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport position
 from .likeness cimport CATEGORIES, CIRCULAR, Grid, Layout, Likeness, raise_to
 
@@ -131,16 +131,16 @@ cdef int64_t meet_histograms(
     for i in range(queries.count):
         total += length_at(queries, i)
     cdef Arena arena = new_arena()
-    cdef Histogram* asking = <Histogram*>take(&arena, queries.count * sizeof(Histogram))
+    cdef Histogram* of_queries = <Histogram*>take(&arena, queries.count * sizeof(Histogram))
     cdef double* room = take_doubles(&arena, (total + longest) // step)
     cdef Histogram row
     if not arena.failed:
         for query in range(queries.count):
-            asking[query] = histogram_at(&pairing, queries, query, room)
-            room += asking[query].count
+            of_queries[query] = histogram_at(&pairing, queries, query, room)
+            room += of_queries[query].count
         for i in range(rows.count):
             row = histogram_at(&pairing, rows, i, room)
             for query in range(0 if pairing.stopped else queries.count):
-                put(outlet, query, i, key_of(params, &pairing, &asking[query], &row))
+                put(outlet, query, i, key_of(params, &pairing, &of_queries[query], &row))
     release(&arena)
     return -1 if arena.failed else rows.count

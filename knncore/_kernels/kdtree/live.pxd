@@ -1,8 +1,8 @@
 # Which of a tree's rows are live, node by node, so that a walk can skip what is wholly removed.
 from libc.stdint cimport int64_t, uint32_t
 
-from ..search.batch cimport RawSegment, is_live
 from ..csrc cimport Worker
+from ..search.batch cimport RawSegment, is_live
 from ..threads.team cimport stopped
 from .tree cimport Node, Points
 

@@ -36,8 +36,8 @@ cdef void probe_task(void* context, int64_t task, Worker* worker) noexcept nogil
     job.source.functions.feed(job.source, job.walker, &job.batch, Turn(ONLY_ROUND, 0, 1))
 
 
-def leaves_met(Source tree, Kernel kernel, rows, picks, int64_t k):
-    """How many leaves a search of a TreeSource meets on average, from the rows at `picks`."""
+def leaves_visited(Source tree, Kernel kernel, rows, picks, int64_t k):
+    """How many leaves a search of a TreeSource visits on average, from the rows at `picks`."""
     cdef Probing job
     cdef Arena arena = new_arena()
     job.source = &tree.raw
@@ -54,6 +54,6 @@ def leaves_met(Source tree, Kernel kernel, rows, picks, int64_t k):
         if arena.failed:
             raise MemoryError()
         run(probe_task, &job, job.queries.count, 1, None)
-        return <double>(<Walker*>job.walker).leaves_met / job.queries.count
+        return <double>(<Walker*>job.walker).leaves_visited / job.queries.count
     finally:
         release(&arena)

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from ..csrc cimport Dtype, TreeKernels
-from ..geometry.points cimport RawPointMap, PointMap
+from ..geometry.points cimport PointMap, RawPointMap
 
 cdef enum:
     LEAF = -1
@@ -29,7 +29,7 @@ cdef struct Points:
     int64_t* positions  # For each slot.
     int64_t n_rows
     double drift  # The greatest of any point.
-    bint faithful  # As the map is, unless it distorted a row.
+    bint faithful  # False if the map is not, or has distorted a row.
 
 
 cdef class KdTree:

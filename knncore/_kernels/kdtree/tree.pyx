@@ -4,13 +4,13 @@ from libc.float cimport FLT_MAX
 from libc.math cimport fabs, nextafterf
 from libc.string cimport memcmp, memset
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport FLOAT32, FLOAT64, Rows, Worker, kLeafRows, prefetch
-from ..selection.ordering cimport Entry, select_first, sort_by_id
+from ..geometry.points cimport Mapper, are_points, map_rows, mapping_work, new_mapper, piece_rows
 from ..geometry.reach cimport MARGIN
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, item_size, part, row_start, rows_of
 from ..memory.sizes cimport pieces, round_up, scattered
-from ..geometry.points cimport Mapper, are_points, new_mapper, piece_rows, map_rows, mapping_work
+from ..selection.ordering cimport Entry, select_first, sort_by_id
 from ..threads.team cimport run, stopped, team_size
 
 import numpy as np
@@ -24,7 +24,7 @@ ctypedef fused Real:
 cdef enum:
     CACHED_BYTES = 1 << 18  # A subtree's points are copied side by side once they fit in this.
     CACHED_BITS = 16
-    SAMPLES = 24  # That choose an axis.
+    SAMPLES = 24  # Points from which an axis is chosen.
     PIECES_PER_TASK = 32
 
 
@@ -107,10 +107,10 @@ cdef int64_t widest_axis(
 ) noexcept nogil:
     """Judged on a sample; -1 if its points are all the same."""
     cdef const Real* sample[SAMPLES]
-    cdef int64_t i, axis, widest = -1, stretch = tree.count // SAMPLES, mask = place_mask(tree)
+    cdef int64_t i, axis, widest = -1, interval = tree.count // SAMPLES, mask = place_mask(tree)
     cdef double offset, total, squares, spread, most = 0
     for i in range(SAMPLES):
-        sample[i] = placed + (entries[i * stretch + scattered(i, stretch)].id & mask) * width
+        sample[i] = placed + (entries[i * interval + scattered(i, interval)].id & mask) * width
     for axis in range(width):
         total = squares = 0
         for i in range(1, SAMPLES):
@@ -168,7 +168,7 @@ cdef void fill_positions(Building* job, Subtree tree, bint is_run) noexcept nogi
 
 
 cdef bint split(Building* job, Subtree tree, const Real* placed, Subtree* halves) noexcept nogil:
-    """Sets the subtree's root. Returns False if that is all of it, and its halves if not."""
+    """Sets the subtree's root. Returns False for a leaf or a run; else sets its halves."""
     cdef Entry* entries = job.entries + tree.first
     cdef Node* node = &job.points.nodes[tree.node]
     cdef int64_t i, width = job.placed.width, mask = place_mask(tree)

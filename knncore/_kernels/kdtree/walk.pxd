@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint32_t
 from .tree cimport Points
 
 
-# A tree, as the version of a segment that a source stands for sees it.
+# A tree, with the rows that are live in one version of its segment.
 cdef struct LiveTree:
     const Points* points
     const uint32_t* live  # See live.pxd; may be NULL.
@@ -12,4 +12,4 @@ cdef struct LiveTree:
 # One thread's scratch.
 cdef struct Walker:
     LiveTree tree
-    int64_t leaves_met
+    int64_t leaves_visited

@@ -1,4 +1,4 @@
-"""Takes queries through a k-d tree, and gives the one distance to the rows that it cannot rule out.
+"""Takes queries through a k-d tree, and measures the rows that it cannot rule out.
 
 Why that is exact, in the notation of reach.pxd. A plane's, a box's or a point's computed gap is one
 sum, so at most 1 + gamma times the exact one; it is compared with the reach times 1 + MARGIN.
@@ -33,8 +33,8 @@ cdef extern from * nogil:
     int __builtin_ctz(unsigned int)
 
 cdef enum:
-    VALUES_PER_CHECK = 1 << 18  # For a signal.
-    ROWS_PER_QUERY = 1000  # Marking so many live rows costs as much as one query.
+    VALUES_PER_CHECK = 1 << 18  # Between checks for Ctrl-C.
+    ROWS_PER_QUERY = 1000  # Marking this many rows as live costs as much as one query.
 
 
 cdef struct Walk:
@@ -46,8 +46,8 @@ cdef struct Walk:
     Target target
     bint squared
     double drift
-    double limit  # The widest gap that can matter, powered as the kernels' gaps are.
-    int64_t leaves_met
+    double limit  # The widest gap that can matter, squared where the kernels' gaps are.
+    int64_t leaves_visited
     int64_t next_check
 
     int64_t tracked  # How many of the smallest gaps tighten the limit; 0 if only keys may.
@@ -118,21 +118,21 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
         narrow_by_keys(w)
 
 
-cdef void visit_run(Walk* w, const Node* run) noexcept nogil:
-    """Identical rows share a key, so once one is too late for the collector, the rest are."""
-    cdef const int64_t* positions = w.points.positions + run.first
+cdef void visit_run(Walk* w, const Node* node) noexcept nogil:
+    """Identical rows share a key, so once the collector refuses one, it refuses the rest."""
+    cdef const int64_t* positions = w.points.positions + node.first
     cdef Entry entry
     cdef int64_t i = 0
     keys_of(w.batch, w.query, positions, 1, &entry.key)
-    if not w.batch.segment.removed_at and offer_without_ids(w.best, entry.key, run.above):
+    if not w.batch.segment.removed_at and offer_without_ids(w.best, entry.key, node.above):
         return
-    for i in range(run.above):
+    for i in range(node.above):
         entry.id = id_at(&w.batch.segment, positions[i])
         if not before(entry, w.best.limit):
             break
         if is_live(&w.batch.segment, positions[i]):
             offer(w.best, entry.key, entry.id)
-    w.leaves_met += i // kLeafRows
+    w.leaves_visited += i // kLeafRows
     tighten(w.best)
     narrow_by_keys(w)
 
@@ -178,9 +178,9 @@ cdef bint walk_tree(Walk* w) noexcept nogil:
                 visit_leaf(w, node)
             else:
                 visit_run(w, node)
-        w.leaves_met += 1
-        if w.leaves_met > w.next_check:
-            w.next_check = w.leaves_met + VALUES_PER_CHECK // (kLeafRows * w.target.coordinates)
+        w.leaves_visited += 1
+        if w.leaves_visited > w.next_check:
+            w.next_check = w.leaves_visited + VALUES_PER_CHECK // (kLeafRows * w.target.coordinates)
             if stopped(w.batch.worker):
                 return False
         while True:
@@ -219,7 +219,7 @@ cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) 
     w.live = walker.tree.live
     w.batch = batch
     w.squared = points.map.norm == EUCLIDEAN
-    w.leaves_met = 0
+    w.leaves_visited = 0
     w.next_check = 64
     w.target = Target(NULL, points.map.periods, points.map.lifted)
     for query in range(batch.queries.count):
@@ -233,7 +233,7 @@ cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) 
         if not walk_tree(&w):
             return False
         rescore(&w)
-    walker.leaves_met += w.leaves_met
+    walker.leaves_visited += w.leaves_visited
     return put_some_off
 
 

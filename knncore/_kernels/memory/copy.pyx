@@ -4,9 +4,9 @@ from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy
 
 from ..csrc cimport Worker
+from ..threads.team cimport run, team_size
 from .rows cimport address
 from .sizes cimport pieces, round_up
-from ..threads.team cimport run, team_size
 
 import numpy as np
 

@@ -4,15 +4,15 @@ from libc.math cimport fabs
 
 from ..csrc cimport FLOAT64, Worker
 from ..isa cimport current_table
+from ..threads.team cimport run, team_size
 from .rows cimport address, new_integers, part, row_start, rows_of
 from .sizes cimport pieces
-from ..threads.team cimport run, team_size
 
 cdef int64_t VALUES_PER_TASK = 1 << 19
 cdef int64_t VALUES_NEEDING_NO_TEAM = 1 << 14
 
 
-cdef struct Survey:
+cdef struct Check:
     Rows rows
     double smallest
     double largest
@@ -47,14 +47,14 @@ cdef int64_t first_fault_in(const Rows* rows, double smallest, double largest) n
 
 
 cdef void survey_task(void* context, int64_t task, Worker* worker) noexcept nogil:
-    cdef Survey* job = <Survey*>context
+    cdef Check* job = <Check*>context
     cdef Rows some = part(&job.rows, task * job.rows_per_task, job.rows_per_task)
     job.faults[task] = first_fault_in(&some, job.smallest, job.largest)
 
 
 def first_fault(matrix, double smallest, double largest, threads):
-    """The flat place of NaN, a size above `largest` or a row's peak below `smallest`; or -1."""
-    cdef Survey job = Survey(rows_of(matrix), smallest, largest, 0, NULL)
+    """The flat place of NaN, a size above `largest` or a row all below `smallest`; or -1."""
+    cdef Check job = Check(rows_of(matrix), smallest, largest, 0, NULL)
     cdef int64_t task, n_values = job.rows.count * job.rows.width
     if matrix.dtype.kind in "iu" and largest >= 256.0 ** matrix.itemsize:
         return -1

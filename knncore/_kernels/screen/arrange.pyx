@@ -2,13 +2,13 @@
 
 from libc.stdint cimport int64_t
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Rows, Worker
-from ..selection.ordering cimport Entry, sort_entries
+from ..geometry.points cimport Mapper, map_leading, mapping_work, new_mapper, piece_rows
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, part, rows_of
 from ..memory.sizes cimport pieces
+from ..selection.ordering cimport Entry, sort_entries
 from ..threads.team cimport run, stopped, team_size
-from ..geometry.points cimport Mapper, new_mapper, piece_rows, map_leading, mapping_work
 
 import numpy as np
 

@@ -1,16 +1,16 @@
-"""Lays the screen's bounds open, so that tests can check each one against the one distance."""
+"""Reports the screen's bounds, so that tests can check each one against the true distance."""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
+from ..csrc cimport MANHATTAN, Hit, Probe, Sweep
+from ..geometry.reach cimport reach
 from ..memory.arena cimport Arena, new_arena, release
+from ..memory.rows cimport address, rows_of
 from ..search.batch cimport Batch, MappedQueries
 from ..search.queries cimport map_queries, new_mapped_queries
 from ..search.source cimport Source
 from ..selection.collector cimport Collector, nearest_collector
-from ..csrc cimport MANHATTAN, Hit, Probe, Sweep
-from ..geometry.reach cimport reach
-from ..memory.rows cimport address, rows_of
 from .bounds cimport Block, Bound, bar, lower_bound
 from .codes cimport Codes
 from .query cimport QueryState, block_bound, fine_gap, gap_to_box, gap_to_shell, make_probe

@@ -1,9 +1,9 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 
+from ..geometry.points cimport RawPointMap
 from .bounds cimport Block, Coded, safe_residual
 from .regions cimport Regions, Tree
-from ..geometry.points cimport RawPointMap
 
 
 # Rows lie in slots. A block is a run of slots that starts a panel: rows of one region at about
@@ -40,7 +40,9 @@ cdef class Screen:
     cdef void* own(self, int64_t size) except NULL
 
 
-cdef inline Coded round_fine(const RawPointMap* map, const double* lifted, int8_t* codes) noexcept nogil:
+cdef inline Coded round_fine(
+    const RawPointMap* map, const double* lifted, int8_t* codes
+) noexcept nogil:
     cdef Coded coded
     coded.length = sqrt(map.table.sum_squares(lifted, map.lifted_padded))
     coded.step = map.table.fine.round(lifted, map.lifted_padded, codes, &coded.rounding)

@@ -3,16 +3,18 @@
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
-from .arrange cimport arrange
 from ..csrc cimport Extent, Rounding, Rows, Worker, kFineUnit
-from ..selection.ordering cimport Entry
+from ..geometry.points cimport (
+    HEMISPHERE, Mapper, PointMap, map_rows, mapping_work, new_mapper, piece_rows,
+)
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, part, picked, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up
+from ..selection.ordering cimport Entry
 from ..threads.team cimport run, stopped, team_size
+from .arrange cimport arrange
 from .bounds cimport rank
 from .regions cimport centre_of, regions_division
-from ..geometry.points cimport HEMISPHERE, Mapper, PointMap, new_mapper, piece_rows, map_rows, mapping_work
 
 import numpy as np
 

@@ -4,7 +4,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from ..csrc cimport Rows, Worker
-from ..distances.kernel cimport RawKernel, Kernel
+from ..distances.kernel cimport Kernel, RawKernel
 from ..memory.rows cimport address, part, row_start, rows_of
 from ..memory.sizes cimport scattered
 from ..threads.team cimport run

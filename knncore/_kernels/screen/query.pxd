@@ -2,22 +2,22 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t
 
-from ..selection.collector cimport Collector
 from ..csrc cimport MANHATTAN, Extent
-from ..selection.ordering cimport Entry
+from ..geometry.points cimport RawPointMap
 from ..geometry.reach cimport reach
+from ..selection.collector cimport Collector
+from ..selection.ordering cimport Entry
 from .bounds cimport (
     Block, Bound, Coded, box_gap, euclidean_bound, lower_bound, manhattan_bound, shell_gap,
 )
 from .codes cimport Codes, FineRow
 from .regions cimport centre_of
-from ..geometry.points cimport RawPointMap
 
 
 cdef struct QueryState:
     double reach  # See reach.pxd.
     const double* point
-    int64_t region  # The one from whose centre `coded` sees the point, or -1.
+    int64_t region  # The region to whose centre `coded` is relative, or -1.
     int64_t home
     Coded coded
     bint has_probe
@@ -81,7 +81,7 @@ cdef inline void make_probe(
     elif state.has_probe:
         return
     else:
-        # On a finer grid than the rows', the bar would rise past what a 16-bit score can hold.
+        # On a finer grid than the rows', the threshold would not fit a 16-bit score.
         state.coded.step = max(state.coded.step, block.step)
     map.kernels.round(
         &map.shape, state.point, centre_of(codes.tree, block.region), state.coded.step, scratch,

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from ..geometry.points cimport Division, RawPointMap, PointMap
+from ..geometry.points cimport Division, PointMap, RawPointMap
 
 cdef enum:
     LEAF = -1

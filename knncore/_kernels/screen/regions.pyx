@@ -7,11 +7,11 @@ grid of other rows, and lets a query skip most regions.
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..csrc cimport Worker
-from ..selection.ordering cimport Entry, select_first
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address
 from ..memory.sizes cimport clamp, scattered
+from ..selection.ordering cimport Entry, select_first
 from ..threads.team cimport run, stopped
 
 import numpy as np
@@ -42,12 +42,12 @@ cdef struct Growth:
 
 
 def sample_positions(int64_t n_rows, int64_t size):
-    """One position from each of `size` equal stretches."""
+    """One position from each of `size` equal intervals."""
     positions = np.empty(size, np.int64)
     cdef int64_t* out = <int64_t*>address(positions)
-    cdef int64_t i, stretch = n_rows // size, longer = n_rows % size
+    cdef int64_t i, interval = n_rows // size, longer = n_rows % size
     for i in range(size):
-        out[i] = i * stretch + min(i, longer) + scattered(i, stretch + (i < longer))
+        out[i] = i * interval + min(i, longer) + scattered(i, interval + (i < longer))
     return positions
 
 
@@ -107,7 +107,7 @@ cdef int64_t widest_axis(
 
 
 cdef double cut_between_means(const Entry* members, int64_t count, double cut) noexcept nogil:
-    """Two-means on the keys, which moves a cut out of a cluster and into a gap."""
+    """Two-means on the keys, which moves a cut out of a cluster and into empty space."""
     cdef double above, below
     cdef int64_t i, n_above
     for _ in range(3):
@@ -131,7 +131,7 @@ cdef int64_t move_above_last(Entry* members, int64_t count, double cut) noexcept
 
 
 cdef bint cut_pays(const Growth* growth, int64_t count, double spread) noexcept nogil:
-    """Whether queries would skip enough rows to pay for meeting one more region.
+    """Whether queries would skip enough rows to pay for visiting one more region.
 
     They skip more where points spread far beyond the gap between neighbours, and wide rows are
     worth more.
@@ -156,7 +156,7 @@ cdef int64_t choose_split(
     split.axis = BALL
     split.cut = STRAY * members[count // 2].key
     below = move_above_last(members, count, split.cut)
-    # One ball round all the points is a fence against outliers too rare to be in the sample.
+    # One ball round all the points sets apart outliers too rare to be in the sample.
     if below < count or not fenced:
         return below
 

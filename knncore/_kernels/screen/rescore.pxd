@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
-from ..search.batch cimport Batch
 from ..csrc cimport Hit
+from ..search.batch cimport Batch
 from .bounds cimport Bound
 from .codes cimport Codes
 from .query cimport QueryState

@@ -1,4 +1,4 @@
-"""Gives the survivors of a sweep the one distance, as few of them as possible.
+"""Measures the rows that survive a sweep, as few of them as possible.
 
 A survivor is promising if its estimated gap, and not just its lower bound, is within reach. Those
 are rescored soon, since they tighten the reach. The others wait, and most are never needed.
@@ -6,18 +6,18 @@ are rescored soon, since they tighten the reach. The others wait, and most are n
 
 from libc.stdint cimport int32_t
 
+from ..csrc cimport MANHATTAN
+from ..memory.sizes cimport clamp
 from ..search.batch cimport MOST_RESCORED, is_live, offer_rows
 from ..selection.collector cimport tighten
-from ..csrc cimport MANHATTAN
 from ..selection.ordering cimport Entry, select_first
-from ..memory.sizes cimport clamp
 from ..threads.team cimport stopped
 from .bounds cimport lower_bound
 from .query cimport fine_gap, update_reach
 
 cdef enum:
     AT_ONCE = 256
-    VALUES_PER_CHECK = 1 << 16  # For a signal.
+    VALUES_PER_CHECK = 1 << 16  # Between checks for Ctrl-C.
 
 
 cdef void rescore(
@@ -49,7 +49,9 @@ cdef int64_t still_waiting(const QueryState* state, Entry* out) noexcept nogil:
     return kept
 
 
-cdef void make_room(Batch* batch, const Codes* codes, QueryState* state, int64_t room) noexcept nogil:
+cdef void make_room(
+    Batch* batch, const Codes* codes, QueryState* state, int64_t room
+) noexcept nogil:
     """In the waiting list, for at most its whole capacity."""
     cdef int64_t capacity = list_capacity(state.best.k)
     if state.n_waiting + room > capacity:
@@ -79,7 +81,7 @@ cdef void sort_out(
 
 
 cdef void settle(Batch* batch, const Codes* codes, QueryState* state) noexcept nogil:
-    """Empties the promising list. After its best are rescored, most others stop promising."""
+    """Empties the promising list. Measuring its best lowers the limit, which drops most others."""
     cdef int64_t count, done, at_once = max(state.best.k, 4)
     while state.n_promising:
         count, state.n_promising = state.n_promising, 0
@@ -92,7 +94,7 @@ cdef void settle(Batch* batch, const Codes* codes, QueryState* state) noexcept n
 
 
 cdef void settle_all(Batch* batch, const Codes* codes, QueryState* state) noexcept nogil:
-    """With no more rows to come, all within reach are due, and count as promising."""
+    """With no more rows to come, measures every survivor that is within reach."""
     settle(batch, codes, state)
     state.n_promising = still_waiting(state, state.promising)
     state.n_waiting = state.slack = 0

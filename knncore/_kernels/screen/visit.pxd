@@ -1,7 +1,7 @@
 from libc.stdint cimport int8_t, int64_t
 
-from ..search.batch cimport Batch
 from ..csrc cimport Hit
+from ..search.batch cimport Batch
 from ..selection.ordering cimport Entry
 from .codes cimport Codes
 from .query cimport QueryState

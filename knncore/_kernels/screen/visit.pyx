@@ -1,20 +1,20 @@
 """Takes a batch of queries through a screen: each to its own region first, then all to the rest."""
 
+from ..csrc cimport MANHATTAN, Probe, Rows, Sweep
+from ..geometry.points cimport RawPointMap
 from ..memory.arena cimport Arena, take, take_integers
+from ..memory.rows cimport picked
+from ..memory.sizes cimport round_up
 from ..search.batch cimport scan_for
 from ..search.source cimport RawSource, Source, SourceFunctions, Turn
 from ..selection.collector cimport tighten
-from ..csrc cimport MANHATTAN, Probe, Rows, Sweep
 from ..selection.ordering cimport sort_entries
-from ..memory.rows cimport picked
-from ..memory.sizes cimport round_up
 from ..threads.team cimport stopped
 from .bounds cimport Block, Bound, Coded, bar
 from .codes cimport Screen, round_fine
+from .query cimport block_bound, gap_to_box, gap_to_shell, make_probe, update_reach
 from .regions cimport distance_to, region_of, regions_division
 from .rescore cimport list_capacity, settle_all, take_hits
-from .query cimport block_bound, gap_to_box, gap_to_shell, make_probe, update_reach
-from ..geometry.points cimport RawPointMap
 
 cdef enum:
     LONGEST_PAUSE = 32  # Blocks.
@@ -120,7 +120,7 @@ cdef int64_t sweep_block(
             bounds[i] = block_bound(state, map, block)
             bar(&bounds[i], map.norm == MANHATTAN, block, state.reach, &probes[i])
             probes[i].codes = state.probe
-            # A reach that rests on few rows is loose, so it is not used for many more.
+            # A limit from few rows is loose, so renew it before sweeping many more.
             if 3 * state.seen < 2 * sweep.count:
                 sweep.count = min(sweep.count, round_up(
                     max(state.seen, 64 + 2 * state.best.k), map.kernels.panel_rows
@@ -140,7 +140,7 @@ cdef int64_t sweep_block(
                         n_hits[i],
                     )
             elif sweep.count == block.count or (state.next_pause and n_hits[i] == sweep.count):
-                # Queries scan far faster together, so one that keeps failing waits for the others.
+                # Scans are faster in groups, so a query whose bound is useless waits for others.
                 state.blocks_to_scan = state.next_pause if sweep.count == block.count else 0
                 state.next_pause = min(4 * state.next_pause + 3, <int>LONGEST_PAUSE)
                 state.scan_from = slot
@@ -183,7 +183,8 @@ cdef void scan_listed(
 
 
 cdef void visit_block(
-    Visitor* visitor, Batch* batch, int64_t number, QueryState* states, int64_t n_states, bint at_home
+    Visitor* visitor, Batch* batch, int64_t number, QueryState* states, int64_t n_states,
+    bint at_home,
 ) noexcept nogil:
     cdef const Codes* codes = visitor.codes
     cdef const Block* block = &codes.blocks[number]

@@ -2,12 +2,12 @@
 from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t
 
-from ..selection.collector cimport Collector, offer
 from ..csrc cimport FLOAT64, Outlet, Rows, Worker
+from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, compare, measure_rows, scan
 from ..geometry.points cimport Mapper, PointFacts
 from ..memory.rows cimport part, picked, position
-from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, measure_rows, compare, scan
 from ..memory.sizes cimport pieces
+from ..selection.collector cimport Collector, offer
 
 cdef enum:
     MOST_RESCORED = 256
@@ -84,7 +84,7 @@ cdef inline void offer_block(
     cdef double largest
     while first < block.count:
         count, largest = block.count - first, best.limit.key
-        if largest == INFINITY:  # A filter would pass everything: get a limit from a few rows.
+        if largest == INFINITY:  # With no limit yet, every row would pass. Get one from a few rows.
             count = min(count, 48 + best.k)
         elif batch.crowded == block.first:
             count = end_of_losers(batch, best, first, block.count) - first
@@ -146,7 +146,7 @@ cdef inline void keys_of(
 cdef inline void offer_rows(
     Batch* batch, int64_t query, const int64_t* positions, int64_t count
 ) noexcept nogil:
-    """Gives at most MOST_RESCORED live rows the one distance."""
+    """Measures at most MOST_RESCORED live rows, and offers them."""
     cdef Collector* best = &batch.collectors[query]
     cdef double[MOST_RESCORED] keys
     cdef int64_t i

@@ -35,7 +35,8 @@ cdef int choose_team(Search* job, Kernel kernel, threads) except -1:
 cdef int require(bint done, const Search* job, Watch watch) except -1:
     watch.finish(job.team)
     if not done:
-        remedy = "Pass the queries in batches" if fills_matrix(job.collector) else "Lower the radius"
+        is_fixed = fills_matrix(job.collector)
+        remedy = "Pass the queries in batches" if is_fixed else "Lower the radius"
         raise MemoryError(f"The search ran out of memory. {remedy}.")
     return 0
 

@@ -53,14 +53,14 @@ cdef struct Search:
     int64_t budget  # How many more entries it may hold, if their number is not fixed.
     int64_t largest_batch
     int team  # The most threads to use.
-    # The rest is its own.
+    # The search sets the rest.
     Arena arena
     Window window
     int64_t batch_size
     int64_t n_shares
     Found* found  # For each query and share; NULL if results are written at once.
     Workspace* workspaces
-    int n_workspaces  # That are open.
+    int n_workspaces  # Those that are open.
 
 
 cdef Search new_search(

@@ -24,7 +24,7 @@ cdef enum:
     FEW_QUERIES = 32  # With fewer for each thread, the threads share the rows instead.
     BATCH_BYTES = 16 << 20
     WINDOW_BYTES = 24 << 20
-    WINDOW_BYTES_PER_ROW = 10  # Ordering pays only if a window's queries lie densely among the rows.
+    WINDOW_BYTES_PER_ROW = 10  # Ordering pays only if queries lie densely among the rows.
 
 
 cdef Search new_search(
@@ -122,7 +122,9 @@ cdef void locate_task(void* context, int64_t task, Worker* worker) noexcept nogi
         source.division.cells, mapped.points, count, job.window.cells + first, NULL
     )
     for i in range(count):
-        copy_record(source, mapped, i, job.window.records + (first + i) * record_bytes(source), True)
+        copy_record(
+            source, mapped, i, job.window.records + (first + i) * record_bytes(source), True
+        )
 
 
 cdef void order_by_cell(Window* window, const Division* division) noexcept nogil:

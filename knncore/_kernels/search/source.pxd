@@ -1,4 +1,4 @@
-# A source offers a batch of queries its candidates: the rows of one segment that it cannot rule out.
+# A source offers a batch of queries its candidates: the rows of a segment that it cannot rule out.
 from libc.stdint cimport int64_t
 
 from ..geometry.points cimport Division, RawPointMap
@@ -23,7 +23,7 @@ cdef struct Turn:
 # All that a search knows of a kind of source.
 cdef struct SourceFunctions:
     bint shares_rows  # Whether threads can split its rows. If not, only share 0 is fed.
-    # In terms of the one distance, roughly.
+    # Roughly, in terms of a Euclidean distance.
     double (*work_per_query)(const RawSource*, int64_t n_queries) noexcept nogil
     # Returns whether it put some queries off.
     bint (*feed)(const RawSource*, void* scratch, Batch*, Turn) noexcept nogil

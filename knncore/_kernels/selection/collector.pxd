@@ -55,7 +55,9 @@ cdef inline int64_t capacity_for(int64_t k) noexcept nogil:
 
 cdef inline Collector nearest_collector(Entry* entries, int64_t k) noexcept nogil:
     """`entries` has room for `capacity_for(k)`."""
-    return Collector(Entry(INFINITY, INT64_MAX), entries, 0, capacity_for(k), k, NEAREST, 0, -1, NULL)
+    return Collector(
+        Entry(INFINITY, INT64_MAX), entries, 0, capacity_for(k), k, NEAREST, 0, -1, NULL
+    )
 
 
 cdef inline Collector new_collector(

@@ -3,10 +3,10 @@
 from libc.stdint cimport int64_t
 
 from ..csrc cimport Worker
-from .ordering cimport Entry, sort_by_id
 from ..memory.rows cimport address
 from ..memory.sizes cimport clamp, pieces
 from ..threads.team cimport run
+from .ordering cimport Entry, sort_by_id
 
 import numpy as np
 

@@ -3,13 +3,13 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_integers
 from ..csrc cimport Worker
-from .ordering cimport Entry, select_first, sort_entries
-from .results cimport Found, Results, write
+from ..memory.arena cimport Arena, new_arena, release, take, take_integers
 from ..memory.rows cimport address, new_doubles, new_integers
 from ..memory.sizes cimport pieces
 from ..threads.team cimport run, team_size
+from .ordering cimport Entry, select_first, sort_entries
+from .results cimport Found, Results, write
 
 cdef enum:
     ENTRIES_PER_TASK = 1 << 15

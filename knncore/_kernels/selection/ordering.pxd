@@ -10,7 +10,7 @@ cdef struct Entry:
 
 
 cdef inline bint before(Entry a, Entry b) noexcept nogil:
-    """The one order. Equal keys are rare or the rule, so only that test is a branch."""
+    """By key, then by id. Ties are either rare or usual, so their branch is well predicted."""
     return a.id < b.id if unlikely(a.key == b.key) else a.key < b.key
 
 

@@ -10,7 +10,7 @@ from ..threads.team cimport own_team_stopped
 cdef enum:
     FEW = 12
     MANY = 200
-    ENTRIES_PER_CHECK = 1 << 16  # For a signal.
+    ENTRIES_PER_CHECK = 1 << 16  # Between checks for Ctrl-C.
 
 
 cdef inline void insertion_sort(Entry* entries, int64_t count) noexcept nogil:
@@ -29,13 +29,13 @@ cdef inline int64_t median_of_three(const Entry* entries, int64_t count) noexcep
 
 
 cdef int64_t near_kth(Entry* entries, int64_t count, int64_t k) noexcept nogil:
-    """An entry from a sample that is near the k-th, and rather on the side of the middle.
+    """An entry from a sample that is near the k-th, and a little towards the median.
 
     Selection then takes about 1.6 passes over the entries, where a median of three takes 2.75.
     """
-    cdef int64_t i, j, size = <int64_t>sqrt(count), stretch = count // size
+    cdef int64_t i, j, size = <int64_t>sqrt(count), interval = count // size
     for i in range(size):
-        j = i * stretch + scattered(i, stretch)
+        j = i * interval + scattered(i, interval)
         entries[i], entries[j] = entries[j], entries[i]
     cdef double share = <double>k / count
     cdef int64_t rank = <int64_t>(share * size + (0.5 - share) * sqrt(size)) + 1
@@ -52,7 +52,7 @@ cdef int64_t partition(Entry* entries, int64_t count, int64_t middle) noexcept n
     cdef int64_t i, end, first = 0, front = 0
     cdef uint64_t goes_in_front
     entries[middle], entries[count - 1] = entries[count - 1], pivot
-    # Comparing a stretch first, then always swapping, leaves no branch to mispredict and no store
+    # Comparing a block first, then always swapping, leaves no branch to mispredict and no store
     # whose address waits for a comparison.
     while first < count - 1:
         end = min(first + 64, count - 1)

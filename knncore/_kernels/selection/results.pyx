@@ -3,12 +3,12 @@
 from libc.math cimport INFINITY
 
 from ..memory.arena cimport take
-from .collector cimport finish, keeps_entries, offer, restart, spend
 from ..memory.sizes cimport clamp
 from ..threads.team cimport own_team_stopped
+from .collector cimport finish, keeps_entries, offer, restart, spend
 
 cdef enum:
-    ENTRIES_PER_CHECK = 1 << 20  # For a signal.
+    ENTRIES_PER_CHECK = 1 << 20  # Between checks for Ctrl-C.
 
 
 cdef inline bint stops_after(int64_t i) noexcept nogil:

@@ -3,17 +3,17 @@
 from libc.math cimport isnan
 from libc.stdint cimport INT64_MAX, int32_t
 
-from ..memory.arena cimport Arena, new_arena, release, take, take_integers
-from .collector cimport Collector, capacity_for, finish, nearest_collector, offer
 from ..csrc cimport KernelTable, Worker
 from ..isa cimport current_table
-from .ordering cimport Entry
+from ..memory.arena cimport Arena, new_arena, release, take, take_integers
 from ..memory.rows cimport address, item_size, new_integers, row_start, rows_of, value_at
 from ..memory.sizes cimport pieces
 from ..threads.team cimport run, run_alone, stopped, team_size
+from .collector cimport Collector, capacity_for, finish, nearest_collector, offer
+from .ordering cimport Entry
 
 cdef enum:
-    STRETCH = 1024  # Values that are filtered against one limit.
+    BLOCK = 1024  # Values that are filtered against one limit.
     VALUES_PER_TASK = 1 << 17
 
 
@@ -32,14 +32,14 @@ cdef int64_t select_row(Selection* job, int64_t i, Collector* best, Worker* work
     """Returns the column of the first NaN, or -1."""
     cdef const Rows* rows = &job.rows
     cdef const char* row = row_start(rows, i)
-    cdef int32_t[STRETCH] places
+    cdef int32_t[BLOCK] places
     cdef int64_t j, count, found, first = 0
     cdef double value
     while first < rows.width:
         if first % VALUES_PER_TASK == 0 and first > 0 and stopped(worker):
             break
-        # Stretches start short, while the limit still falls quickly.
-        count = min(max(first, 64), <int64_t>STRETCH, rows.width - first)
+        # Blocks start short, while the limit still falls quickly.
+        count = min(max(first, 64), <int64_t>BLOCK, rows.width - first)
         found = job.table.within(
             row + first * item_size(rows), rows.dtype, count, job.sign, best.limit.key, places
         )

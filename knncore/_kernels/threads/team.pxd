@@ -3,11 +3,11 @@ from libc.stdint cimport int64_t
 from ..csrc cimport Outcome, Task, Worker
 
 
-# Whom a team works for.
+# The caller, to whom a team reports.
 cdef struct Host:
     void* watch  # NULL for compiled callers, which get no reports and no Ctrl-C.
-    double done  # The share of all work that came before the next tasks, and the share that they are.
-    double span
+    double done  # The share of all work that came before the next tasks.
+    double span  # The share that they are.
     int64_t n_tasks
     Outcome outcome
 

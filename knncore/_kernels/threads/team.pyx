@@ -15,7 +15,7 @@ cdef extern from "Python.h" nogil:
     bint Py_IsInitialized()
     void* PyGILState_GetThisThreadState()
 
-# Work is counted in terms of the one distance. This many take about as long as starting a thread.
+# Work is counted in terms of a Euclidean distance. This many take as long as starting a thread.
 cdef double WORK_PER_THREAD = 1e6
 
 

@@ -1,17 +1,19 @@
 """Gower's distance between rows of a mixed table."""
 
 import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._items.kinds.tables import Tables, by_column
 from ..._items.rows import ValueRange
 from ..._kernels.distances.kernel import Kernel
 from ..measure import Measure
 from ..parameters import Range
 from ..statistics import Extremes, Fitter, Sample
 from .common import for_each_column
+
+if TYPE_CHECKING:
+    from ..._items.kinds.tables import Tables
 
 _MICROSECOND = datetime.timedelta(microseconds=1)
 # With ranges from 1e-100 and weights up to 1e60, every sum stays finite.
@@ -35,7 +37,7 @@ def _survey(sample: Sample) -> Extremes:
 
 def _ranges(
     name: str,
-    kind: Tables,
+    kind: "Tables",
     extremes: Extremes,
     weights: Any,
     ranges: Any,
@@ -43,6 +45,8 @@ def _ranges(
     **_: Any,
 ) -> dict[str, Any]:
     """Return each column's range, and the weights by position."""
+    from ..._items.kinds.tables import by_column
+
     width, (least, greatest) = len(kind.roles), extremes.ends
     known = by_column("ranges", ranges, kind.columns, width)
     known |= by_column("categorical", dict.fromkeys(categorical or ()), kind.columns, width)

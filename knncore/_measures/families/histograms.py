@@ -1,17 +1,19 @@
-"""One less the generalised cosine of two histograms."""
+"""One less the generalised cosine of two histograms.
+
+Each function imports what it needs, so that other measures do not pay for that.
+"""
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..._base.types import Floats
-from ..._items.kinds.histograms import AMOUNTS, is_occupied_only
-from ..._kernels.histograms.embedding import MOST_SPREAD_CIRCULAR_BINS, EmbeddedCosine
-from ..._kernels.histograms.likeness import Layout
-from ..._kernels.histograms.occupied import OccupiedCosine
 from ..measure import Geometry, Measure
+
+if TYPE_CHECKING:
+    from ..._kernels.histograms.likeness import Layout
 
 # An axis's shape, how many of its bins are related to one another, all its bins, and its spread.
 Likeness = tuple[str, int, int, float]
@@ -20,6 +22,9 @@ MOST_BINS = 1 << 24
 
 def histogram(width: int | None, axes: tuple[Likeness, ...], power: float) -> Measure:
     """Embed dense rows as they are compared, or pair the occupied cells of sparse ones."""
+    from ..._items.kinds.histograms import AMOUNTS
+    from ..._kernels.histograms.embedding import EmbeddedCosine
+
     if width is None or not axes:
         return of_occupied_cells(width, axes, power, False)
     kernel = EmbeddedCosine(dense_layout(axes, power), 3 + len(axes))
@@ -31,14 +36,20 @@ def of_occupied_cells(
     width: int | None, axes: tuple[Likeness, ...], power: float, as_similarity: bool = True
 ) -> Measure:
     """Pair the occupied cells."""
+    from ..._items.kinds.histograms import AMOUNTS
+    from ..._kernels.histograms.likeness import Layout
+    from ..._kernels.histograms.occupied import OccupiedCosine
+
     if not axes:
         raise TypeError("This measure comes from a space: use space.metric().")
     powers = [_powers(spread, related + 1) if spread else None for _, related, _, spread in axes]
     return Measure(OccupiedCosine(Layout(axes, powers, power), as_similarity), AMOUNTS)
 
 
-def dense_layout(axes: tuple[Likeness, ...], power: float) -> Layout:
+def dense_layout(axes: tuple[Likeness, ...], power: float) -> "Layout":
     """Return the axes as the embedding takes them."""
+    from ..._kernels.histograms.likeness import Layout
+
     roots = [
         _root_of_circle(related, spread) if shape == "circular" and spread else None
         for shape, related, _, spread in axes
@@ -48,12 +59,16 @@ def dense_layout(axes: tuple[Likeness, ...], power: float) -> Layout:
 
 def kind_of(data: Any, params: Mapping[str, Any]) -> str:
     """Return how `data` is held. A space too large for dense rows is sparse from the start."""
+    from ..._items.kinds.histograms import is_occupied_only
+
     too_large = math.prod(axis[2] for axis in params["axes"]) > 1 << 32
     return "OccupiedCells" if too_large or is_occupied_only(data) else "DenseCounts"
 
 
 def checked_axes(name: str, given: Any) -> tuple[Likeness, ...]:
     """Check the description of a space."""
+    from ..._kernels.histograms.embedding import MOST_SPREAD_CIRCULAR_BINS
+
     axes = tuple((str(a), int(b), int(c), float(d)) for a, b, c, d in given or ())
     for shape, related, size, spread in axes:
         most = MOST_SPREAD_CIRCULAR_BINS if shape == "circular" and spread else MOST_BINS + 1

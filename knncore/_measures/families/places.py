@@ -9,7 +9,6 @@ from ..._items.rows import ValueRange
 from ..._items.times import NANOSECONDS
 from ..._kernels.distances.callbacks import RowCallback
 from ..._kernels.distances.kernel import Kernel
-from ..._kernels.distances.routes import Routes
 from ..measure import Geometry, Measure
 from ..parameters import Graph
 from .common import LARGEST_TO_ADD, require_columns
@@ -57,6 +56,8 @@ def geodesic(width: int) -> Measure:
 
 def travel(width: int, graph: Graph | None, directed: bool) -> Measure:
     """Find the shortest paths from each query."""
+    from ..._kernels.distances.routes import Routes
+
     if graph is None:
         raise TypeError("A route needs a graph, as in Metric('travel_time', graph=(edges, times)).")
     n_nodes = int(graph[0].max()) + 1
