@@ -1,4 +1,4 @@
-// Measures of numeric rows that are no sum over columns: `of` takes two whole rows.
+// Measures of numeric rows that are not sums over columns: `of` takes two whole rows.
 #pragma once
 
 #include "distances/colours.h"
@@ -10,7 +10,8 @@ namespace {
 struct Haversine {
   static constexpr const char* name = "haversine";
 
-  // For places of one latitude. The remainders are exact, where the sine of a rounded pi is not 0.
+  // Whether two places at the same latitude are one place. Remainders decide this exactly, whereas
+  // the sine of a rounded pi is not 0.
   static bool coincide(double latitude, double a, double b, double half_turn) {
     a = __builtin_remainder(a, 2 * half_turn), b = __builtin_remainder(b, 2 * half_turn);
     return a == b || (a == -b && __builtin_fabs(a) == half_turn) ||
@@ -75,8 +76,8 @@ struct Mahalanobis {
   }
 
   template <class T>
-  static double squares(const double* u, const T* v, int64_t width, const Params& params,
-                        double scale) {
+  static KNNCORE_INLINE double squares(const double* u, const T* v, int64_t width,
+                                       const Params& params, double scale) {
     constexpr int kGroups = min(8 / kVecs, 4);
     const int64_t rank = params.constants[0];
     Vec partial[kVecs] = {};

@@ -31,16 +31,18 @@ inline double unit_scale(double peak) {
 KNNCORE_INLINE Vec one_if(Mask condition) { return Vec(condition & Mask(splat(1))); }
 KNNCORE_INLINE Vec zero_unless(Mask condition, Vec x) { return Vec(condition & Mask(x)); }
 
-// Eight partial results become one, in the order of the contract.
+// Eight partial results become one, in the fixed order that line.h describes.
 template <class Partial, class Combine>
 KNNCORE_INLINE auto fold_partials(Partial partial, Combine combine) {
-  const auto halves = [&](int p) { return combine(partial(p), partial(p + 4)); };
+  const auto halves = [&](int p) __attribute__((always_inline)) {
+    return combine(partial(p), partial(p + 4));
+  };
   return combine(combine(halves(0), halves(2)), combine(halves(1), halves(3)));
 }
 
 constexpr auto kAdd = [](auto a, auto b) { return a + b; };
 
-// The parameters of the columns whose values are in hand.
+// The parameters of the columns that a term is being computed for.
 struct Column {
   Vec weight;
   Vec span;
@@ -48,7 +50,7 @@ struct Column {
 
 struct Totals {
   Vec sum;
-  Vec second;  // If the measure has a second term, which is always added.
+  Vec second;  // The sum of the second term, if the measure has one.
   Vec uu;      // Each row's sum of squares, if the measure uses them.
   Vec vv;
 };
@@ -72,6 +74,20 @@ struct Sum {
   static Vec combine(Vec a, Vec b) { return a + b; }
   static Vec finish(Totals totals, const Params&) { return totals.sum; }
 };
+
+// All that a loop over columns needs of a measure. Loops are templates of this and not of the
+// measure, so measures that inherit the same term share their compiled loops.
+template <auto Term, auto Combine, bool Weights = false, bool Spans = false>
+struct Fold {
+  static constexpr auto term = Term;
+  static constexpr auto combine = Combine;
+  static constexpr bool uses_weights = Weights, uses_spans = Spans;
+};
+
+template <class M>
+using MainFold = Fold<&M::term, &M::combine, M::uses_weights, M::uses_spans>;
+template <class M>
+using SecondFold = Fold<&M::second, &Sum::combine, M::uses_weights, M::uses_spans>;
 
 template <class... Measure>
 struct List {};

@@ -9,14 +9,19 @@ namespace {
 
 // ---- Norms of the difference ----
 
-// |u - v|, the shorter way round. Only the subtraction rounds: the remainder is exact, and so is
-// period - difference whenever it is the smaller.
+KNNCORE_NOINLINE Vec remainders(Vec x, Vec divisors) {
+  for (int i = 0; i < kLanes; ++i) x[i] = __builtin_fmod(x[i], divisors[i]);
+  return x;
+}
+
+// |u - v|, the shorter way round the period. Only the subtraction rounds: the remainder is exact,
+// and so is period - difference whenever it is the smaller.
 template <bool Periodic>
 KNNCORE_INLINE Vec difference_of(Vec u, Vec v, Column column) {
   Vec difference = abs(u - v);
   if constexpr (!Periodic) return difference;
   if (__builtin_expect(not_above(column.span, difference) != 0, 0))
-    for (int i = 0; i < kLanes; ++i) difference[i] = __builtin_fmod(difference[i], column.span[i]);
+    difference = remainders(difference, column.span);
   return min(difference, column.span - difference);
 }
 
@@ -98,7 +103,7 @@ struct Minkowski : Sum {
   static constexpr bool uses_weights = true, uses_spans = Periodic;
   static constexpr bool has_rescue = true;
 
-  __attribute__((noinline)) static Vec any_power(Vec x, double p) {
+  static KNNCORE_NOINLINE Vec any_power(Vec x, double p) {
     return p == 0.5 ? sqrt(x) : power_of(x, p);
   }
   static KNNCORE_INLINE Vec power(Vec x, double p) {
@@ -216,7 +221,7 @@ struct NormalizedSquaredEuclidean : SquaredEuclidean {
 struct BrayCurtis : Manhattan {
   static constexpr const char* name = "braycurtis";
   static constexpr bool has_second = true;
-  static Vec second(Vec u, Vec v, Column) { return abs(u + v); }
+  static Vec second(Vec u, Vec v, Column, const Params&) { return abs(u + v); }
   static Vec finish(Totals t, const Params&) { return zero_unless(t.sum > 0, t.sum / t.second); }
 };
 
@@ -235,7 +240,7 @@ struct ChiSquared : Sum {
   }
 };
 
-// A zero row is no distribution: it lies as far from every one as two can lie.
+// A row of zeros is not a distribution, so it is put at the largest possible distance from any.
 KNNCORE_INLINE Vec up_to(double farthest, Vec distance, Totals t) {
   return ((t.uu == 0) ^ (t.vv == 0)) ? splat(farthest) : min(distance, splat(farthest));
 }
@@ -254,7 +259,7 @@ struct JensenShannon : Sum {
 
   // m - p and m - q cancel in exact arithmetic. Here they cancel the rounding of m as well, which
   // would otherwise put proportional rows 1e-8 apart.
-  __attribute__((noinline)) static Vec divergence(Vec p, Vec q) {
+  static KNNCORE_NOINLINE Vec divergence(Vec p, Vec q) {
     const Vec m = 0.5 * (p + q), floor = splat(0x1p-1000);
     const auto from = [&](Vec x) {
       const Logarithm log = log_of_ratio(max(x, floor), max(m, floor));
@@ -295,7 +300,7 @@ struct NanEuclidean : Sum {
   static Vec term(Vec u, Vec v, Column c, const Params&) {
     return difference(u, v, c) * difference(u, v, c);
   }
-  static Vec second(Vec u, Vec v, Column) { return one_if(u - v != u - v); }
+  static Vec second(Vec u, Vec v, Column, const Params&) { return one_if(u - v != u - v); }
   static Vec finish(Totals t, const Params& params) {
     const double width = params.constants[0];
     return nan_unless_safe(t.sum, sqrt(width / (width - t.second) * t.sum));
@@ -303,7 +308,9 @@ struct NanEuclidean : Sum {
 
   template <class Pair>
   static double rescue(const Pair& pair, const Params& params) {
-    const double width = params.constants[0], shared = width - pair.sum(second);
+    const double width = params.constants[0];
+    const double shared =
+        width - pair.sum([&](Vec u, Vec v, Column c) { return second(u, v, c, params); });
     if (shared > 0)
       return length_on_a_safe_scale(pair, difference) * __builtin_sqrt(width / shared);
     const double empty = pair.sum([](Vec u, Vec v, Column) { return one_if((u != u) & (v != v)); });
@@ -323,10 +330,12 @@ struct Gower : Sum {
       return zero_unless(difference > 0, c.weight);
     return zero_unless(difference > 0, c.span < 0 ? c.weight : c.weight * (difference / c.span));
   }
-  static Vec second(Vec u, Vec v, Column c) { return zero_unless(u - v == u - v, c.weight); }
+  static Vec second(Vec u, Vec v, Column c, const Params&) {
+    return zero_unless(u - v == u - v, c.weight);
+  }
   static Vec finish(Totals t, const Params&) { return t.sum / t.second; }
 
-  // The rows share no column.
+  // Reached when the rows have no column in common.
   template <class Pair>
   static double rescue(const Pair& pair, const Params&) {
     return pair.largest(

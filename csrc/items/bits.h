@@ -166,8 +166,7 @@ class Bits {
   bool fill_panel(Words* panel, int64_t first, int64_t count) const {
     uint64_t* cells = reinterpret_cast<uint64_t*>(panel);
     for (int64_t i = 0; i < count; ++i) {
-      prefetch_picks(static_cast<const uint8_t*>(job_.rows.values), job_.rows,
-                     first + i + kRowsAhead, 1);
+      prefetch_picks(job_.rows, 1, first + i + kRowsAhead, 1);
       const char* row = static_cast<const char*>(Reader::read_row(job_.rows, first + i, room_));
       if (!row) return false;
       for (int64_t w = 0; w < words_; ++w) cells[w * kSliceRows + i] = read<uint64_t>(row + 8 * w);

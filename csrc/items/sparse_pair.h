@@ -54,7 +54,9 @@ class SparsePair {
     Totals totals = {Vec{}, Vec{}, splat(u_summary), splat(v_summary)};
     totals.sum = splat(fold([&](Vec a, Vec b, Column c) { return M::term(a, b, c, params_); },
                             [](Vec a, Vec b) { return M::combine(a, b); }));
-    if constexpr (M::has_second) totals.second = splat(sum(M::second));
+    if constexpr (M::has_second)
+      totals.second =
+          splat(sum([&](Vec a, Vec b, Column c) { return M::second(a, b, c, params_); }));
     const double result = M::finish(totals, params_)[0];
     if constexpr (M::has_rescue)
       if (result != result) return M::rescue(*this, params_);

@@ -6,9 +6,13 @@
 namespace knncore {
 namespace {
 
+KNNCORE_INLINE int64_t position_of(const Rows& rows, int64_t i) {
+  return rows.picks ? rows.picks[rows.first + i] : rows.first + i;
+}
+
 template <class T>
 KNNCORE_INLINE const T* row_at(const T* values, const Rows& rows, int64_t i) {
-  return values + (rows.picks ? rows.picks[rows.first + i] : rows.first + i) * rows.width;
+  return values + position_of(rows, i) * rows.width;
 }
 
 KNNCORE_INLINE void prefetch(const void* start, int64_t bytes) {
@@ -19,25 +23,31 @@ KNNCORE_INLINE void prefetch(const void* start, int64_t bytes) {
 
 constexpr int kRowsAhead = 8;
 
-// Picked rows lie anywhere, so the hardware cannot see them coming. It does follow a long row.
-template <class T>
-KNNCORE_INLINE void prefetch_picks(const T* values, const Rows& rows, int64_t first,
+// The hardware cannot predict which rows are picked. It does prefetch the rest of a long row.
+KNNCORE_INLINE void prefetch_picks(const Rows& rows, int64_t value_size, int64_t first,
                                    int64_t count) {
   if (!rows.picks) return;
+  const int64_t bytes = rows.width * value_size;
   for (int64_t i = first; i < min(first + count, rows.count); ++i)
-    prefetch(row_at(values, rows, i), min<int64_t>(rows.width * sizeof(T), 1024));
+    prefetch(static_cast<const char*>(rows.values) + position_of(rows, i) * bytes,
+             min<int64_t>(bytes, 1024));
+}
+
+// Writes `count` values as float64, and then zeros up to `padded`.
+template <class T>
+KNNCORE_INLINE void widen_values(const T* values, int64_t count, double* out, int64_t padded) {
+  int64_t j = 0;
+  for (; j + kLanes <= count; j += kLanes) write(out + j, load(values + j));
+  for (; j < padded; ++j) out[j] = j < count ? values[j] : 0;
 }
 
 inline void widen(const Rows* picked, double* out, int64_t stride) {
   const Rows rows = *picked;
   with_type(rows.values, rows.dtype, [&](auto* values) {
-    prefetch_picks(values, rows, 0, kRowsAhead);
+    prefetch_picks(rows, sizeof *values, 0, kRowsAhead);
     for (int64_t i = 0; i < rows.count; ++i, out += stride) {
-      prefetch_picks(values, rows, i + kRowsAhead, 1);
-      const auto* row = row_at(values, rows, i);
-      int64_t j = 0;
-      for (; j + kLanes <= rows.width; j += kLanes) write(out + j, load(row + j));
-      for (; j < stride; ++j) out[j] = j < rows.width ? row[j] : 0;
+      prefetch_picks(rows, sizeof *values, i + kRowsAhead, 1);
+      widen_values(row_at(values, rows, i), rows.width, out, stride);
     }
   });
 }
@@ -45,7 +55,7 @@ inline void widen(const Rows* picked, double* out, int64_t stride) {
 inline int64_t first_beyond(const void* start, Dtype dtype, int64_t count, double limit) {
   return with_type(start, dtype, [&](auto* values) -> int64_t {
     int64_t i = 0;
-    // Stops at the first stretch in doubt, and leaves the verdict to the loop below.
+    // Skips blocks whose magnitudes sum to less than the limit. The loop below checks the rest.
     for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
       Vec total = {};
       KNNCORE_UNROLL

@@ -20,6 +20,7 @@
 #include "kernels.h"
 
 #define KNNCORE_INLINE inline __attribute__((always_inline))
+#define KNNCORE_NOINLINE inline __attribute__((noinline))
 #define KNNCORE_UNROLL _Pragma("GCC unroll 16")
 
 namespace knncore {

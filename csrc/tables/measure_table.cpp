@@ -7,12 +7,14 @@ namespace {
 
 template <class M>
 constexpr MeasureKernels kernels_of() {
-  if constexpr (!std::is_base_of_v<Sum, M>)
+  if constexpr (!std::is_base_of_v<Sum, M>) {
     return {M::name, nullptr, nullptr, nullptr, &line_of_formula<M>};
-  else if constexpr (M::preparation == Preparation::NONE)
-    return {M::name, nullptr, &pack<M::uses_squares>, &tile<M>, &line<M>};
-  else
-    return {M::name, &prepare<M::preparation>, &pack<M::uses_squares>, &tile<M>, &line<M>};
+  } else {
+    MeasureKernels kernels = {M::name, nullptr, &pack, &tile<M>, &line<M>};
+    if constexpr (M::preparation != Preparation::NONE) kernels.prepare = &prepare<M::preparation>;
+    if constexpr (M::uses_squares) kernels.pack = &pack_with_squares;
+    return kernels;
+  }
 }
 
 template <class... M>
