@@ -9,6 +9,12 @@
 namespace knncore {
 namespace {
 
+KNNCORE_NOINLINE void sort_longest_first(const Comparison& job, int64_t* rows, int64_t count) {
+  std::sort(rows, rows + count, [&](int64_t a, int64_t b) {
+    return job.row<uint32_t>(a).length > job.row<uint32_t>(b).length;
+  });
+}
+
 template <bool Local>
 class Alignments {
   static constexpr int kVecs = 2;
@@ -30,8 +36,7 @@ class Alignments {
     for (int64_t first = 0; first < job_.rows.count; first += kBlock) {
       const int64_t count = min(kBlock, job_.rows.count - first);
       for (int64_t i = 0; i < count; ++i) order_[i] = first + i;
-      std::sort(order_, order_ + count,
-                [&](int64_t a, int64_t b) { return length(a) > length(b); });
+      sort_longest_first(job_, order_, count);
       for (int64_t i = 0; i < count && !job_.stops_after(0);)
         i += fits_16_bits(length(order_[i])) ? meet_panel<int16_t>(order_ + i, count - i)
                                              : meet_panel<double>(order_ + i, count - i);

@@ -30,7 +30,7 @@ class Alphabet {
 
   int64_t size() const { return size_; }
 
-  // A query's letter has the number of no other letter. The rest may share one.
+  // Each letter in a query gets a number of its own. Letters in no query may share one.
   KNNCORE_INLINE uint32_t operator()(uint32_t code) const {
     if (__builtin_expect(code < kOther, 1)) return code;
     return kOther + (slots_ ? slot_of(code).number : 0);

@@ -1,6 +1,6 @@
 // Counting with one bit of a vector for each row.
 //
-// A panel of rows is turned on its side, so that a vector holds one column of all of them. Adding
+// A panel of rows is transposed, so that a vector holds one column of all of them. Adding
 // the columns where a query is true then counts, for every row at once, the columns true in both.
 // That takes five logical operations a column, and nothing where the query is false.
 #pragma once

@@ -9,7 +9,7 @@
 namespace knncore {
 namespace {
 
-// Both readers give a row as whole words, in `room` if it cannot be read where it lies.
+// Both readers return a row as whole words. They copy it to `room` if it cannot be read in place.
 struct PackedBytes {
   static int64_t words(int64_t width) { return (width + 7) / 8; }
   static const void* read_row(const Rows& rows, int64_t i, uint64_t* room) {
@@ -20,7 +20,7 @@ struct PackedBytes {
   }
 };
 
-// Gives null for a row that has another value.
+// Returns null for a row that has a value other than 0 and 1.
 struct ZerosAndOnes {
   static int64_t words(int64_t width) { return (width + 63) / 64; }
 
@@ -59,10 +59,11 @@ struct ZerosAndOnes {
   }
 };
 
-template <class M, class Reader>
-class Bits {
+// Only the members that compute values are templates of the measure. All measures share the rest.
+template <class Reader>
+class BitCounter {
  public:
-  explicit Bits(Comparison& comparison)
+  KNNCORE_NOINLINE explicit BitCounter(Comparison& comparison)
       : job_(comparison),
         words_(Reader::words(job_.rows.width)),
         levels_(64 - __builtin_clzll(64 * words_)),
@@ -70,63 +71,66 @@ class Bits {
         room_(queries_ + job_.queries.count * words_),
         askers_(job_.take<Asker>(job_.queries.count)) {}
 
-  int64_t run() {
-    int64_t n_true = 0;
-    for (int64_t q = 0; q < job_.queries.count; ++q) {
-      const void* words = Reader::read_row(job_.queries, q, room_);
-      if (!words) return 0;
-      memcpy(queries_ + q * words_, words, 8 * words_);
-      n_true += askers_[q].n_true = count_both(words, words);
-    }
+  template <class M>
+  int64_t run_with() {
+    if (!read_queries()) return 0;
     const bool slices = job_.queries.count >= 8 && job_.rows.count >= kSliceRows / 2;
-    return slices && levels_ <= kMostLevels ? by_slices(n_true) : by_words();
+    return slices && levels_ <= kMostLevels ? by_slices<M>() : by_words<M>();
   }
 
  private:
+  static constexpr int kBlock = 16;  // Rows whose words are counted together.
+
   struct Asker {
     int64_t n_true;
     const uint32_t* offsets;  // Of its true columns in a panel.
-    double limit;             // The one that the next two stand for.
+    double limit;             // The next two were derived from this limit.
     int64_t least_both;
     int64_t least_excess;
   };
 
-  Vec value(Vec both, double in_query, Vec in_row) const {
-    return M::finish({both, Vec{}, splat(in_query), in_row}, job_.params);
+  // Returns false if the reader refuses a query.
+  KNNCORE_NOINLINE bool read_queries() {
+    for (int64_t q = 0; q < job_.queries.count; ++q) {
+      const void* words = Reader::read_row(job_.queries, q, room_);
+      if (!words) return false;
+      memcpy(queries_ + q * words_, words, 8 * words_);
+      n_true_ += askers_[q].n_true = count_both(words, words, words_);
+    }
+    return true;
   }
 
-  KNNCORE_INLINE int64_t count_both(const void* a, const void* b) const {
-    int64_t count = 0;
-    _Pragma("GCC unroll 4")
-    for (int64_t w = 0; w < words_; ++w)
-      count += __builtin_popcountll(read<uint64_t>(static_cast<const char*>(a) + 8 * w) &
-                                    read<uint64_t>(static_cast<const char*>(b) + 8 * w));
+  static KNNCORE_INLINE int64_t count_both(const void* a, const void* b, int64_t words) {
+    const auto at = [=](int64_t w) {
+      return __builtin_popcountll(read<uint64_t>(static_cast<const char*>(a) + 8 * w) &
+                                  read<uint64_t>(static_cast<const char*>(b) + 8 * w));
+    };
+    int64_t count = 0, w = 0;
+    for (; w + 4 <= words; w += 4) count += (at(w) + at(w + 1)) + (at(w + 2) + at(w + 3));
+    for (; w < words; ++w) count += at(w);
     return count;
   }
 
-  int64_t by_words() {
-    constexpr int kBlock = 16;
-    uint64_t* rooms = job_.take<uint64_t>(min<int64_t>(kBlock, job_.rows.count) * words_);
-    for (int64_t first = 0; rooms && first < job_.rows.count; first += kBlock) {
-      const int count = min<int64_t>(kBlock, job_.rows.count - first);
-      const void* rows[kBlock];
-      double in_row[kBlock] = {}, both[kBlock] = {};
-      for (int i = 0; i < count; ++i) {
-        if (!(rows[i] = Reader::read_row(job_.rows, first + i, rooms + i * words_))) return first;
-        in_row[i] = count_both(rows[i], rows[i]);
-      }
-      for (int64_t q = 0; q < job_.queries.count; ++q) {
-        for (int i = 0; i < count; ++i) both[i] = count_both(queries_ + q * words_, rows[i]);
-        for (int i = 0; i < count; i += kLanes)
-          job_.put(q, first + i, value(load(both + i), askers_[q].n_true, load(in_row + i)),
-                   count - i);
-      }
-      if (job_.stops_after(job_.queries.count * kBlock * (words_ + 4))) break;
+  // Reads up to kBlock rows and counts their true columns. Returns false if the reader refuses one.
+  KNNCORE_NOINLINE bool read_block(int64_t first, int count, uint64_t* rooms, const void** rows,
+                                   double* in_row) const {
+    const Rows stored = job_.rows;
+    const int64_t words = words_;
+    for (int i = 0; i < count; ++i) {
+      if (!(rows[i] = Reader::read_row(stored, first + i, rooms + i * words))) return false;
+      in_row[i] = count_both(rows[i], rows[i], words);
     }
-    return job_.rows.count;
+    return true;
   }
 
-  // Lists a query's true columns, padded with the one after the last, which is all false.
+  KNNCORE_NOINLINE void count_block(int64_t q, const void* const* rows, int count,
+                                    double* both) const {
+    const int64_t words = words_;
+    const uint64_t* query = queries_ + q * words;
+    for (int i = 0; i < count; ++i) both[i] = count_both(query, rows[i], words);
+  }
+
+  // Lists a query's true columns, padded with an extra column that is false in every row.
   uint32_t* list_columns(const uint64_t* words, uint32_t* out) const {
     const uint32_t* first = out;
     for (int64_t w = 0; w < words_; ++w)
@@ -136,34 +140,17 @@ class Bits {
     return out;
   }
 
-  // The least whole number up to `end` that passes, if all above it pass too; `end` if none below
-  // does.
-  template <class Test>
-  static int64_t first_passing(int64_t end, Test passes) {
-    int64_t low = 0;
-    while (low < end) {
-      const int64_t middle = (low + end) / 2;
-      passes(middle) ? end = middle : low = middle + 1;
+  // Lists all columns, and after them those of each query.
+  KNNCORE_NOINLINE void list_all_columns(uint32_t* out) {
+    out = list_columns(nullptr, out);
+    for (int64_t q = 0; q < job_.queries.count; ++q) {
+      askers_[q].offsets = out;
+      askers_[q].limit = kNaN;
+      out = list_columns(queries_ + q * words_, out);
     }
-    return end;
   }
 
-  // With a given count in both, a row is nearest if it has no other true column. With a given
-  // number that differ, it is nearest if it has all of the query's. Those that differ are the
-  // query's true columns less the excess, 2 both - own.
-  void set_limit(Asker& asker, double limit) const {
-    const double n = asker.n_true;
-    asker.limit = limit;
-    asker.least_both = first_passing(asker.n_true + 1, [&](double both) {
-      return value(splat(both), n, splat(both))[0] <= limit;
-    });
-    const int64_t too_many = first_passing(64 * words_ + 1, [&](double differing) {
-      return value(splat(n), n, splat(n + differing))[0] > limit;
-    });
-    asker.least_excess = asker.n_true - (too_many - 1);
-  }
-
-  bool fill_panel(Words* panel, int64_t first, int64_t count) const {
+  KNNCORE_NOINLINE bool fill_panel(Words* panel, int64_t first, int64_t count) const {
     uint64_t* cells = reinterpret_cast<uint64_t*>(panel);
     for (int64_t i = 0; i < count; ++i) {
       prefetch_picks(job_.rows, 1, first + i + kRowsAhead, 1);
@@ -175,16 +162,65 @@ class Bits {
     return true;
   }
 
-  int64_t by_slices(int64_t n_true) {
-    Words* panel = job_.take<Words>(64 * words_ + 1);
-    uint32_t* all = job_.take<uint32_t>(64 * words_ + n_true + kColumnGroup * job_.queries.count);
-    if (job_.lacks_memory()) return 0;
-    uint32_t* next = list_columns(nullptr, all);
-    for (int64_t q = 0; q < job_.queries.count; ++q) {
-      askers_[q].offsets = next;
-      askers_[q].limit = kNaN;
-      next = list_columns(queries_ + q * words_, next);
+  template <class M>
+  Vec value(Vec both, double in_query, Vec in_row) const {
+    return M::finish({both, Vec{}, splat(in_query), in_row}, job_.params);
+  }
+
+  template <class M>
+  int64_t by_words() {
+    uint64_t* rooms = job_.take<uint64_t>(min<int64_t>(kBlock, job_.rows.count) * words_);
+    for (int64_t first = 0; rooms && first < job_.rows.count; first += kBlock) {
+      const int count = min<int64_t>(kBlock, job_.rows.count - first);
+      const void* rows[kBlock];
+      double in_row[kBlock] = {}, both[kBlock] = {};
+      if (!read_block(first, count, rooms, rows, in_row)) return first;
+      for (int64_t q = 0; q < job_.queries.count; ++q) {
+        count_block(q, rows, count, both);
+        for (int i = 0; i < count; i += kLanes)
+          job_.put(q, first + i, value<M>(load(both + i), askers_[q].n_true, load(in_row + i)),
+                   count - i);
+      }
+      if (job_.stops_after(job_.queries.count * kBlock * (words_ + 4))) break;
     }
+    return job_.rows.count;
+  }
+
+  // Binary search for the least whole number below `end` that passes, or `end` if none does. Every
+  // number above one that passes must pass too.
+  template <class Test>
+  static int64_t first_passing(int64_t end, Test passes) {
+    int64_t low = 0;
+    while (low < end) {
+      const int64_t middle = (low + end) / 2;
+      passes(middle) ? end = middle : low = middle + 1;
+    }
+    return end;
+  }
+
+  // Turns a limit on the distance into two tests on counts. For a given count of columns true in
+  // both, the nearest row has no other true column. For a given number of differing columns, the
+  // nearest row has all of the query's. That number is the query's count less the excess, which is
+  // twice the count in both less the row's own count.
+  template <class M>
+  void set_limit(Asker& asker, double limit) const {
+    const double n = asker.n_true;
+    asker.limit = limit;
+    asker.least_both = first_passing(asker.n_true + 1, [&](double both) {
+      return value<M>(splat(both), n, splat(both))[0] <= limit;
+    });
+    const int64_t too_many = first_passing(64 * words_ + 1, [&](double differing) {
+      return value<M>(splat(n), n, splat(n + differing))[0] > limit;
+    });
+    asker.least_excess = asker.n_true - (too_many - 1);
+  }
+
+  template <class M>
+  int64_t by_slices() {
+    Words* panel = job_.take<Words>(64 * words_ + 1);
+    uint32_t* all = job_.take<uint32_t>(64 * words_ + n_true_ + kColumnGroup * job_.queries.count);
+    if (job_.lacks_memory()) return 0;
+    list_all_columns(all);
     for (int64_t first = 0; first < job_.rows.count; first += kSliceRows) {
       const int64_t count = min<int64_t>(kSliceRows, job_.rows.count - first);
       if (!fill_panel(panel, first, count)) return first;
@@ -192,12 +228,14 @@ class Bits {
       Words own_fields[16];
       count_columns(panel, all, 64 * words_, levels_, &own);
       for (int i = 0; i < 16; ++i) own_fields[i] = fields_at(own, levels_, i);
-      for (int64_t q = 0; q < job_.queries.count; ++q) ask(q, panel, own, own_fields, first, count);
-      if (job_.stops_after(n_true + 100 * job_.queries.count)) break;
+      for (int64_t q = 0; q < job_.queries.count; ++q)
+        ask<M>(q, panel, own, own_fields, first, count);
+      if (job_.stops_after(n_true_ + 100 * job_.queries.count)) break;
     }
     return job_.rows.count;
   }
 
+  template <class M>
   void ask(int64_t q, const Words* panel, const Counts& own, const Words* own_fields, int64_t first,
            int64_t count) {
     Asker& asker = askers_[q];
@@ -205,7 +243,7 @@ class Bits {
     count_columns(panel, asker.offsets, round_up(asker.n_true, kColumnGroup), levels_, &both);
     Words wanted = ~Words{};
     if (const double limit = job_.limit(q); limit < kInfinity) {
-      if (limit != asker.limit) set_limit(asker, limit);
+      if (limit != asker.limit) set_limit<M>(asker, limit);
       wanted = reaching(both, own, levels_, asker.least_both, asker.least_excess);
       if (!any_bit(wanted)) return;
     }
@@ -216,7 +254,7 @@ class Bits {
       for (int which = 0; which < 4; ++which) {
         const int64_t row = (16 * which + i) * kLanes;
         job_.put(q, first + row,
-                 value(field(fields, which), asker.n_true, field(own_fields[i], which)),
+                 value<M>(field(fields, which), asker.n_true, field(own_fields[i], which)),
                  count - row);
       }
     }
@@ -228,6 +266,13 @@ class Bits {
   uint64_t* const queries_;
   uint64_t* const room_;
   Asker* const askers_;
+  int64_t n_true_ = 0;  // In all queries.
+};
+
+template <class M, class Reader>
+struct Bits : BitCounter<Reader> {
+  using BitCounter<Reader>::BitCounter;
+  int64_t run() { return this->template run_with<M>(); }
 };
 
 }  // namespace

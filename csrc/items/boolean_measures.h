@@ -28,7 +28,7 @@ struct Boolean : InnerProduct {
 
 KNNCORE_INLINE Vec share(Vec part, Vec whole) { return part / max(whole, splat(1)); }
 
-// Also Hamming's, whose n is 1 for a count.
+// Also serves Hamming distance, which sets n to 1 to get a count.
 struct Matching {
   static constexpr const char* name = "matching";
   static Vec of(Agreement x) { return x.differing / x.n; }

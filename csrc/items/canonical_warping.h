@@ -8,7 +8,7 @@
 namespace knncore {
 namespace {
 
-// One series of a pair, seen through the points of it that the path lists.
+// One series of a pair. Its statistics are taken over the points that the path lists.
 class Side {
  public:
   int64_t* const path;
@@ -178,7 +178,7 @@ class CanonicalWarping {
     return __builtin_sqrt(cells_[n - 1]);
   }
 
-  // Returns whether it differs from the last.
+  // Traces the best path back, and returns whether it differs from the previous one.
   bool take_new_path(int64_t n, int64_t m) {
     bool differs = false;
     int64_t t = 0;

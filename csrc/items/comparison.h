@@ -24,10 +24,11 @@ class Comparison {
   const Rows queries;
   const Rows rows;
 
-  Comparison(const Params* of_measure, const Rows* asking, const Rows* stored, const Outlet* to)
+  KNNCORE_NOINLINE Comparison(const Params* of_measure, const Rows* asking, const Rows* stored,
+                              const Outlet* to)
       : params(*of_measure), queries(*asking), rows(*stored), outlet_(*to) {}
   Comparison(const Comparison&) = delete;
-  ~Comparison() {
+  KNNCORE_NOINLINE ~Comparison() {
     while (void* allocation = last_) {
       last_ = *static_cast<void**>(allocation);
       free(allocation);
@@ -43,12 +44,12 @@ class Comparison {
     return item<T>(rows, i);
   }
 
-  static int64_t total_length(const Rows& of) {
+  static KNNCORE_NOINLINE int64_t total_length(const Rows& of) {
     int64_t total = 0;
     for (int64_t i = 0; i < of.count; ++i) total += item<char>(of, i).length;
     return total;
   }
-  static int64_t longest(const Rows& of) {
+  static KNNCORE_NOINLINE int64_t longest(const Rows& of) {
     int64_t most = 0;
     for (int64_t i = 0; i < of.count; ++i) most = max(most, item<char>(of, i).length);
     return most;
@@ -59,7 +60,7 @@ class Comparison {
     return outlet_.matrix ? kInfinity : outlet_.limits[query * outlet_.stride];
   }
 
-  // A value beyond the limit may be any that is beyond it.
+  // If the true value is beyond the limit, any other value beyond it will do.
   KNNCORE_INLINE void put(int64_t query, int64_t row, double value) const {
     const double key = value * params.sign;
     if (outlet_.matrix)
@@ -72,12 +73,11 @@ class Comparison {
   KNNCORE_INLINE void put(int64_t query, int64_t row, Vec values, int64_t count) const {
     if (outlet_.matrix && count >= kLanes)
       return write(outlet_.matrix + query * outlet_.stride + row, values * params.sign);
-    for (unsigned lanes = not_above(values * params.sign, splat(limit(query))); lanes;
-         lanes &= lanes - 1)
-      if (const int i = __builtin_ctz(lanes); i < count) put(query, row + i, values[i]);
+    if (const unsigned lanes = not_above(values * params.sign, splat(limit(query))))
+      put_lanes(query, row, values, count, lanes);
   }
 
-  // Counts `work`, in steps of about a nanosecond. Once it says to stop, no key matters any more.
+  // Counts `work`, in units of about a nanosecond. After it returns true, all keys are discarded.
   bool stops_after(int64_t work) {
     if ((unchecked_ += work) > 1 << 19) {
       unchecked_ = 0;
@@ -86,23 +86,33 @@ class Comparison {
     return stopped_;
   }
 
-  // Zeros that last as long as the comparison. Take all that is needed, then ask `lacks_memory`
-  // once.
+  // Allocates zeroed memory that lasts as long as the comparison. Take all that is needed, then
+  // check `lacks_memory` once.
   template <class T>
   T* take(int64_t count) {
-    void* allocation = calloc(count * sizeof(T) + 64 + sizeof(void*), 1);
+    return static_cast<T*>(take_bytes(count * sizeof(T)));
+  }
+  bool lacks_memory() const { return lacks_memory_; }
+
+ private:
+  KNNCORE_NOINLINE void put_lanes(int64_t query, int64_t row, Vec values, int64_t count,
+                                  unsigned lanes) const {
+    for (; lanes; lanes &= lanes - 1)
+      if (const int i = __builtin_ctz(lanes); i < count) put(query, row + i, values[i]);
+  }
+
+  KNNCORE_NOINLINE void* take_bytes(int64_t size) {
+    void* allocation = calloc(size + 64 + sizeof(void*), 1);
     if (!allocation) {
       lacks_memory_ = true;
       return nullptr;
     }
     *static_cast<void**>(allocation) = last_;
     last_ = allocation;
-    return reinterpret_cast<T*>(
+    return reinterpret_cast<void*>(
         round_up(reinterpret_cast<intptr_t>(allocation) + sizeof(void*), 64));
   }
-  bool lacks_memory() const { return lacks_memory_; }
 
- private:
   template <class T>
   static Span<T> item(const Rows& of, int64_t i) {
     const int64_t* ends = of.offsets + (of.picks ? of.picks[of.first + i] : of.first + i);
@@ -116,11 +126,11 @@ class Comparison {
   bool lacks_memory_ = false;
 };
 
-// A `Compare` from a class that takes its scratch when it is made, and does its work in `run`.
-template <class Kernel>
+// Makes a `Compare` from a class that allocates in its constructor and does its work in `run`.
+template <class Kernel, auto... Arguments>
 int64_t compare(const Params* params, const Rows* queries, const Rows* rows, const Outlet* outlet) {
   Comparison comparison(params, queries, rows, outlet);
-  Kernel kernel(comparison);
+  Kernel kernel(comparison, Arguments...);
   if (comparison.lacks_memory()) return kNoMemory;
   int64_t done = rows->count;
   if constexpr (std::is_void_v<decltype(kernel.run())>)

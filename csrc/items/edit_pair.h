@@ -10,15 +10,19 @@ namespace {
 
 enum class Edits { LEVENSHTEIN, OSA, DAMERAU };
 
+// Calls `body` with the first column of the table for this kind of edits.
+template <class W, class Body>
+KNNCORE_INLINE auto with_column(Edits kind, Body body) {
+  return kind == Edits::LEVENSHTEIN ? body(EditColumn<W, false>{}) : body(EditColumn<W, true>{});
+}
+
 KNNCORE_INLINE int64_t length_gap(Text a, Text b) { return __builtin_llabs(a.length - b.length); }
 
-template <Edits Kind>
 class EditPair {
-  static constexpr bool kSwaps = Kind != Edits::LEVENSHTEIN;
-
  public:
-  EditPair(Comparison& comparison, const Alphabet& alphabet)
+  EditPair(Comparison& comparison, const Alphabet& alphabet, Edits kind)
       : job_(comparison),
+        kind_(kind),
         alphabet_(alphabet),
         places_(comparison.take<uint64_t>(alphabet.size())) {}
 
@@ -32,10 +36,10 @@ class EditPair {
     unmark(query);
   }
 
-  // From the distance in which no part is edited twice. That is never less, and at most twice as
-  // much.
-  int64_t settle(Text a, Text b, int64_t restricted, int64_t limit) {
-    if (Kind != Edits::DAMERAU || restricted <= max<int64_t>(2, length_gap(a, b)) ||
+  // Returns the final distance, given the `restricted` one in which no substring is edited twice.
+  // The restricted distance is never less than Damerau's, and at most twice as much.
+  KNNCORE_INLINE int64_t settle(Text a, Text b, int64_t restricted, int64_t limit) {
+    if (kind_ != Edits::DAMERAU || restricted <= max<int64_t>(2, length_gap(a, b)) ||
         restricted > 2 * limit)
       return restricted;
     return min(restricted, unrestricted(a, b, min(limit, restricted - 1)));
@@ -65,13 +69,13 @@ class EditPair {
         unmatched = common_step(unmatched, places_[alphabet_(row[j])]);
       if (__builtin_popcountll(~unmatched) < needed) return limit + 1;
     }
-    EditColumn<uint64_t, kSwaps> column;
-    for (int64_t j = 0; j < row.length; ++j) column.step(places_[alphabet_(row[j])]);
-    const uint64_t used = lowest_bits(query.length);
-    return settle(query, row,
-                  row.length + __builtin_popcountll(column.vp & used) -
-                      __builtin_popcountll(column.vn & used),
-                  limit);
+    const auto restricted = [&](auto column) __attribute__((always_inline)) {
+      for (int64_t j = 0; j < row.length; ++j) column.step(places_[alphabet_(row[j])]);
+      const uint64_t used = lowest_bits(query.length);
+      return row.length + __builtin_popcountll(column.vp & used) -
+             __builtin_popcountll(column.vn & used);
+    };
+    return settle(query, row, with_column<uint64_t>(kind_, restricted), limit);
   }
 
   int64_t of_long(Text a, Text b, int64_t limit) {
@@ -79,7 +83,8 @@ class EditPair {
     for (; a.length && b.length && a[0] == b[0]; --a.length, --b.length) ++a.values, ++b.values;
     while (a.length && b.length && a[a.length - 1] == b[b.length - 1]) --a.length, --b.length;
     if (a.length == 0 || b.length == 0) return a.length + b.length;
-    const int64_t widest = min(Kind == Edits::DAMERAU ? 2 * limit : limit, max(a.length, b.length));
+    const int64_t widest =
+        min(kind_ == Edits::DAMERAU ? 2 * limit : limit, max(a.length, b.length));
     // A band that is too narrow fails early, so long similar strings cost little.
     int64_t band = length_gap(a, b) + 64;
     for (; 8 * band < widest; band *= 4)
@@ -112,14 +117,16 @@ class EditPair {
       for (; end < min(bottom + max<int64_t>(skew, 0) + slack, b.length); ++end)
         carries[end] = RISES;
       mark(stripe);
-      EditColumn<uint64_t, kSwaps> column;
       const int last = stripe.length - 1;
-      for (int64_t j = first; j < end; ++j) {
-        const uint64_t in = carries[j];
-        column.step(places_[alphabet_(b[j])], in & RISES, in >> 1 & 1, in >> 2);
-        carries[j] = (column.hp >> last & 1) * RISES + (column.hn >> last & 1) * FALLS +
-                     (column.swappable >> last & 1) * SWAPPABLE;
-      }
+      with_column<uint64_t>(
+          kind_, [&](auto column) __attribute__((always_inline)) {
+            for (int64_t j = first; j < end; ++j) {
+              const uint64_t in = carries[j];
+              column.step(places_[alphabet_(b[j])], in & RISES, in >> 1 & 1, in >> 2);
+              carries[j] = (column.hp >> last & 1) * RISES + (column.hn >> last & 1) * FALLS +
+                           (column.swappable >> last & 1) * SWAPPABLE;
+            }
+          });
       unmark(stripe);
       // Cells never fall along a diagonal, so this one bounds the last.
       const int64_t on_diagonal = corner + rise_over(first, bottom + skew);
@@ -131,14 +138,13 @@ class EditPair {
 
   // Lowrance and Wagner's recurrence, in a band. Of the letters between a swapped pair, it pays to
   // delete those of one string only (Zhao and Sahni, 2019), so three lines of the table are enough.
-  int64_t unrestricted(Text a, Text b, int64_t limit) {
+  KNNCORE_NOINLINE int64_t unrestricted(Text a, Text b, int64_t limit) {
     constexpr int64_t kFar = INT64_MAX / 4;
     const int64_t size = b.length + 2, band = limit + 1;
     int64_t* lines = room<int64_t>(4 * size);
     if (!lines) return limit + 1;
     for (int64_t j = 0; j < 4 * size; ++j) lines[j] = kFar;
-    // For each column j, the cell before its latest match (k, j) and the letter before that, less
-    // k.
+    // For each column j whose latest match is in line k: the cell (k - 1, j - 2), less k.
     int64_t* down_swaps = lines + 3 * size;
     int64_t *older = lines + 1, *above = older + size, *line = above + size;
     for (int64_t j = 0; j <= b.length; ++j) above[j] = j;
@@ -163,6 +169,7 @@ class EditPair {
   }
 
   Comparison& job_;
+  const Edits kind_;
   const Alphabet& alphabet_;
   uint64_t* const places_;  // Of each letter in the pattern.
   char* room_ = nullptr;

@@ -22,18 +22,17 @@ KNNCORE_INLINE Lanes<T> count_bits(Lanes<T> lanes) {
   return counts & 0xFF;
 }
 
-template <Edits Kind>
 class EditDistances {
   static constexpr int kVecs = 4;  // In a panel: enough to hide the latency of a step.
   static constexpr int kLong = 65;
 
  public:
-  explicit EditDistances(Comparison& comparison)
-      : job_(comparison), alphabet_(comparison), pair_(comparison, alphabet_) {}
+  KNNCORE_NOINLINE EditDistances(Comparison& comparison, Edits kind)
+      : job_(comparison), kind_(kind), alphabet_(comparison), pair_(comparison, alphabet_, kind) {}
 
   void run() {
     if (job_.queries.count < 4 || job_.rows.count < 16)
-      return pair_by_pair(job_.rows.count, [](int64_t i) { return i; });
+      return pair_by_pair(nullptr, job_.rows.count);
     // Keys are written all over a block's part of the matrix, which should stay in cache.
     const int64_t block = min<int64_t>(job_.wants_all() ? 1024 : 8192, job_.rows.count);
     int64_t* order = job_.take<int64_t>(block);
@@ -57,14 +56,15 @@ class EditDistances {
  private:
   int64_t limit_of(int64_t q) const { return int64_t(min(job_.limit(q), 0x1p60)); }
 
-  template <class RowAt>
-  void pair_by_pair(int64_t count, RowAt row_at) {
+  // Takes the listed rows, or the first `count` if there is no list.
+  void pair_by_pair(const int64_t* listed, int64_t count) {
     for (int64_t q = 0; q < job_.queries.count && count; ++q)
       pair_.from(job_.query<uint32_t>(q), [&](auto distance) {
         for (int64_t i = 0; i < count; ++i) {
-          const Text row = job_.row<uint32_t>(row_at(i));
+          const int64_t index = listed ? listed[i] : i;
+          const Text row = job_.row<uint32_t>(index);
           if (job_.stops_after(row.length + 4)) return;
-          job_.put(q, row_at(i), distance(row, limit_of(q)));
+          job_.put(q, index, distance(row, limit_of(q)));
         }
       });
   }
@@ -81,7 +81,7 @@ class EditDistances {
     in_panels<uint16_t>(order + ends[8], order + ends[16]);
     in_panels<uint32_t>(order + ends[16], order + ends[32]);
     in_panels<uint64_t>(order + ends[32], order + ends[64]);
-    pair_by_pair(count - ends[64], [&](int64_t i) { return order[ends[64] + i]; });
+    pair_by_pair(order + ends[64], count - ends[64]);
   }
 
   template <class T>
@@ -158,18 +158,19 @@ class EditDistances {
     using V = Lanes<T>;
     using Signed = std::make_signed_t<T>;
     constexpr int kWidth = sizeof(V) / sizeof(T), kInWord = 8 / sizeof(T);
-    EditColumn<V, Kind != Edits::LEVENSHTEIN> column;
-    for (int64_t i = 0; i < query.length; ++i) column.step(V(table_[query[i] + v]));
     const V used = read<V>(panel.used + v * kWidth);
-    const auto rise =
-        Lanes<Signed>(count_bits<T>(column.vp & used) - count_bits<T>(column.vn & used));
+    const auto rise = with_column<V>(
+        kind_, [&](auto column) __attribute__((always_inline)) {
+          for (int64_t i = 0; i < query.length; ++i) column.step(V(table_[query[i] + v]));
+          return Lanes<Signed>(count_bits<T>(column.vp & used) - count_bits<T>(column.vn & used));
+        });
     const int count = min(kWidth, panel.count - v * kWidth);
     const int64_t* rows = panel.rows + v * kWidth;
-    if (Kind != Edits::DAMERAU && job_.wants_all()) {
+    if (kind_ != Edits::DAMERAU && job_.wants_all()) {
       for (int lane = 0; lane < count; ++lane) job_.put(q, rows[lane], query.length + rise[lane]);
       return;
     }
-    const int64_t widest = (Kind == Edits::DAMERAU ? 2 : 1) * limit_of(q) - query.length;
+    const int64_t widest = (kind_ == Edits::DAMERAU ? 2 : 1) * limit_of(q) - query.length;
     wanted &= V(rise <= Signed(max<int64_t>(min<int64_t>(widest, 127), -128))) & 1;
     for (int word = 0; word < kLanes; ++word)
       for (uint64_t bits = Words(wanted)[word]; bits; bits &= bits - 1)
@@ -180,8 +181,9 @@ class EditDistances {
   }
 
   Comparison& job_;
+  const Edits kind_;
   const Alphabet alphabet_;
-  EditPair<Kind> pair_;
+  EditPair pair_;
   Words* table_;       // For each letter, where each row of the panel has it.
   uint32_t* letters_;  // Of the queries, as places in the table.
   int64_t* starts_;

@@ -18,7 +18,8 @@ struct Series {
   const double* point(int64_t i) const { return values + i * channels; }
 };
 
-// Of a series of n points, those that point j of a series of m may be paired with. Both ends count.
+// The points of a series of length n that point j of a series of length m may be paired with, from
+// `first` to `last` inclusive.
 struct Band {
   int64_t first, last;
 

@@ -28,8 +28,8 @@ inline void rotate(const Vectors& x, int64_t p, int64_t q, double cosine, double
   }
 }
 
-// Turns `columns`, which are no more than their length, into the left singular vectors times the
-// singular values, largest first. `right` gets the right ones, and has room for them.
+// Replaces `columns` with the left singular vectors times the singular values, largest first, and
+// writes the right singular vectors to `right`. There must be no more columns than their length.
 inline void decompose(const Vectors& columns, const Vectors& right, Comparison& comparison) {
   const int64_t count = columns.count;
   const auto product = [&](int64_t p, int64_t q) {
@@ -54,8 +54,9 @@ inline void decompose(const Vectors& columns, const Vectors& right, Comparison& 
       if (product(q, q) > product(p, p)) rotate(columns, p, q, 0, 1), rotate(right, p, q, 0, 1);
 }
 
-// Makes the vectors orthonormal in turn. One that is as good as zero becomes the first axis that
-// has enough of its length outside the earlier ones; some axis has 1 / length of its square there.
+// Makes the vectors orthonormal in turn. A nearly zero vector is replaced by the first axis that
+// keeps enough length after the earlier vectors are projected out. One always exists, because some
+// axis keeps at least 1 / length of its squared length.
 inline void make_orthonormal(const Vectors& x, Comparison& comparison) {
   for (int64_t p = 0; p < x.count; ++p)
     for (int64_t axis = -1; axis < x.length && !comparison.stops_after(2 * p * x.length); ++axis) {

@@ -1,9 +1,9 @@
 // Sparse rows against many queries. The queries are listed by column, so that a row finds the
 // values that it shares with any of them in time proportional to their number.
 //
-// For a measure of products, those give the distance itself. For a plain sum of other terms, they
-// give it but for cancellation, which is enough to rule most rows out. The rest is measured pair by
-// pair.
+// For a measure of products, those values give the distance itself. For a plain sum of other terms,
+// they give it up to cancellation error, which is enough to rule most rows out. The remaining pairs
+// are measured one by one.
 #pragma once
 
 #include <algorithm>
@@ -20,10 +20,10 @@ class QueriesByColumn {
     double value;
   };
 
-  explicit QueriesByColumn(Comparison& comparison) {
+  KNNCORE_NOINLINE explicit QueriesByColumn(Comparison& comparison) {
     const int64_t count = Comparison::total_length(comparison.queries) / 2;
-    shift_ =
-        __builtin_clzll(count + 1) - 2;  // At most a quarter full, so that most misses are quick.
+    // The table is at most a quarter full, so that most misses are quick.
+    shift_ = __builtin_clzll(count + 1) - 2;
     entries_ = comparison.take<Entry>(count + 2);
     slots_ = comparison.take<int64_t>(int64_t(1) << (64 - shift_));
     if (comparison.lacks_memory()) return;
@@ -38,7 +38,7 @@ class QueriesByColumn {
     for (int64_t i = count; i > 0; --i) slot_of(entries_[i].column) = i;
   }
 
-  // The first of a run of entries that have this column, or one that has another.
+  // The first entry with this column, or an entry with another column if there is none.
   const Entry* find(int64_t column) const { return entries_ + slot_of(column); }
 
  private:
@@ -59,8 +59,8 @@ constexpr bool kIsOneOf = (std::is_same_v<M, Listed> || ...);
 template <class M>
 class Sparse {
   static constexpr bool kOfProducts = std::is_base_of_v<InnerProduct, M>;
-  // Their terms are never negative, nor above twice the terms of the two values alone, and their
-  // finish never falls as the sum rises.
+  // In these measures, term(u, v) lies between 0 and 2 (term(u, 0) + term(0, v)), and `finish`
+  // never falls as the sum rises.
   static constexpr bool kSplits =
       kIsOneOf<M, Euclidean, SquaredEuclidean, Manhattan, Canberra, ChiSquared, Hamming>;
 
@@ -75,12 +75,12 @@ class Sparse {
         shared_(limits_ + stride_) {}
 
   void run() {
-    for (int64_t q = 0; q < job_.queries.count; ++q) summaries_[q] = pair_.summary(query(q));
+    for (int64_t q = 0; q < job_.queries.count; ++q) summaries_[q] = summary_of<M>(query(q));
     if constexpr (kOfProducts || kSplits)
       if (job_.rows.count > 4 && (kOfProducts || !job_.wants_all())) return by_column();
     for (int64_t i = 0; i < job_.rows.count; ++i) {
       const SparseRow row(job_.row<double>(i));
-      const double summary = pair_.summary(row);
+      const double summary = summary_of<M>(row);
       for (int64_t q = 0; q < job_.queries.count; ++q) {
         if (job_.stops_after(0)) return;
         measure(q, i, row, summary);
@@ -94,8 +94,8 @@ class Sparse {
     return M::term(splat(u), splat(v), Column{}, job_.params)[0];
   }
 
-  void measure(int64_t q, int64_t i, SparseRow row, double summary) {
-    job_.put(q, i, pair_.distance(query(q), summaries_[q], row, summary));
+  KNNCORE_NOINLINE void measure(int64_t q, int64_t i, SparseRow row, double summary) {
+    job_.put(q, i, pair_.distance<M>(query(q), summaries_[q], row, summary));
     job_.stops_after(4 * (query(q).count + row.count) + 16);
   }
 
@@ -120,15 +120,16 @@ class Sparse {
               kOfProducts ? u->value * v : (alone(u->value) + own) - term(u->value, v);
       }
       if (job_.stops_after(work)) return;
-      // Each of the sums, and the one distance, is within (its length + 4) 2^-53 of its terms'
-      // sizes, which together are at most 8 times what the rows have alone.
+      // The error of each sum, and of the exact kernel's, is at most (its length + 4) 2^-53 times
+      // the sizes of its terms. Together those are at most 8 times the two rows' sums against
+      // zeros.
       const double share = 1 - (longest_query + row.count + 16) * 0x1p-50;
       finish_row(i, row, kSplits ? row.sum(alone) : 0, share);
     }
   }
 
   void finish_row(int64_t i, SparseRow row, double alone, double share) {
-    const double summary = pair_.summary(row);
+    const double summary = summary_of<M>(row);
     for (int64_t first = 0; first < stride_; first += kLanes) {
       const auto taken = [&](int partial) {
         const Vec sum = load(shared_ + partial * stride_ + first);
@@ -156,7 +157,7 @@ class Sparse {
   }
 
   Comparison& job_;
-  SparsePair<M> pair_;
+  SparsePair pair_;
   const int64_t stride_;
   double* const summaries_;
   double* const alone_;  // Each query's sum against a row of zeros.

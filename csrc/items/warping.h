@@ -1,9 +1,10 @@
 // Dynamic time warping, with a row in each lane.
 //
-// Three things are skipped: rows whose lower bound is beyond the limit; cells that, with a bound on
-// the rest of the row, are beyond it in every lane; and all the rest once a whole column is.
+// Three things are skipped: rows whose lower bound is beyond the limit; cells that are beyond it in
+// every lane once a lower bound on the rest of the row is added; and the rest of the table once a
+// whole column is beyond it.
 //
-// Why that is exact. A path pairs each point of the row with some point of the query in its band,
+// Skipping is exact. A path pairs each point of the row with some point of the query in its band,
 // which costs at least the gap to the band's envelope (Keogh and Ratanamahatana, 2005). Rounding is
 // monotone, so that holds for the computed gaps too. A computed sum of s terms, none negative, is
 // within s 2^-53 of the exact one in any order, and `margin` is four times that for the longest
@@ -18,22 +19,33 @@
 namespace knncore {
 namespace {
 
-// Four vectors hide the latency from one cell to the next.
-template <bool Squared, int kVecs>
+struct Candidate {
+  int64_t row, length;
+  double bound, guess;
+};
+
+KNNCORE_NOINLINE void sort_by_length_and_guess(Candidate* candidates, int64_t count) {
+  std::sort(candidates, candidates + count, [](const Candidate& a, const Candidate& b) {
+    return a.length != b.length ? a.length < b.length : a.guess < b.guess;
+  });
+}
+
+template <bool Squared>
 class Warping {
-  static constexpr int kGroup = kVecs * kLanes;
+  static constexpr int kMostVecs = 4;  // Enough to hide the latency from one cell to the next.
   static constexpr int64_t kBlock = 1024;
 
  public:
   explicit Warping(Comparison& comparison)
       : job_(comparison),
+        vecs_(job_.rows.count > kLanes ? kMostVecs : 1),
         radius_(radius_of(job_.params)),
         channels_(Series(job_.row<double>(0)).channels),
         most_values_(Comparison::longest(job_.rows) - 1),
         candidates_(job_.take<Candidate>(min(kBlock, job_.rows.count))),
-        cells_(job_.take<Vec>(kVecs * (Comparison::longest(job_.queries) / channels_ + 2))),
-        points_(job_.take<Vec>(kVecs * most_values_)),
-        rests_(job_.take<Vec>(kVecs * (most_values_ / channels_))),
+        cells_(job_.take<Vec>(vecs_ * (Comparison::longest(job_.queries) / channels_ + 2))),
+        points_(job_.take<Vec>(vecs_ * most_values_)),
+        rests_(job_.take<Vec>(vecs_ * (most_values_ / channels_))),
         box_{job_.take<double>(most_values_), job_.take<double>(most_values_)},
         tube_{job_.take<double>(most_values_), job_.take<double>(most_values_)},
         spare_(job_.take<double>(most_values_)) {}
@@ -48,12 +60,8 @@ class Warping {
   struct Envelope {
     double *low, *high;
   };
-  struct Candidate {
-    int64_t row, length;
-    double bound, guess;
-  };
 
-  // What one channel's gap adds to a cost at least, before `shrink_`.
+  // A lower bound on what one channel's gap adds to a cost, once multiplied by `shrink_`.
   template <class T>
   static KNNCORE_INLINE T least_cost(T gap) {
     return Squared ? gap * gap : max(gap, -gap);
@@ -86,7 +94,8 @@ class Warping {
     }
   }
 
-  // The box holds the whole query. The tube follows it, and serves rows of its own length.
+  // The box is the query's range in each channel. The tube is its range within the band around each
+  // point, and applies only to rows as long as the query.
   void draw_envelopes(const Series& query) {
     const int64_t n_values = query.length * channels_;
     for (int64_t c = 0; c < channels_; ++c) {
@@ -115,7 +124,7 @@ class Warping {
     return total;
   }
 
-  // Every path has the first pair and the last.
+  // Every path pairs the two first points and the two last points.
   double lower_bound(const Series& query, const Series& row) const {
     const Envelope& envelope = envelope_for(query, row.length, row.length);
     const double* end = query.point(query.length - 1);
@@ -138,26 +147,27 @@ class Warping {
       Candidate candidate = {i, row.length, 0, 0};
       if (!job_.wants_all()) {
         if ((candidate.guess = candidate.bound = lower_bound(query, row)) > reach(q)) continue;
-        if (row.length == query.length)  // The path without warping foretells the order better.
+        if (row.length == query.length)  // The unwarped cost predicts the ranking better.
           candidate.guess =
               total_outside(row.values, query.values, query.values, 0, row.length * channels_);
       }
       candidates_[kept++] = candidate;
     }
-    std::sort(candidates_, candidates_ + kept, [](const Candidate& a, const Candidate& b) {
-      return a.length != b.length ? a.length < b.length : a.guess < b.guess;
-    });
-    Candidate group[kGroup];
+    sort_by_length_and_guess(candidates_, kept);
+    Candidate group[kMostVecs * kLanes];
+    const auto warp_group = vecs_ == 1 ? &Warping::warp_group<1> : &Warping::warp_group<kMostVecs>;
     int size = 0;
     for (int64_t i = 0; i < kept && !job_.stops_after(0); ++i) {
       if (candidates_[i].bound <= reach(q)) group[size++] = candidates_[i];
-      if (size == kGroup || (size && i + 1 == kept))
-        warp_group(q, query, group, std::exchange(size, 0));
+      if (size == vecs_ * kLanes || (size && i + 1 == kept))
+        (this->*warp_group)(q, query, group, std::exchange(size, 0));
     }
   }
 
   // Lanes past a row's end, and lanes without a row, hold infinity.
+  template <int kVecs>
   void fill_lanes(const Series& query, const Candidate* group, int size) {
+    constexpr int kGroup = kVecs * kLanes;
     const int64_t longest = group[size - 1].length;
     double* points = reinterpret_cast<double*>(points_);
     for (int lane = 0; lane < kGroup && !job_.stops_after(longest * channels_); ++lane) {
@@ -184,14 +194,15 @@ class Warping {
     }
   }
 
+  template <int kVecs>
   void warp_group(int64_t q, const Series& query, const Candidate* group, int size) {
-    fill_lanes(query, group, size);
+    fill_lanes<kVecs>(query, group, size);
     const bool own_bands = group[0].length != group[size - 1].length && radius_ < query.length;
-    const auto run = channels_ == 1
-                         ? own_bands ? &Warping::warp<true, true> : &Warping::warp<true, false>
-                     : own_bands ? &Warping::warp<false, true>
-                                 : &Warping::warp<false, false>;
-    double totals[kGroup];
+    const auto run = channels_ == 1 ? own_bands ? &Warping::warp<kVecs, true, true>
+                                                : &Warping::warp<kVecs, true, false>
+                     : own_bands ? &Warping::warp<kVecs, false, true>
+                                    : &Warping::warp<kVecs, false, false>;
+    double totals[kVecs * kLanes];
     (this->*run)(query, group, size, min(reach(q), 0x1p1023), totals);
     for (int lane = 0; lane < size && !job_.stops_after(0); ++lane) {
       double total = totals[lane], scale = 1;
@@ -199,14 +210,14 @@ class Warping {
       while (total < (Squared ? 0x1p-900 : 0x1p-450) && (Squared || channels_ > 1) &&
              scale < 0x1p1000) {
         magnification_ = scale *= 0x1p500;
-        fill_lanes(query, group + lane, 1);
-        warp<false, false, true>(query, group + lane, 1, 0x1p200, &total);
+        fill_lanes<1>(query, group + lane, 1);
+        warp<1, false, false, true>(query, group + lane, 1, 0x1p200, &total);
       }
       job_.put(q, group[lane].row, (Squared ? __builtin_sqrt(total) : total) / scale);
     }
   }
 
-  template <bool OneChannel, bool Magnified>
+  template <int kVecs, bool OneChannel, bool Magnified>
   KNNCORE_INLINE Vec cost(const double* u, const Vec* x, Vec first_channel) const {
     const double scale = Magnified ? magnification_ : 1;
     const Vec gap = (u[0] - first_channel) * scale;
@@ -216,16 +227,16 @@ class Warping {
     return Squared ? sum : sqrt(sum);
   }
 
-  // Cell i of the column in hand is at cells[kVecs * i]. Those from `first` to `last` are alive.
+  // Cell i of the current column is at cells[kVecs * i]. Those from `first` to `last` are alive.
   // A total beyond `reach` may come out as infinity.
-  template <bool OneChannel, bool OwnBands, bool Magnified = false>
+  template <int kVecs, bool OneChannel, bool OwnBands, bool Magnified = false>
   void warp(const Series& query, const Candidate* group, int size, double reach, double* totals) {
     const int64_t n = query.length, channels = OneChannel ? 1 : channels_;
     const Vec far = splat(kInfinity), most = splat(reach);
     for (int lane = 0; lane < size; ++lane) totals[lane] = kInfinity;
     Vec* __restrict cells = cells_;
-    Vec behind[kVecs] = {},
-        ahead[kVecs] = {};  // How far each lane's band reaches from the diagonal.
+    // How far each lane's band reaches from the diagonal.
+    Vec behind[kVecs] = {}, ahead[kVecs] = {};
     for (int lane = 0; OwnBands && lane < size; ++lane) {
       behind[lane / kLanes][lane % kLanes] = -radius_ - max<int64_t>(group[lane].length - n, 0);
       ahead[lane / kLanes][lane % kLanes] = radius_ + max<int64_t>(n - group[lane].length, 0);
@@ -246,7 +257,8 @@ class Warping {
         KNNCORE_UNROLL
         for (int v = 0; v < kVecs; ++v) {
           const Vec left = has_left ? cells[i * kVecs + v] : far;
-          Vec own = cost<OneChannel, Magnified>(query.values + i * channels, x + v, point[v]);
+          Vec own =
+              cost<kVecs, OneChannel, Magnified>(query.values + i * channels, x + v, point[v]);
           if constexpr (OwnBands)
             own = ((double(i - j) >= behind[v]) & (double(i - j) <= ahead[v])) ? own : far;
           cells[i * kVecs + v] = above[v] = own + min(above[v], min(left, diagonal[v]));
@@ -273,24 +285,17 @@ class Warping {
   }
 
   Comparison& job_;
+  const int vecs_;  // Vectors in a group: just one for a few rows, to save memory.
   const int64_t radius_, channels_, most_values_;
   Candidate* const candidates_;
   Vec* const cells_;
   Vec* const points_;  // Of the group's rows, a value at a time.
-  Vec* const rests_;   // What each row's points after the j-th cost at least.
+  Vec* const rests_;   // Lower bounds on the cost of each row's points after the j-th.
   const Envelope box_, tube_;
   double* const spare_;
   bool has_tube_ = false;
   double margin_ = 0, shrink_ = 1, magnification_ = 1;
 };
-
-// Lanes take memory for each point, so a few long rows get few.
-template <bool Squared>
-int64_t compare_series(const Params* params, const Rows* queries, const Rows* rows,
-                       const Outlet* outlet) {
-  return (rows->count > kLanes ? compare<Warping<Squared, 4>>
-                               : compare<Warping<Squared, 1>>)(params, queries, rows, outlet);
-}
 
 }  // namespace
 }  // namespace knncore

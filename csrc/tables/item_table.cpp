@@ -1,4 +1,4 @@
-// The kernels for items that are no dense rows of numbers. Compiled once for each set.
+// The kernels for items other than dense rows of numbers. Compiled once for each set.
 #include "items/alignments.h"
 #include "items/bits.h"
 #include "items/canonical_warping.h"
@@ -19,14 +19,14 @@ struct Items<List<N...>, List<B...>> {
       {"sparse", B::name, &compare<Sparse<B>>}...,
       {"bits", B::name, &compare<Bits<B, PackedBytes>>}...,
       {"rows", "hamming", &compare<Bits<Boolean<Matching>, ZerosAndOnes>>},
-      {"strings", "levenshtein", &compare<EditDistances<Edits::LEVENSHTEIN>>},
-      {"strings", "osa", &compare<EditDistances<Edits::OSA>>},
-      {"strings", "damerau_levenshtein", &compare<EditDistances<Edits::DAMERAU>>},
+      {"strings", "levenshtein", &compare<EditDistances, Edits::LEVENSHTEIN>},
+      {"strings", "osa", &compare<EditDistances, Edits::OSA>},
+      {"strings", "damerau_levenshtein", &compare<EditDistances, Edits::DAMERAU>},
       {"strings", "hamming", &compare<StringHamming>},
       {"strings", "needleman_wunsch", &compare<Alignments<false>>},
       {"strings", "smith_waterman", &compare<Alignments<true>>},
-      {"series", "squared_dtw", &compare_series<true>},
-      {"series", "euclidean_dtw", &compare_series<false>},
+      {"series", "squared_dtw", &compare<Warping<true>>},
+      {"series", "euclidean_dtw", &compare<Warping<false>>},
       {"series", "ctw", &compare<CanonicalWarping>},
   };
 };
