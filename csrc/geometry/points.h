@@ -1,5 +1,5 @@
 // Arithmetic on the screen's points: moving them, boxing them, and rounding them to a grid.
-// None of it reaches a result; the bounds in knncore/_kernels/ allow for its rounding.
+// These values are never returned, and the bounds in knncore/_kernels/ allow for their rounding.
 #pragma once
 
 #include "simd/rows.h"
@@ -63,8 +63,8 @@ double box_gap(const double* point, const double* low, const double* high, int64
 }
 
 // The step keeps every code within Engine::kPeak and, if the engine has a kChunkNorm, the codes of
-// every chunk within that norm: rounding moves each code by 1/2 at most, so a chunk by sqrt(chunk)
-// / 2.
+// every chunk within that norm. Rounding moves each code by at most 1/2, so it moves a chunk by at
+// most sqrt(chunk) / 2.
 template <class Engine>
 void extent(const CodeShape* shape, const double* point, const double* centre, Extent* out) {
   using Norm = typename Engine::Norm;

@@ -1,5 +1,5 @@
-// The cascade's projection: the coordinates of points along some axes. Only a bound sees them, and
-// it allows for any order of addition, so products may be fused.
+// The cascade's projection: the coordinates of points along some axes. They are used only in a
+// bound, which allows for any order of addition, so products may be fused.
 #pragma once
 
 #include "simd/simd.h"
@@ -22,7 +22,7 @@ KNNCORE_INLINE Vec add_product(Vec sum, Vec a, Vec b) {
 #endif
 }
 
-// Adds the share of some columns, for all points. A last tile repeats its last point.
+// Adds some columns' contribution to every point. An incomplete tile repeats its last point.
 template <int Groups>
 void project_columns(const Projection& job, int64_t group, int64_t first, int64_t end) {
   constexpr int kVecs = Groups * kAxisVecs;

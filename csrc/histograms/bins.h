@@ -40,7 +40,7 @@ void add_offsets(const EvenBins* given, const char* values, int64_t stride, int6
   const EvenBins bins = *given;
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes, values += kLanes * stride) {
-    // The next block arrives while this one's other columns are binned.
+    // Prefetches the next block, which loads while this one's other columns are binned.
     __builtin_prefetch(values + count * stride);
     __builtin_prefetch(values + (count + kLanes / 2) * stride);
     const Vec x =

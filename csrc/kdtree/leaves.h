@@ -1,5 +1,5 @@
 // The k-d tree's kernels: gaps from a point to a leaf's points and to a box, and the k-th smallest.
-// None of it reaches a result; knncore/_kernels/kdtree/walk.pyx allows for its rounding.
+// These values are never returned, and knncore/_kernels/kdtree/walk.pyx allows for their rounding.
 #pragma once
 
 #include "geometry/points.h"
@@ -44,7 +44,7 @@ double node_gap(const Target* target, const void* box) {
     const Vec x = load(target->point + j);
     const Vec below = load(values + j) - x, above = x - load(values + padded + j);
     Vec offset = max(below, above);
-    // The other way round leads to the box's far side.
+    // Going the other way round the period reaches the box at its far side.
     if constexpr (Periodic) offset = min(offset, load(target->periods + j) + min(below, above));
     sum = Geometry::combine(sum, Geometry::term(max(offset, Vec{})));
   }

@@ -2,10 +2,10 @@
 //
 // Why it is exact:
 // - `maddubs` adds two products and saturates. Rows are stored as 0..180 and queries as -90..90, so
-//   the sum is at most 2 * 180 * 90 = 32400 in magnitude and never does.
+//   the sum is at most 2 * 180 * 90 = 32400 in magnitude and never saturates.
 // - A chunk's codes have a norm of at most 181 on both sides, so by Cauchy-Schwarz their dot
 //   product is at most 32761 in magnitude. The accumulator starts at -90 * (sum of the query's
-//   codes), which cancels the rows' offset modulo 2^16. It may wrap on the way, and still ends on
+//   codes), which cancels the rows' offset modulo 2^16. It may wrap on the way, but still ends at
 //   that dot product.
 // - With c chunks, each dot product is shifted right by s bits, 2^s >= c, so that the total fits
 //   too. The shifts drop at most c * (2^s - 1), which is taken off the bar and added to the score.
@@ -26,7 +26,7 @@ struct MaddubsEngine {
   using Norm = EuclideanNorm;
   static constexpr const char* kInstruction = "maddubs";
   using Score = int16_t;
-  using Shorts = Lanes<long long>;  // As the intrinsics take them.
+  using Shorts = Lanes<long long>;  // The type that the intrinsics take.
   static constexpr int kPerVector = sizeof(Shorts) / sizeof(Score);
   static constexpr int kPeak = 90, kChunkNorm = 181, kRows = 2 * kPerVector, kProbes = 6,
                        kGroup = 2, kRowOffset = 90;
@@ -34,7 +34,7 @@ struct MaddubsEngine {
 
   struct Gate {
     const uint32_t* pairs;   // Each pair of codes twice: only 32-bit broadcasts are pure loads.
-    const uint32_t* starts;  // Each chunk's first value, twice.
+    const uint32_t* starts;  // Each chunk's initial accumulator value, twice.
     uint32_t floor, rise;
     int shift, dropped;
 
@@ -135,7 +135,7 @@ struct MaddubsEngine {
                                   KNNCORE_MM(mulhi_epu16)(broadcast(gate.rise), ranks));
   }
 
-  // The first test is a branch, which pays only where the sums were quick to make.
+  // The first test adds a branch, which saves time only when the sums were cheap to compute.
   template <int Probes, bool kLanesFirst>
   static KNNCORE_INLINE Record<MaddubsEngine>* test(const Shorts (&sums)[Probes][2],
                                                     const uint16_t* ranks, const Gate* gates,
@@ -182,7 +182,7 @@ struct MaddubsEngine {
       for (int i = 0; i < 2 * Probes; ++i)
         totals[i / 2][i % 2] = KNNCORE_MM(add_epi16)(
             totals[i / 2][i % 2], KNNCORE_MM(sra_epi16)(sums[i / 2][i % 2], shift));
-      // Of 16 registers, the sums need all. So the totals stay in memory.
+      // With only 16 registers, the sums need them all, so the totals stay in memory.
       if constexpr (kLanes == 4) asm("" : "+m"(totals));
     }
     return test<Probes, false>(totals, ranks, gates, row, record);

@@ -16,7 +16,7 @@ struct NeonProducts {
   }
 };
 
-// Spelt out, so that the compiler can use the extension nowhere else.
+// Written in assembly, so that the compiler cannot use the dot product extension anywhere else.
 struct NeonDotProducts {
   using Norm = EuclideanNorm;
   static constexpr const char* kInstruction = "sdot";

@@ -1,4 +1,4 @@
-// The cascade's second stage: codes of the whole row, each row with a step of its own.
+// The cascade's second stage: codes for all coordinates, with a grid step for each row.
 #pragma once
 
 #include "geometry/points.h"

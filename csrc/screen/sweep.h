@@ -1,4 +1,5 @@
-// The sweep: a few queries' codes against panels of rows' codes, keeping the rows that reach a bar.
+// The sweep scores a few queries' codes against panels of rows' codes. It keeps the rows whose
+// score reaches a threshold, called the bar.
 //
 // An engine supplies the layout and the tile, which is all that differs between instruction sets:
 //   kInstruction              its name, for show_config
@@ -55,7 +56,7 @@ struct FloatBar {
   }
 };
 
-// What most engines share.
+// Defaults that most engines share.
 struct PlainEngine {
   static constexpr int kChunkNorm = 0;
   static constexpr double kLowest = -0x1p30;
