@@ -17,6 +17,8 @@ AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mpopcnt"]
 EXTRA_FLAGS = os.environ.get("KNNCORE_BUILD_FLAGS", "").split()
 # GCC 12 warns about its own AVX-512 header.
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-Wno-uninitialized"]
+# The measures unroll their hot loops by hand. -O3 would mostly make more copies of those loops.
+TABLE_FLAGS = ["-O2", "-ftree-vectorize"]
 # The bytes in a vector, and the flags.
 INSTRUCTION_SETS = {"generic": (16, [])}
 if platform.machine().lower() in ("x86_64", "amd64"):
@@ -46,6 +48,8 @@ class BuildKernels(build_ext):
 
     def compile_for(self, name, source):
         size, flags = INSTRUCTION_SETS[name]
+        if source.endswith("_table.cpp"):
+            flags = [*flags, *TABLE_FLAGS]
         return self.compiler.compile(
             [source],
             f"{self.build_temp}/sets/{name}",
