@@ -145,9 +145,9 @@ test_strings("bat")
 test_histograms_are_numpys("float32", {"bins": [3, [-1, 0, 9]], "density": True})
 test_weights_that_are_no_dask_array(list)
 """
-    settings = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
-    here = os.path.dirname(__file__)
-    subprocess.run([sys.executable, "-c", program], cwd=here, env=settings, check=True)
+    paths = os.pathsep.join([os.path.dirname(__file__), *sys.path])
+    settings = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True", "PYTHONPATH": paths}
+    subprocess.run([sys.executable, "-c", program], env=settings, check=True)
 
 
 def test_every_pass_keeps_annotations(tmp_path):
