@@ -18,7 +18,7 @@ EXTRA_FLAGS = os.environ.get("KNNCORE_BUILD_FLAGS", "").split()
 # GCC 12 warns about its own AVX-512 header.
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-Wno-uninitialized"]
 # The measures unroll their hot loops by hand. -O3 would mostly make more copies of those loops.
-TABLE_FLAGS = ["-O2", "-ftree-vectorize"]
+MODERATE = ["-O2", "-ftree-vectorize"]
 # The bytes in a vector, and the flags.
 INSTRUCTION_SETS = {"generic": (16, [])}
 if platform.machine().lower() in ("x86_64", "amd64"):
@@ -26,9 +26,11 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 if platform.machine().lower() in ("aarch64", "arm64"):
     INSTRUCTION_SETS |= {"neon": (16, ["-DKNNCORE_NEON"])}
 CPP_SOURCES = {"isa": ["csrc/runtime/cpu.cpp"], "team": ["csrc/runtime/team.cpp"]}
-# Modules with no inner loop. Most of their code is Cython's own, which is slow to optimise.
-GLUE = {"audit", "callbacks", "cython_api", "find", "handles", "isa", "kernel", "likeness"}
-GLUE |= {"probe", "process", "rows", "source"}
+# Most of a small module is Cython's own code, which is slow to optimise. So only the modules with
+# hot loops get -O3, and those with no inner loop get -O1. No level changes a result.
+HOT = "codes count locate ordering points rescore scan top_k tree visit walk"
+GLUE = "audit callbacks cython_api find handles isa kernel likeness probe process rows source team"
+LEVELS = {stem: ["-O3"] for stem in HOT.split()} | {stem: ["-O1"] for stem in GLUE.split()}
 JOBS = min(os.cpu_count() or 1, 8)
 
 
@@ -49,7 +51,7 @@ class BuildKernels(build_ext):
     def compile_for(self, name, source):
         size, flags = INSTRUCTION_SETS[name]
         if source.endswith("_table.cpp"):
-            flags = [*flags, *TABLE_FLAGS]
+            flags = [*flags, *MODERATE]
         return self.compiler.compile(
             [source],
             f"{self.build_temp}/sets/{name}",
@@ -66,7 +68,7 @@ def extension(source):
         depends=[str(path) for path in Path("csrc").rglob("*.*")],
         include_dirs=["csrc", np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_22_API_VERSION")],
-        extra_compile_args=[*FLAGS, *["-O1"] * (source.stem in GLUE), *EXTRA_FLAGS],
+        extra_compile_args=[*FLAGS, *LEVELS.get(source.stem, MODERATE), *EXTRA_FLAGS],
         extra_link_args=["-pthread", *EXTRA_FLAGS],
         language="c++",
     )

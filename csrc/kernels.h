@@ -24,7 +24,7 @@ struct Rows {
   const int64_t* offsets;
 };
 
-// ---- The one distance ----
+// ---- Distances ----
 
 struct Params {
   double constants[3];    // Each measure names its own.

@@ -12,8 +12,9 @@ from .._measures.measure import Measure
 from .costs import NANOSECONDS as NS
 from .costs import sweep_cost
 
-LEAF_ROWS = 32
+LEAF_ROWS = 32  # As kLeafRows in csrc/kernels.h. Only estimates use this copy.
 _WIDEST_BOUND = 65_536  # Columns, for the bounds' proofs.
+_WIDEST_AUTOMATIC_TREE = 160
 
 
 class Algorithm:
@@ -21,6 +22,7 @@ class Algorithm:
 
     name = "scan"
     structure = "NoneType"  # The name of the class that `build` returns.
+    source = Source  # How the kernels search that. `build` sets it, once it is imported.
     widest = math.inf
     rows_per_neighbour = 0  # With fewer, a scan is quicker.
 
@@ -43,10 +45,6 @@ class Algorithm:
     ) -> Any:
         """Return the structure."""
         return None
-
-    def source(self, *arguments: Any) -> Source:
-        """Return the rows and their structure as the kernels search them. See `Source`."""
-        return Source(*arguments)
 
     def build_cost(self, n_rows: int, width: int) -> float:
         """Return the cost of `build`."""
@@ -80,15 +78,12 @@ class _Screen(Algorithm):
         threads: int | None,
         report: Report,
     ) -> Any:
+        from .._kernels.screen.visit import ScreenSource
         from .cascade import build_screen
 
+        self.source = ScreenSource
         assert measure.screen is not None
         return build_screen(measure.screen, rows, n_queries, threads, report)
-
-    def source(self, *arguments: Any) -> Source:
-        from .._kernels.screen.visit import ScreenSource
-
-        return ScreenSource(*arguments)
 
     def build_cost(self, n_rows: int, width: int) -> float:
         per_row = NS["screen: store a row"] + NS["screen: store a value"] * width
@@ -116,7 +111,7 @@ class _Tree(Algorithm):
         return measure.tree is not None
 
     def suits(self, measure: Measure, width: int) -> bool:
-        return bool(measure.tree and measure.tree.tight) and width <= 160
+        return bool(measure.tree and measure.tree.tight) and width <= _WIDEST_AUTOMATIC_TREE
 
     def build(
         self,
@@ -129,15 +124,12 @@ class _Tree(Algorithm):
     ) -> Any:
         from .._kernels.geometry.points import PointMap
         from .._kernels.kdtree.tree import KdTree
+        from .._kernels.kdtree.walk import TreeSource
 
+        self.source = TreeSource
         assert measure.tree is not None
         point_map = PointMap(measure.tree, rows.shape[1])
         return KdTree(point_map, rows, ids, threads=threads, report=report)
-
-    def source(self, *arguments: Any) -> Source:
-        from .._kernels.kdtree.walk import TreeSource
-
-        return TreeSource(*arguments)
 
     def build_cost(self, n_rows: int, width: int) -> float:
         sorting = NS["kdtree: sort a row one level"] * math.log2(2 + n_rows / LEAF_ROWS)

@@ -54,7 +54,7 @@ def longest_row(rows: Stored, threads: int | None) -> float:
 
 def _has_fine_codes(rows: Stored) -> bool:
     # Shorter rows are as quick to measure as their codes are to fetch. Long rows of bytes gain too,
-    # since the one distance has to widen them.
+    # since measuring has to widen them.
     return bool(rows.shape[1] >= 192)
 
 

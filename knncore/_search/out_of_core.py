@@ -15,7 +15,7 @@ from .._base.progress import share_of, with_progress
 from .._base.types import Neighbors, Progress, Report, RowsLike, only_row
 from .._items.ids import checked_ids
 from .._items.kinds.kind import Kind
-from .._items.meanings import by_meaning
+from .._items.meanings import in_order
 from .._items.numbers import storage_type
 from .._items.views import is_large_view
 from .._measures.metric import Metric, definition_of, fitter_of, measure_of
@@ -66,7 +66,8 @@ class MappedRows:
         """Do what `knncore.search` does. The arguments are checked before the file is read."""
         n_rows, kind = len(self._array), Chunk(self._array[:1], 0).sample(metric, threads).kind
         choice("algorithm", algorithm, CHOICES)
-        queries = by_meaning(queries, definition_of(metric).meanings)
+        queries = list(queries) if isinstance(queries, Iterator) else queries
+        queries = in_order(queries, definition_of(metric).meanings, kind)
         kind, asked, single = kind.admit("queries", queries)
         k = checked_k(k, n_rows)
         require_room_for_nearest(len(asked), k)

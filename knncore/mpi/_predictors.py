@@ -92,8 +92,8 @@ class _Predictor(Settable):
         """Return the accuracy, or R², on the queries of all ranks together."""
         with self._group.call("score"):
             target_set, (decisions,), _ = self._poll(x, False, self._rules.decisions)
-            given = 1 if sample_weight is None else sample_weight
-            weights = as_weights("sample_weight", given, len(decisions))
+            given = _agreed_weights(self._group, sample_weight, len(decisions))
+            weights = np.ones(len(decisions)) if given is None else given
             if not (whole := self._group.total(weights.sum())):
                 raise ValueError(
                     "x has no rows with any weight on any rank, but a score needs at least one."
@@ -153,7 +153,7 @@ class _Predictor(Settable):
             labels = [own.labels for own in target_set.extended(ids, y, sample_weight).classes]
         for some in filter(None, group.gather(labels)):
             target_set = target_set.expecting(some if len(some) > 1 else some[0])
-        if group.most(sample_weight is not None):
+        if _agreed_weights(group, sample_weight, len(ids)) is not None:
             target_set = replace(target_set, table=replace(target_set.table, weights=np.empty(0)))
         if len(ids):
             target_set = target_set.extended(ids, y, sample_weight)
@@ -293,6 +293,17 @@ class KNNRegressor(_Predictor):
 
 def _scaled(scaling: Scaling | None, x: RowsLike) -> RowsLike:
     return x if scaling is None or is_nothing(x) else scaling.apply("x", x)
+
+
+def _agreed_weights(group: Group, given: Any, n_rows: int) -> Floats | None:
+    """Return this rank's weights, or None on every rank if none gives any."""
+    if not group.most(given is not None):
+        return None
+    if given is None and n_rows:
+        raise ValueError(
+            "sample_weight is given on some ranks and None on others. Give it on all, or none."
+        )
+    return as_weights("sample_weight", 1 if given is None else given, n_rows)
 
 
 def _added(these: list[Any], those: list[Any]) -> list[Any]:

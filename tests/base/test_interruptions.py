@@ -170,6 +170,18 @@ def test_the_program_may_end_while_daemon_threads_are_at_work(call):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.parametrize("algorithm", ["scan", "screen", "kdtree"])
+def test_a_first_query_while_python_shuts_down(algorithm):
+    script = f"""if True:
+        import knncore
+        class Last:
+            def __del__(self, index=knncore.Index([[0], [9]], algorithm={algorithm!r})):
+                print(index.query([8], 1).ids[0])
+        last = Last()
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
 def reports_until_stopped(call):
     """A kernel reports where it looks for Ctrl-C, so a call of one task reports from inside it."""
     reports = []

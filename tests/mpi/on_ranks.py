@@ -160,6 +160,8 @@ def check_sample_and_class_weights():
     with pytest.raises(ValueError, match="weight of zero"):
         mpi.KNNRegressor().fit(ROWS, values, np.zeros(300))
     if SIZE > 1:
+        with pytest.raises(ValueError, match="given on some ranks"):
+            mpi.KNNRegressor().fit(ROWS, values, sparse if IS_LAST else None)
         with pytest.raises(ValueError, match="class_weight is"):
             mpi.KNNClassifier(class_weight={"a": RANK + 1}).fit(ROWS, labels)
 

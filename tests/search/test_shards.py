@@ -1,4 +1,4 @@
-"""Rows that are cut into shards or pieces give the answer of the whole."""
+"""Rows that are cut into shards or chunks give the answer of the whole."""
 
 import ctypes
 import subprocess
@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knncore import Metric, Neighbors, _mapped, merge, search
+from knncore import Metric, Neighbors, merge, search
+from knncore._search import out_of_core
 from reference import assert_same_neighbors
 from samples import CASES
 
@@ -101,12 +102,12 @@ def mapped(array, path, mode="r"):
 
 
 @pytest.fixture
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(_mapped, "_BYTES_PER_PIECE", 1000)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(out_of_core, "_BYTES_PER_CHUNK", 1000)
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if isinstance(c.items(2), np.ndarray)], ids=str)
-def test_a_mapped_file_is_searched_in_pieces(case, small_pieces, tmp_path):
+def test_a_mapped_file_is_searched_in_chunks(case, small_chunks, tmp_path):
     rows, queries, ids = case.items(150), case.items(6, seed=1), np.arange(150)[::-1]
     for k, given_ids in [(3, ids), (40, None)]:
         options = {"metric": case.metric, "ids": given_ids}
@@ -114,7 +115,13 @@ def test_a_mapped_file_is_searched_in_pieces(case, small_pieces, tmp_path):
         assert_same_neighbors(found, search(rows, queries, k, **options))
 
 
-def test_odd_mappings(small_pieces, tmp_path):
+def test_a_mapped_file_warns_of_places_in_doubt(small_chunks, tmp_path):
+    places = mapped(np.random.default_rng(0).random((150, 2)), tmp_path)
+    with pytest.warns(UserWarning, match="Columns without names"):
+        search(places, {"lon": [0.1], "lat": [0.2]}, 1, metric="haversine")
+
+
+def test_odd_mappings(small_chunks, tmp_path):
     rows, counts = np.random.default_rng(0).integers(0, 99, (2000, 4)), []
     for odd in rows.astype(">i2"), np.asfortranarray(rows):
         data = mapped(odd, tmp_path)[::-2]
@@ -132,7 +139,7 @@ def test_odd_mappings(small_pieces, tmp_path):
         search(private, rows[0], 1)
 
 
-def test_a_file_is_not_read_before_the_arguments_are_checked(small_pieces, tmp_path):
+def test_a_file_is_not_read_before_the_arguments_are_checked(small_chunks, tmp_path):
     data = mapped(np.full((99, 3), np.nan), tmp_path)
     for text, query, k, options in [
         ("k is 0", [0, 0, 0], 0, {}),
@@ -144,7 +151,7 @@ def test_a_file_is_not_read_before_the_arguments_are_checked(small_pieces, tmp_p
             search(data, query, k, metric="mahalanobis", **options)
 
 
-def test_progress_covers_learning_from_a_file(small_pieces, tmp_path):
+def test_progress_covers_learning_from_a_file(small_chunks, tmp_path):
     rows, counts = np.random.default_rng(0).random((99, 3)), []
     data = mapped(rows, tmp_path)
     search(data, rows, 1, metric="seuclidean", progress=lambda done, _: counts.append(done))
@@ -152,7 +159,7 @@ def test_progress_covers_learning_from_a_file(small_pieces, tmp_path):
     assert {99 // 4, 99 // 2, 3 * 99 // 4, 99} <= set(counts)
 
 
-def test_a_file_with_locked_pages(small_pieces, tmp_path):
+def test_a_file_with_locked_pages(small_chunks, tmp_path):
     data = mapped(np.arange(999.0)[:, None], tmp_path)
     if ctypes.CDLL(None).mlock(ctypes.c_void_p(data.ctypes.data), ctypes.c_size_t(1)):
         pytest.skip("may not lock memory")

@@ -1,1 +1,1 @@
-"""Computes the one distance, for pairs and for whole matrices."""
+"""Computes distances, for pairs and for whole matrices."""

@@ -2,7 +2,7 @@
 #
 #     key <= T  implies  gap <= reach(T) + the row's drift,
 #
-# where the gap is the exact distance between the two computed points of space.pyx.
+# where the gap is the exact distance between the two computed points of points.pyx.
 #
 # Notation. u = 2^-53. A computed sum of n rounded products differs from the exact one by at most
 # (n + 2) u times the sum of their magnitudes, in any order of addition, fused or not.

@@ -266,7 +266,7 @@ cdef void mark_task(void* context, int64_t task, Worker* worker) noexcept nogil:
 
 
 cdef class TreeSource(Source):
-    cdef LiveTree tree
+    cdef LiveTree tree, marked  # Neither changes once a search can see it.
     cdef int64_t queries_seen
 
     def __init__(self, rows, ids, KdTree tree, removed_at=None, version=0):
@@ -282,12 +282,14 @@ cdef class TreeSource(Source):
         """Once there have been enough queries, marks the nodes whose rows are all removed."""
         cdef int64_t n_rows = self.tree.points.n_rows
         cdef Marking job
-        if self.raw.segment.removed_at == NULL or self.tree.live:
+        if self.raw.segment.removed_at == NULL or self.marked.live:
             return
         self.queries_seen += n_queries
         if self.queries_seen * ROWS_PER_QUERY >= n_rows:
             live = np.empty(2 * pieces(n_rows, kLeafRows), np.uint32)
             job = Marking(&self.raw, <uint32_t*>address(live))
             run(mark_task, &job, 1, 1, None)
-            self.held.append(live)
-            self.tree.live = job.live
+            if self.marked.live == NULL:  # Another thread may have been quicker.
+                self.held.append(live)
+                self.marked = LiveTree(self.tree.points, job.live)
+                self.raw.structure = &self.marked
