@@ -11,7 +11,9 @@ Named = TypeVar("Named")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
-_COMPUTING_OPERATORS = ("__init__", "__call__", "__add__", "__getstate__", "__setstate__")
+_COMPUTING_OPERATORS = [
+    f"__{name}__" for name in ("init", "call", "add", "eq", "hash", "getstate", "setstate")
+]
 
 
 def in_default_float_state(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
