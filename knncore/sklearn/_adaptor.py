@@ -54,6 +54,8 @@ class Adaptor:
 
     def _validate_params(self) -> None:
         twin = self._twin(metric="euclidean") if is_a_name_of_ours(self.metric) else self
+        if isinstance(twin.metric, str) and len(twin.metric) > 80:  # The error quotes it.
+            twin = self._twin(metric=f"{self.metric:.80}...")
         super(Adaptor, twin)._validate_params()  # type: ignore[misc]
 
     @in_default_float_state

@@ -421,3 +421,9 @@ KNNRegressor(1).fit(RangeScaler().fit_transform([[0], [1]]), [0, 1]).score([[0],
 assert "sklearn" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_huge_name_of_a_metric_is_cut_short():
+    with pytest.raises(ValueError, match="'metric' parameter") as caught:
+        ours.NearestNeighbors(metric="z" * 100_000).fit([[0], [1]])
+    assert len(str(caught.value)) < 1000
