@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from .._base.messages import warn
-from .columns import is_frame, names_of, picked
+from .columns import is_frame, names_of, picked, shape_of
 from .frames import row_labels
 
 # For each column of a measure's rows, the words that people name it by. The first is our own.
@@ -13,6 +13,7 @@ Meanings = tuple[tuple[str, ...], ...]
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SHORTEST_INSIDE_A_WORD = 8  # "longitude" is plain in "pickuplongitude", but "lat" is in "plate".
+_EVERYDAY = {"long"}  # These mean a column only by themselves, and not in "long_haul".
 
 
 def names_in(data: Any) -> tuple[Hashable, ...] | None:
@@ -30,7 +31,11 @@ def order_by_meaning(names: tuple[Hashable, ...] | None, meanings: Meanings) -> 
         return None
     words = [{word.casefold() for word in _WORD.findall(str(name))} for name in names]
     words = [own - set.intersection(*words) for own in words]  # A shared prefix says nothing.
+    words = [own - _EVERYDAY or own for own in words]
     claims = [[place for place, own in enumerate(words) if _mean(own, known)] for known in meanings]
+    if len(claims) == 2 and not any(claims):  # "XLONG" and "XLAT" differ only by such words.
+        swapped = _stems(names[0], meanings[1]) & _stems(names[1], meanings[0])
+        return [1, 0] if swapped else None
     if len(claims) == 2 and sorted(map(len, claims)) == [0, 1]:  # One of two fixes the other.
         claims = [own or [1 - other[0]] for own, other in zip(claims, claims[::-1], strict=True)]
     order = [places[0] for places in claims if len(places) == 1]
@@ -58,15 +63,26 @@ def in_order(data: Any, meanings: Meanings, kind: Any, was_reordered: bool = Fal
     """
     ordered = by_meaning(data, meanings)
     earlier_are_named = was_reordered or getattr(kind, "columns", None) is not None
-    if (was_reordered and names_in(data) is None) or (
+    is_in_doubt = (was_reordered and names_in(data) is None) or (
         ordered is not data and not earlier_are_named
-    ):
+    )
+    if is_in_doubt and not _is_empty(data):
         warn(
             f"Columns without names are read as ({', '.join(words[0] for words in meanings)}), but "
             "the named ones that they meet came in another order. Name the columns on both sides, "
             "or put both in that order."
         )
     return ordered
+
+
+def _is_empty(data: Any) -> bool:
+    return not data if isinstance(data, list | tuple) else shape_of(data)[:1] == (0,)
+
+
+def _stems(name: Hashable, known: tuple[str, ...]) -> set[tuple[str, str]]:
+    """Return what comes before and after each of the known words in `name`."""
+    text = str(name).casefold()
+    return {(text[: at.start()], text[at.end() :]) for w in known for at in re.finditer(w, text)}
 
 
 def _mean(words: set[str], known: tuple[str, ...]) -> bool:

@@ -43,6 +43,13 @@ def one_warning(cause):
         ("startlongitude", "startlatitude"),
         ("long_haul_lon", "long_haul_lat"),
         ("longitude", "breite"),
+        ("long", "y"),
+        ("lon", "long_haul_lat"),
+        ("pickup_long", "pickup_lat"),
+        ("pickuplon", "pickuplat"),
+        ("XLONG", "XLAT"),
+        ("INTPTLON10", "INTPTLAT10"),
+        ("Longitud", "Latitud"),
     ],
 )
 def test_places_are_read_by_the_words_in_their_names(table, lon, lat):
@@ -59,7 +66,8 @@ def test_named_rows_and_colours_are_too():
 
 
 def test_names_that_say_nothing_leave_the_order():
-    for names, metric in [(["plate", "alone"], EARTH), (["a", "b", "c"], "cie94")]:
+    places = [["plate", "alone"], ["alone", "plate"], ["long_haul_y", "x"], ["Long_Island_y", "x"]]
+    for names, metric in [*((names, EARTH) for names in places), (["a", "b", "c"], "cie94")]:
         rows = np.array([[50, 20, -30], [60, -5, 40]])[:, : len(names)]
         assert_array_equal(
             pairwise(pd.DataFrame(rows, columns=names), metric=metric),
@@ -92,6 +100,11 @@ def test_an_array_that_meets_a_reordered_frame_is_warned_of(tmp_path):
     ]:
         with one_warning(r"read as \(latitude, longitude\)"):
             call()
+
+
+def test_no_warning_comes_for_no_queries():
+    for data, queries in (LON_LAT, []), (LON_LAT, np.empty((0, 2))), (np.eye(2), LON_LAT[:0]):
+        assert Index(data, EARTH).query(queries, 1).ids.shape == (0, 1)
 
 
 def test_no_warning_comes_where_the_order_is_plain():
