@@ -1,10 +1,14 @@
 """Single values and tensors, as users bring them.
 
 Types are asked and not instances, since a pandas frame shows each of its columns as an attribute.
+Only a proxy, whose type shows nothing, is asked itself.
 """
 
-from collections.abc import Callable, Collection
+import datetime
+import sys
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,8 +19,14 @@ _OF_TABLES = ("columns", "factorize", "to_list", "to_pylist")  # No tensor has t
 
 
 def offers(value: Any, attribute: str) -> bool:
-    """Return whether the type of `value` has this method or property."""
-    return _has(type(value), attribute)
+    """Return whether `value` has this method or property from its type, or forwards it."""
+    found = _has(type(value), attribute)
+    return hasattr(value, attribute) if found is None else found
+
+
+def is_real_type(kind: type) -> bool:
+    """Return whether `kind` is a type of real numbers. `decimal` is slow to import."""
+    return issubclass(kind, (Real, getattr(sys.modules.get("decimal"), "Decimal", Real)))
 
 
 def is_missing(value: Any) -> bool:
@@ -47,13 +57,15 @@ def is_scalar(value: Any) -> bool:
 
 def is_tensor(value: Any) -> bool:
     """Return whether `value` is another library's array, and no table or column of one."""
-    return not isinstance(value, np.ndarray) and _is_tensor(type(value))
+    return not isinstance(value, np.ndarray) and _is_array(value)
 
 
 def from_tensor(tensor: Any) -> NDArray[Any]:
     """Return NumPy's view of any array."""
     if offers(tensor, "detach"):  # PyTorch shows no values that it is tracking gradients for.
         tensor = tensor.detach()
+    if isinstance(tensor, np.matrix):  # Its rows and columns would keep two dimensions.
+        return np.asarray(tensor)
     return np.asanyarray(tensor) if offers(tensor, "__array__") else np.from_dlpack(tensor)
 
 
@@ -63,7 +75,7 @@ def unwrapped(value: Any) -> Any:
         return value
     if offers(value, "as_py"):  # Arrow's scalars.
         return value.as_py()
-    if not _is_tensor(type(value)):
+    if not _is_array(value):
         return value
     array = from_tensor(value)
     return array if array.ndim else array[()]
@@ -76,9 +88,40 @@ def all_unwrapped(values: Any) -> Any:
     return values
 
 
+def unfolded(value: Any) -> Any:
+    """Give a fixed offset to a time that its zone repeats when the clocks go back.
+
+    Python takes the two instants for equal, and either for unequal to any time in another zone.
+    """
+    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
+        offset = value.utcoffset()
+        if offset is not None and offset != value.replace(fold=1 - value.fold).utcoffset():
+            return value.astimezone(datetime.timezone(offset))
+    return value
+
+
+def numbered_objects(values: Any) -> tuple[list[Any], NDArray[np.int32]]:
+    """Return the distinct values in the order of their arrival, and each one's place among them."""
+    distinct = dict.fromkeys(values)
+    if datetime.datetime in set(map(type, distinct)):
+        distinct = dict.fromkeys(values := list(map(unfolded, values)))
+    places = {value: place for place, value in enumerate(distinct)}
+    return list(places), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+
+
 def objects(values: Collection[Any]) -> NDArray[Any]:
     """Return a flat array that keeps each value's type. NumPy would make NaN beside text 'nan'."""
     return np.fromiter(values, object, len(values))
+
+
+def unrounded(array: NDArray[Any], given: Callable[[], Any]) -> NDArray[Any]:
+    """Return `array`, or the `given` values as objects if it may have rounded an integer."""
+    if array.dtype.kind == "f" and array.size:
+        plain = np.asarray(array)
+        if max(np.fmax.reduce(plain, None), -np.fmin.reduce(plain, None)) >= np.float64(2**53):
+            exact = np.array(given(), dtype=object)
+            return np.ma.array(exact, mask=np.ma.getmask(array)) if is_masked(array) else exact
+    return array
 
 
 def typed(values: Any) -> NDArray[Any]:
@@ -100,6 +143,21 @@ def typed(values: Any) -> NDArray[Any]:
     return objects(values)
 
 
+def _is_array(value: Any) -> bool:
+    return _is_tensor(type(value)) and not (
+        offers(value, "__getattr__") and (offers(value, "dtypes") or offers(value, "column_names"))
+    )
+
+
+def _type_has(kind: type, attribute: str) -> bool | None:
+    """Return None for a proxy, which may forward it."""
+    if hasattr(kind, attribute):
+        return True
+    if attribute.startswith("__") or issubclass(kind, Mapping) or not hasattr(kind, "__getattr__"):
+        return False
+    return False if any(hasattr(kind, name) for name in _OF_TABLES) else None
+
+
 def _is_tensor_type(kind: type) -> bool:
     if kind in _PLAIN_TYPES or issubclass(kind, np.generic):
         return False
@@ -108,5 +166,5 @@ def _is_tensor_type(kind: type) -> bool:
 
 
 # Cached, since hasattr builds an exception for each miss.
-_has: Callable[[type, str], bool] = lru_cache(maxsize=1024)(hasattr)
+_has: Callable[[type, str], bool | None] = lru_cache(maxsize=1024)(_type_has)
 _is_tensor: Callable[[type], bool] = lru_cache(maxsize=256)(_is_tensor_type)

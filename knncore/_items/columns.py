@@ -5,6 +5,7 @@ Each library is asked through its own calls, and none is imported unless the use
 
 import sys
 from collections.abc import Hashable, Mapping
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,11 @@ from .._base.values import (
     is_masked,
     is_scalar,
     is_tensor,
+    numbered_objects,
     objects,
     offers,
     typed,
+    unrounded,
 )
 
 Codes = NDArray[np.int32]
@@ -29,6 +32,7 @@ class Column:
 
     is_categorical = False  # Whether its type says that the values are no quantities.
     has_zone = False
+    is_nested = False  # Whether its type says that each row is a vector.
 
     def __init__(self, source: Any) -> None:
         self.source = source
@@ -54,8 +58,15 @@ class Column:
             return _with_missing(np.asarray(array), np.ma.getmaskarray(array))
         return None if array.dtype.kind in "OT" else array
 
+    def matrix(self) -> NDArray[Any] | None:
+        """Return a nested column as one native array, if its vectors are all there and alike."""
+        return None
+
     def to_list(self) -> list[Any]:
-        """Return Python's values, in which `is_missing` finds the missing ones."""
+        """Return Python's values, in which `is_missing` finds the missing ones.
+
+        A time with nanoseconds, which Python's cannot hold, is pandas's or else NumPy's, in UTC.
+        """
         if self.source.dtype.kind in "Mm":  # tolist would turn nanoseconds into integers.
             return list(self.values())
         return all_unwrapped(self.source.tolist())  # type: ignore[no-any-return]
@@ -84,9 +95,17 @@ class Column:
 
     def factorized(self) -> tuple[list[Any], Any]:
         """Return the distinct values, and each row's place among them."""
-        values = self.to_list()
-        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-        return list(places), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+        return numbered_objects(self.to_list())
+
+    def _with_nanoseconds(self, listed: list[Any]) -> list[Any]:
+        times = self.values()
+        for row in np.flatnonzero((times.view(np.int64) % 1000 != 0) & ~np.isnat(times)):
+            listed[row] = times[row]
+        return listed
+
+    def _reshaped(self, shape: list[int]) -> NDArray[Any] | None:
+        native = self.native()
+        return None if native is None else native.reshape(shape)
 
 
 class _ArrowColumn(Column):
@@ -96,6 +115,10 @@ class _ArrowColumn(Column):
         self.source = source
         self.is_categorical = types.is_dictionary(source.type) or "string" in str(self._type)
         self.has_zone = types.is_timestamp(self._type) and self._type.tz is not None
+        kind = getattr(self._type, "storage_type", self._type)
+        self.is_nested = (
+            types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+        )
 
     def native(self) -> NDArray[Any] | None:
         types, kind = self._types, self._type
@@ -109,15 +132,29 @@ class _ArrowColumn(Column):
             return np.ma.array(_to_numpy(filled), mask=_to_numpy(plain.is_null()))
         return _to_numpy(plain)
 
+    def matrix(self) -> NDArray[Any] | None:
+        column, shape = self, [len(self)]
+        while column.is_nested:
+            compute = import_module("pyarrow.compute")
+            lists = column.source.cast(getattr(column._type, "storage_type", column._type))
+            if hasattr(lists.type, "list_size"):
+                widths = [lists.type.list_size]
+            else:
+                widths = compute.list_value_length(lists).unique().to_pylist()
+            if lists.null_count or len(widths) != 1:
+                return None
+            column, shape = _ArrowColumn(compute.list_flatten(lists)), shape + widths
+        return column._reshaped(shape) if self.is_nested else None
+
     def to_list(self) -> list[Any]:
-        # Vectors of floats stay arrays. NumPy would round those of integers that have a null.
-        inner = getattr(self._type, "value_type", self._type)
-        if self._types.is_floating(inner) and inner is not self._type:
-            return list(_to_numpy(self.source))
-        return list(self._decoded().to_pylist())
+        arrow, kind = sys.modules["pyarrow"], self._type
+        if getattr(kind, "unit", None) != "ns" or self._types.is_time(kind):
+            return list(self._decoded().to_pylist())
+        coarse = arrow.timestamp("us", kind.tz) if hasattr(kind, "tz") else arrow.duration("us")
+        return self._with_nanoseconds(self._decoded().cast(coarse, safe=False).to_pylist())
 
     def factorized(self) -> tuple[list[Any], Any]:
-        if not self.is_categorical:
+        if not self.is_categorical or self._types.is_temporal(self._type):
             return super().factorized()
         encoded = sys.modules["pyarrow"].chunked_array(self._decoded()).combine_chunks()
         encoded = encoded.dictionary_encode(null_encoding="encode")
@@ -141,6 +178,7 @@ class _PandasColumn(Column):
         elif isinstance(dtype, pandas.ArrowDtype):
             self._arrow = arrow = _ArrowColumn(sys.modules["pyarrow"].array(source))
             self.is_categorical, self.has_zone = arrow.is_categorical, arrow.has_zone
+            self.is_nested = arrow.is_nested
 
     def native(self) -> NDArray[Any] | None:
         source = self.source
@@ -156,12 +194,17 @@ class _PandasColumn(Column):
         if source.dtype.kind not in "biufcMm":
             return None
         if not hasattr(source.dtype, "numpy_dtype"):  # Sparse, with NumPy's missing values.
+            if source.dtype.kind in "iu" and (missing := np.asarray(source.isna())).any():
+                return _with_missing(np.asarray(source.fillna(0)), missing)
             return np.asarray(source.to_numpy())
         filled = source.to_numpy(source.dtype.numpy_dtype, na_value=False)
         return _with_missing(filled, source.isna())
 
+    def matrix(self) -> NDArray[Any] | None:
+        return None if self._arrow is None else self._arrow.matrix()
+
     def to_list(self) -> list[Any]:
-        if self._arrow is not None:
+        if self._arrow is not None and (self.is_categorical or not self.has_zone):
             return self._arrow.to_list()
         return self.source.astype(object).tolist()  # type: ignore[no-any-return]
 
@@ -181,6 +224,7 @@ class _PolarsColumn(Column):
         self.source = source
         self.is_categorical = source.dtype in (polars.Categorical, polars.Enum, polars.String)
         self.has_zone = source.dtype == polars.Datetime and source.dtype.time_zone is not None
+        self.is_nested = source.dtype in (polars.List, polars.Array, polars.Struct)
 
     def native(self) -> NDArray[Any] | None:
         polars, source, dtype = self._polars, self.source, self.source.dtype
@@ -193,11 +237,23 @@ class _PolarsColumn(Column):
         filled = source.fill_null(strategy="zero").to_numpy()
         return np.ma.array(filled, mask=source.is_null().to_numpy())
 
+    def matrix(self) -> NDArray[Any] | None:
+        polars, flat, shape = self._polars, self.source, [len(self)]
+        if flat.dtype == polars.Struct:
+            fields = flat.struct.unnest()
+            return unrounded(fields.to_numpy(), fields.rows)
+        while flat.dtype in (polars.List, polars.Array):
+            is_fixed = flat.dtype == polars.Array
+            widths = [flat.dtype.size] if is_fixed else flat.list.len().unique().to_list()
+            if flat.null_count() or len(widths) != 1 or not widths[0]:
+                return None
+            flat, shape = flat.explode(), shape + widths
+        return _PolarsColumn(flat)._reshaped(shape) if self.is_nested else None
+
     def to_list(self) -> list[Any]:
-        dtype = self.source.dtype
-        if dtype in (self._polars.List, self._polars.Array) and dtype.inner.is_float():
-            return list(self.source.to_numpy())  # As for Arrow's.
-        return all_unwrapped(self.source.to_list())  # type: ignore[no-any-return]
+        listed: list[Any] = all_unwrapped(self.source.to_list())
+        is_fine = getattr(self.source.dtype, "time_unit", None) == "ns"
+        return self._with_nanoseconds(listed) if is_fine else listed
 
     def labels(self) -> NDArray[Any]:
         is_text = self.source.dtype == self._polars.String
@@ -243,6 +299,13 @@ def library_column(values: Any) -> Column | None:
     return None
 
 
+def items_of(values: Any) -> list[Any]:
+    """Return the values of a column or of any iterable, in its library's own types."""
+    if offers(values, "to_pylist"):
+        return list(values.to_pylist())
+    return values.to_list() if offers(values, "to_list") else list(values)
+
+
 def is_frame(data: Any) -> bool:
     """Return whether `data` is a table with named columns: a library's, or a dict of them."""
     if isinstance(data, (np.ndarray, list, tuple, str)):
@@ -251,7 +314,10 @@ def is_frame(data: Any) -> bool:
         return bool(data) and not any(map(is_scalar, data.values()))
     if offers(data, "collect"):
         raise TypeError(f"A {type(data).__name__} has no values yet. Call .collect() on it.")
-    return offers(data, "columns") and (offers(data, "dtypes") or offers(data, "column_names"))
+    if offers(data, "column_names"):
+        return offers(data, "columns")
+    is_series = offers(data, "to_frame")  # Dask's has `columns` too.
+    return offers(data, "columns") and offers(data, "dtypes") and not is_series
 
 
 def names_of(frame: Any) -> tuple[Hashable, ...]:

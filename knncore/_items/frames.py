@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._base.types import Columns
 from .._base.values import from_tensor, is_tensor, offers
-from .columns import is_frame, library_column, names_of, picked, series_of, shape_of
+from .columns import is_frame, items_of, names_of, picked, series_of, shape_of
 from .numbers import as_numbers, holds_vectors
 
 
@@ -37,19 +37,17 @@ def one_column(name: str, data: Any) -> Any:
 
 def as_list(name: str, data: Any) -> list[Any]:
     """Return the items of a sequence, whose order gives them their ids."""
-    if (column := library_column(data)) is not None:
-        return column.to_list()
     if is_tensor(data) and not offers(data, "__len__"):
         data = from_tensor(data)
     if isinstance(data, Set | Mapping):
         raise TypeError(
             f"{name} is a {type(data).__name__}, but must be a sequence. Make it a list."
         )
-    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+    if isinstance(data, str | bytes) or not (isinstance(data, Iterable) or offers(data, "to_list")):
         raise TypeError(
             f"{name} is {data!r:.80}, but must be a sequence of items. Put it in a list."
         )
-    return list(data)
+    return items_of(data)
 
 
 def in_order(name: str, frame: Any, columns: Columns) -> Any:

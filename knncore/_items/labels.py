@@ -1,13 +1,13 @@
 """Numbers the distinct values of a column: categories, groups or classes."""
 
 import datetime
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.types import Ids
-from .._base.values import all_unwrapped, objects
+from .._base.values import all_unwrapped, objects, unfolded
 from .._kernels.histograms.numbering import numbered, present_below
 from .columns import Codes, Column
 from .numbers import slices_of
@@ -35,6 +35,11 @@ def numbered_values(
             distinct, own = column[some].factorized()
             known = [places.setdefault(value, len(places)) for value in distinct]
         except (TypeError, NotImplementedError) as error:
+            if column.is_nested or isinstance(column[some].to_list()[0], list | np.ndarray):
+                raise TypeError(
+                    f"{label} holds vectors, but must hold plain values. Give each of their "
+                    "elements a column of its own."
+                ) from None
             raise TypeError(f"{label} must hold plain values, but has an {error}.") from None
         np.array(known, np.int32).take(own, out=codes[some], mode="clip")
     return objects(places), codes
@@ -61,15 +66,23 @@ def slotted_values(
 
 
 def plain_values(values: Any) -> list[Any]:
-    """Return Python's own values, in which equal dates are equal whatever their type and unit."""
+    """Return Python's own values, in which equal dates are equal whatever their type and unit.
+
+    Only NumPy's types hold nanoseconds.
+    """
     return [
         value if type(value) in (str, int) else _plain(value) for value in all_unwrapped(values)
     ]
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, datetime.datetime | datetime.timedelta):
+        if getattr(value, "nanosecond", 0) > 0 or getattr(value, "nanoseconds", 0) > 0:
+            return cast(Any, value).to_numpy()
+        return unfolded(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
-        return value.astype(f"{value.dtype.kind}8[us]").item()
+        coarse = value.astype(f"{value.dtype.kind}8[us]")
+        return coarse.item() if coarse.astype(value.dtype) == value or np.isnat(value) else value
     if type(value).__name__ == "Interval":  # What pandas.cut gives. A file could not hold it.
         return str(value)
     if type(value) is datetime.date:

@@ -1,11 +1,11 @@
 """Turns arrays of any real type into those that the kernels read, changing no value."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from decimal import Decimal
 from functools import cache
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,12 @@ from .._base.values import (
     from_tensor,
     is_masked,
     is_missing,
+    is_real_type,
     is_scalar,
     is_sparse,
     is_tensor,
     offers,
+    unrounded,
 )
 from .._kernels.memory.copy import aligned_empty, copy_into
 from .._kernels.memory.rows import STORAGE_TYPES, is_stored_form
@@ -29,11 +31,9 @@ from .columns import as_column, is_frame, library_column, names_of, series_of
 
 _EXACT_INTEGERS = 2**53
 _NARROWEST_FIRST = sorted(STORAGE_TYPES, key=lambda dtype: dtype.itemsize)
+_USUAL_TYPES = {float, int, list, tuple, np.ndarray, np.float64, np.float32, np.int64}
 _VALUES_PER_COPY = 1 << 22
-
-
-class NonNumericError(TypeError):
-    """Values are text, dates or other objects."""
+ENCODE_IT = "Encode it first."  # Ends the error for text, dates and other objects.
 
 
 def as_array(name: str, values: Any) -> NDArray[Any]:
@@ -41,11 +41,11 @@ def as_array(name: str, values: Any) -> NDArray[Any]:
     if isinstance(values, np.ndarray) or is_tensor(values):
         array = from_tensor(values)
     elif (column := library_column(values)) is not None:
-        array = column.values()
-    elif isinstance(values, list | tuple):
+        array = column.values() if (matrix := column.matrix()) is None else matrix
+    elif isinstance(values, (list, tuple, deque)):
         return _from_sequence(name, all_unwrapped(values))
     else:
-        array = np.asarray(values)
+        array = unrounded(np.asarray(values), lambda: values)
     if array.dtype == object and array.ndim == 1 and not is_masked(array):
         first = next((value for value in array if not is_missing(value)), None)
         if isinstance(first, list | tuple | np.ndarray) or is_tensor(first):  # Vectors.
@@ -83,7 +83,7 @@ def as_numbers(name: str, values: Any, with_missing: bool = False) -> NDArray[An
             f"{name} is complex, but must be real. Give the two parts columns of their own."
         )
     if array.dtype.kind not in "fiub":
-        raise NonNumericError(f"{name} has dtype {array.dtype}, but must hold numbers.")
+        raise TypeError(f"{name} has dtype {array.dtype}, but must hold numbers. {ENCODE_IT}")
     if array.size and array.itemsize >= (16 if array.dtype.kind == "f" else 8):
         _require_exact(name, array)
     return array
@@ -94,7 +94,8 @@ def holds_vectors(frame: Any) -> bool:
     if len(names_of(frame)) != 1:
         return False
     column = as_column(series_of(frame)[0])
-    return len(column.shape) > 1 or not all(map(is_scalar, column[:1].to_list()))
+    is_nested = column.is_nested or len(column.shape) > 1
+    return is_nested or not all(map(is_scalar, column[:1].to_list()))
 
 
 @cache
@@ -185,20 +186,16 @@ def _absent(name: str, word: str, place: str) -> ValueError:
 
 def _from_sequence(name: str, values: Any) -> NDArray[Any]:
     # NumPy drops the masks of rows, and rounds integers that stand beside floats.
-    has_masks = any(
-        issubclass(k, np.ndarray) and hasattr(k, "filled") for k in set(map(type, values))
-    )
+    kinds = set(map(type, values)) - _USUAL_TYPES
+    if kinds and any(hasattr(kind, "__array__") for kind in kinds):
+        values = [row if library_column(row) is None else as_array(name, row) for row in values]
+        kinds = set(map(type, values))
+    has_masks = any(issubclass(kind, np.ndarray) and hasattr(kind, "filled") for kind in kinds)
     try:
         array = np.ma.stack(values) if has_masks else np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is ragged: all of its rows must be equally long.") from error
-    if array.dtype.kind == "f" and array.size:
-        plain = np.asarray(array)
-        largest = max(np.fmax.reduce(plain, None), -np.fmin.reduce(plain, None))
-        if largest >= np.float64(_EXACT_INTEGERS):
-            exact = np.array(values, dtype=object)
-            return np.ma.array(exact, mask=np.ma.getmask(array)) if has_masks else exact
-    return array
+    return unrounded(array, lambda: values)
 
 
 def _from_frame(name: str, frame: Any, with_missing: bool) -> NDArray[Any]:
@@ -206,7 +203,8 @@ def _from_frame(name: str, frame: Any, with_missing: bool) -> NDArray[Any]:
         return as_numbers(name, series_of(frame)[0], with_missing)
     dtypes = set(frame.dtypes) if offers(frame, "iloc") else {None}
     if len(dtypes) <= 1 and all(isinstance(dtype, np.dtype) for dtype in dtypes):
-        return as_numbers(name, frame.to_numpy(), with_missing)
+        array = frame.to_numpy() if offers(frame, "to_numpy") else np.asarray(frame)
+        return as_numbers(name, array, with_missing)
     # A common type would round large integers, or box every value.
     parts = []
     for label, column in zip(names_of(frame), series_of(frame), strict=True):
@@ -238,7 +236,13 @@ def _from_objects(name: str, array: NDArray[Any], with_missing: bool) -> NDArray
             if not with_missing:
                 raise _absent(name, "missing", place_of(flat, array.shape))
             values[flat] = np.nan
-        elif not isinstance(value, Real | Decimal | np.bool_):
+        elif not (is_real_type(type(value)) or isinstance(value, np.bool_)):
             place = f" {place_of(flat, array.shape)}" if array.ndim else ""
-            raise NonNumericError(f"{name} has {value!r:.80}{place}, but must hold real numbers.")
+            raise TypeError(
+                f"{name} has {value!r:.80}{place}, but must hold real numbers. {ENCODE_IT}"
+            )
+        elif (
+            _EXACT_INTEGERS <= abs(near := float(value)) < math.inf and value == int(value) != near
+        ):
+            raise _inexact(name, int(value), place_of(flat, array.shape))
     return np.array(values, np.float64).reshape(array.shape)

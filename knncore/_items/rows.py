@@ -12,8 +12,9 @@ from .._base.types import Columns, Matrix, RowsLike
 from .._base.values import is_sparse
 from .._kernels.memory.rows import is_stored_form
 from .._kernels.memory.value_checks import first_fault
+from .columns import as_column, is_frame, series_of
 from .frames import read_table
-from .numbers import NonNumericError, place_of, slices_of, to_stored
+from .numbers import ENCODE_IT, place_of, slices_of, to_stored
 
 
 class ValueRange(NamedTuple):
@@ -40,7 +41,9 @@ def as_rows(
     """Return a matrix with one row for each item. `width`, if it is known, improves the advice."""
     try:
         array = data if is_stored_form(data) else read_table(name, data, columns, with_missing)
-    except NonNumericError as error:
+    except TypeError as error:
+        if not str(error).endswith(ENCODE_IT):
+            raise
         raise TypeError(
             f"{error} For strings use metric='levenshtein', for a mixed table 'gower', and for "
             "dates 'date_difference'."
@@ -66,6 +69,8 @@ def as_queries(
         data = data.toarray()
     array = data if is_stored_form(data) else read_table(name, data, columns, with_missing)
     single = False
+    if array.shape == (0, 1) and is_frame(data) and as_column(series_of(data)[0]).native() is None:
+        array = array.ravel()  # An empty column of objects may be one of vectors.
     if array.ndim == 1:
         single = array.size > 0
         array = array.reshape(int(single), array.size or width)

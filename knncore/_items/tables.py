@@ -2,8 +2,6 @@
 
 import datetime
 from collections.abc import Hashable, Mapping
-from decimal import Decimal
-from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +12,7 @@ from .._base.values import (
     all_unwrapped,
     is_masked,
     is_missing,
+    is_real_type,
     is_scalar,
     is_sparse,
     offers,
@@ -126,9 +125,7 @@ def _role_of_type(kind: type) -> Role:
         return "date"
     if issubclass(kind, datetime.timedelta | np.timedelta64):
         return "duration"
-    return (
-        "number" if issubclass(kind, Real | Decimal) and not issubclass(kind, bool) else "category"
-    )
+    return "number" if is_real_type(kind) and not issubclass(kind, bool) else "category"
 
 
 def split(name: str, data: Any) -> Table:

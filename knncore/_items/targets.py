@@ -1,5 +1,6 @@
 """Reads what a predictor learns to predict: labels of any type, or numbers."""
 
+import datetime
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._base.values import (
     is_masked,
     is_missing,
     is_sparse,
+    numbered_objects,
     objects,
     typed,
     unwrapped,
@@ -18,6 +20,9 @@ from .._base.values import (
 from .columns import is_frame, library_column, series_of
 from .frames import one_column
 from .numbers import as_numbers
+from .times import as_times
+
+_MOMENTS, _SPANS = (datetime.datetime, np.datetime64), (datetime.timedelta, np.timedelta64)
 
 
 def target_columns(y: Any) -> list[Any]:
@@ -67,11 +72,9 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ids]:
     if labels.dtype != object:
         classes, codes = np.unique(labels, return_inverse=True)
         return classes, codes.astype(np.int64)
-    distinct = objects(dict.fromkeys(labels))
-    distinct = distinct[order_of_labels(distinct)]
-    places = {label: place for place, label in enumerate(distinct)}
-    codes = np.fromiter((places[label] for label in labels), np.int64, len(labels))
-    return distinct, codes
+    listed, places = numbered_objects(labels)
+    order = order_of_labels(distinct := objects(listed))
+    return distinct[order], order.argsort()[places]
 
 
 def order_of_labels(distinct: NDArray[Any]) -> Ids:
@@ -82,6 +85,8 @@ def order_of_labels(distinct: NDArray[Any]) -> Ids:
     try:
         order = sorted(range(len(labels)), key=labels.__getitem__)
     except TypeError:
+        if any(all(isinstance(x, times) for x in labels) for times in (_MOMENTS, _SPANS)):
+            return np.argsort(as_times("labels", labels, to_utc=True), kind="stable")
         order = sorted(
             range(len(labels)), key=lambda i: (type(labels[i]).__name__, repr(labels[i]))
         )

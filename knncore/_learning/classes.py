@@ -16,6 +16,7 @@ from .._items.numbering import UNKNOWN, Numbering
 from .._items.targets import as_weights, encode_labels, joined_labels, order_of_labels
 
 _NONE = np.empty(0, np.int64)
+_TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 class _Tally(NamedTuple):
@@ -136,9 +137,9 @@ def _keys(labels: NDArray[Any]) -> list[Any]:
 
 
 def _key(label: Any) -> Any:
-    """Equal times are one class, whatever their type and unit."""
-    if isinstance(label, np.datetime64 | np.timedelta64):
-        return (
-            plain_values([label])[0] if label == label.astype(f"{label.dtype.kind}8[us]") else label
-        )
-    return plain_values([label])[0] if type(label) is datetime.date else label
+    """Equal times are one class, whatever their type, unit and zone. No zone means UTC."""
+    if not isinstance(label, _TIMES):
+        return label
+    if getattr(time := plain_values([label])[0], "tzinfo", None) is None:
+        return time
+    return time.astimezone(datetime.timezone.utc).replace(tzinfo=None)

@@ -13,7 +13,7 @@ from .._base.arguments import choice, positive_integer
 from .._base.pickling import require_readable, stamped
 from .._base.types import Floats, Ids
 from .._base.values import all_unwrapped, is_missing
-from .._items.columns import Column, as_column
+from .._items.columns import Column, as_column, library_column
 from .._items.frames import as_list
 from .._items.labels import plain_values, slotted_values
 from .._items.numbers import as_numbers
@@ -255,7 +255,7 @@ class Categories(Axis):
     _shape, _policies = "categories", ("error", "bin", "missing")
 
     def __init__(self, values: Any, *, spread: float = 0, outside: str = "error") -> None:
-        listed = tuple(plain_values(as_list("values", values)))
+        listed = tuple(plain_values(as_list("values", library_column(values) or values)))
         self._bins = {value: place for place, value in enumerate(listed)}
         if not 0 < len(self._bins) == len(listed) <= MOST_BINS or any(map(is_missing, listed)):
             raise ValueError("values must hold at least one category, each once, and no gap.")

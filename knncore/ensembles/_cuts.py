@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base.arguments import positive_integer
 from .._base.types import Floats, Ids
+from .._base.values import objects
 from .._items.columns import as_column
 from .._items.frames import one_column
 from .._items.tables import Role, microseconds_of, numbers_of, role_of
@@ -69,6 +70,8 @@ def mdl_edges(values: ArrayLike, labels: ArrayLike) -> NDArray[Any]:
     array([-inf,  5.5,  inf])
     """
     role, positions = _read(values)
+    if isinstance(labels, list | tuple) and labels and isinstance(labels[0], str):
+        labels = objects(labels)  # NumPy would copy each, into the room of the longest.
     _, classes = encode_labels(as_labels(labels, len(positions), "labels"))
     order = np.argsort(positions)[: np.count_nonzero(~np.isnan(positions))]
     ordered, classes = positions[order], classes[order]

@@ -104,7 +104,11 @@ class Histograms:
             )
             counts = np.zeros((len(groups), self.space.n_cells))
             for places, part in zip(rows, parts, strict=True):
-                counts[places] += part.toarray() if isinstance(part, SparseCounts) else part
+                dense = part.toarray() if isinstance(part, SparseCounts) else part
+                if len(np.unique(places)) == len(places):
+                    counts[places] += dense
+                else:  # Some of one side's labels are the same time, in different types.
+                    np.add.at(counts, places, dense)
         vars(self).update(counts=counts, groups=groups, dropped=dropped)
         vars(self).pop("_terms", None)
 
@@ -141,7 +145,12 @@ def _aligned(sides: list[NDArray[Any]]) -> tuple[NDArray[Any], list[Ids]]:
         both = joined_labels(*some)
     else:
         # NumPy would turn numbers beside text into text.
-        both = as_labels(plain_values([x for side in some for x in side]), sum(map(len, some)))
+        given = [x for side in some for x in side]
+        # A time with nanoseconds has no plain form, and so keeps its first one, with any zone.
+        firsts: dict[Any, Any] = {}
+        pairs = zip(plain_values(given), given, strict=True)
+        plain = [firsts.setdefault(p, x) if isinstance(p, np.generic) else p for p, x in pairs]
+        both = as_labels(plain, len(plain))
     labels, places = encode_labels(both)
     cuts = np.cumsum([len(side) for side in sides])[:-1]
     if (n_sorted := _length_of_sorted_sum(np.split(places, cuts), len(labels))) < len(places):

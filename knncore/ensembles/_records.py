@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._base.types import Ids
 from .._base.values import is_missing
-from .._items.columns import Column, as_column
+from .._items.columns import Column, as_column, library_column
 from .._items.frames import as_list, by_field, one_column
 from .._items.labels import plain_values, slotted_values
 from .._items.tables import Table, as_table, readable, split
@@ -100,7 +100,7 @@ def read_groups(column: Column | None, size: int, order: Any, threads: int | Non
     if order is None:
         labels, rows = encode_labels(distinct)
         return Groups(labels, rows[slots], codes)
-    listed = as_list("order", order)
+    listed = as_list("order", library_column(order) or order)
     labels = (
         np.array(order)
         if isinstance(order, np.ndarray)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris
 
+from float_states import every_float_state, float_state
 from knncore import ensembles
 from knncore.ensembles import Categories, Circular, Edges, Regular, Space
 
@@ -408,3 +409,29 @@ def test_a_sum_shares_nothing_with_its_terms():
     other = total + one
     many.counts[:] = one.counts[:] = 7
     assert (total.counts[0].tolist(), other.counts[0].tolist()) == ([1, 1], [1, 2])
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_sum_keeps_the_mass_of_labels_that_merge(sparse):
+    line, day = Space({"x": Regular(1, 0, 1)}), datetime.date(2020, 1, 1)
+    twice = line.encode([0, 0], [day, datetime.datetime(2020, 1, 1)], sparse=sparse)
+    total = twice + line.encode([0], [day.replace(day=2)])
+    assert_array_equal(total.counts, [[2], [1]])
+
+
+def test_long_labels_are_not_copied_to_choose_edges():
+    tracemalloc.start()
+    edges = ensembles.mdl_edges(range(5000), ["a"] * 2500 + ["x" * 5000] * 2500)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert edges[1:-1].tolist() == [2499.5]
+    assert peak < 10 << 20
+
+
+@every_float_state
+def test_axes_compare_alike_in_every_float_state(state):
+    a, b = Edges([0, 1e-310, 1]), Edges([0, 2e-310, 1])
+    usual = hash(a)
+    with float_state(state):
+        found = a == b, a != b, hash(a)
+    assert found == (False, True, usual)

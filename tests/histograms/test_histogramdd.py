@@ -132,3 +132,9 @@ def test_times_with_edges(start):
     for bins, options in [(3, {}), ([[0, 1]] * 2, {}), ([edges] * 2, {"density": True})]:
         with pytest.raises(TypeError, match=r"such edges|volume"):
             histogramdd(sample, bins, **options)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_matrix_is_its_array():
+    points = np.array([[0.0, 0], [1, 1], [2, 0]])
+    assert_array_equal(histogramdd(np.matrix(points), 2)[0], [[1, 0], [1, 1]])

@@ -32,7 +32,10 @@ class Tables(Kind):
     codes: tuple[Numbering, ...] = field(compare=False)  # Of each column's categories.
 
     def __post_init__(self) -> None:
-        numbered = (own if isinstance(own, Numbering) else Numbering(own) for own in self.codes)
+        numbered = (
+            own if isinstance(own, Numbering) else Numbering(plain_values(own))
+            for own in self.codes
+        )
         object.__setattr__(self, "codes", tuple(numbered))
 
     @classmethod
