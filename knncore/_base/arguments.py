@@ -10,6 +10,7 @@ from .types import Floats
 from .values import is_masked, unwrapped
 
 _INTEGERS = (int, np.integer)
+_ALWAYS_FITS = 1 << 20
 
 
 def positive_integer(name: str, value: Any) -> int:
@@ -74,7 +75,7 @@ def checked_limits(name: str, limits: Any, n_queries: int) -> float | Floats:
 
 def require_memory(what: str, size: int, way_out: str) -> None:
     """Refuse a result that is larger than the memory at hand, which would end in a kill."""
-    if size > 1 << 20 and size > memory_limit():
+    if size > _ALWAYS_FITS and size > memory_limit():
         raise MemoryError(
             f"{what} would take {min(size, 2**1000) / 2**30:,.1f} GiB, but this process may use "
             f"{memory_limit() / 2**30:,.1f} GiB. {way_out}"
@@ -83,4 +84,5 @@ def require_memory(what: str, size: int, way_out: str) -> None:
 
 def require_room_for_nearest(n_queries: int, k: int) -> None:
     """Refuse neighbours that cannot fit."""
-    require_memory("The result", 16 * n_queries * k, "Lower k, or pass the queries in batches.")
+    if (size := 16 * n_queries * k) > _ALWAYS_FITS:
+        require_memory("The result", size, "Lower k, or pass the queries in batches.")

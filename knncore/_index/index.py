@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.arguments import checked_k, checked_threads, require_room_for_nearest
+from .._base.arguments import checked_k, checked_threads
 from .._base.progress import with_progress
 from .._base.public import public
 from .._base.types import Ids, Neighbors, Pairs, Progress, RadiusNeighbors, RowsLike, only_row
@@ -169,10 +169,13 @@ class Index:
         if max_distance is not None:
             limit = checked_radius(self.metric, "max_distance", max_distance, count)
         k = checked_k(k, snapshot.size)
-        require_room_for_nearest(count, k)
         searcher = snapshot if allow is None else _allowing(snapshot, allow, count, k, threads)
-        work = partial(searcher.nearest, Queries(rows), k, threads, limit=limit)
-        found = with_progress(progress, count, "query", work)
+        queries = Queries(rows)
+        if progress is False:  # A single query feels every call.
+            found = searcher.nearest(queries, k, threads, None, limit)
+        else:
+            work = partial(searcher.nearest, queries, k, threads, limit=limit)
+            found = with_progress(progress, count, "query", work)
         return only_row(found) if single else found
 
     def query_self(

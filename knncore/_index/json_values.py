@@ -17,6 +17,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "datetime": datetime.datetime.fromisoformat,
     "time": datetime.time.fromisoformat,
     "microseconds": lambda count: int(count) * _MICROSECOND,
+    "datetime64": np.datetime64,
+    "nanoseconds": lambda count: np.timedelta64(int(count), "ns"),
 }
 
 
@@ -38,6 +40,10 @@ def to_plain(value: Any) -> Any:
         return {"microseconds": value // _MICROSECOND}
     if isinstance(value, datetime.date) and not getattr(value, "nanosecond", 0):
         return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+    if isinstance(value, np.datetime64):
+        return {"datetime64": str(value)}
+    if isinstance(value, np.timedelta64) and value == (fine := value.astype("m8[ns]")):
+        return {"nanoseconds": int(fine.view(np.int64))}
     if isinstance(value, datetime.time):
         return {"time": value.isoformat()}
     raise TypeError(

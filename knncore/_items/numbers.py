@@ -186,7 +186,9 @@ def _absent(name: str, word: str, place: str) -> ValueError:
 
 def _from_sequence(name: str, values: Any) -> NDArray[Any]:
     # NumPy drops the masks of rows, and rounds integers that stand beside floats.
-    kinds = set(map(type, values)) - _USUAL_TYPES
+    if (kinds := set(map(type, values))) == {float}:
+        return np.asarray(values)
+    kinds -= _USUAL_TYPES
     if kinds and any(hasattr(kind, "__array__") for kind in kinds):
         values = [row if library_column(row) is None else as_array(name, row) for row in values]
         kinds = set(map(type, values))

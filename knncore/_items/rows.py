@@ -143,7 +143,7 @@ def _reshaping(name: str, shape: tuple[int, ...], width: int | None) -> str:
 
 
 def _whole_of(name: str) -> str:
-    """Return `data` for `data[10:20]`: a remedy is for all rows, not for the piece at fault."""
+    """Return `data` for `data[10:20]`: a remedy is for all rows, not for the chunk at fault."""
     return re.sub(r"\[\d*:\d+\]$", "", name)
 
 

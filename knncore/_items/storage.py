@@ -38,8 +38,8 @@ def gather(parts: Sequence[tuple[Stored, Ids | None]]) -> Stored:
     gathered, first = aligned_empty((sum(sizes), first_rows.shape[1]), dtype), 0
     for (rows, some), size in zip(parts, sizes, strict=True):
         target = gathered[first : first + size]
-        for stretch in slices_of(target):
-            target[stretch] = rows[stretch] if some is None else rows.take(some[stretch], 0)
+        for part in slices_of(target):
+            target[part] = rows[part] if some is None else rows.take(some[part], 0)
         first += size
     return gathered
 

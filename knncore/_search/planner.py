@@ -1,5 +1,6 @@
 """Chooses an algorithm, from the shapes and a sample of the data. No answer depends on it."""
 
+import math
 from typing import Any
 
 from .._base.arguments import choice
@@ -63,12 +64,13 @@ class Planner:
         self, n_rows: int, n_queries: int, k: int = USUAL_K, leaves: float | None = None
     ) -> tuple[float, Algorithm]:
         """Return the least cost of building and querying, and the algorithm that has it."""
-        costs = [
-            option.build_cost(n_rows, self.width)
-            + n_queries * self.query_cost(option, n_rows, k, leaves)
-            for option in self._options
-        ]
-        return min(costs), self._options[costs.index(min(costs))]
+        least, best = math.inf, self._options[0]
+        for option in self._options:
+            if (cost := option.build_cost(n_rows, self.width)) < least:
+                cost += n_queries * self.query_cost(option, n_rows, k, leaves)
+                if cost < least:
+                    least, best = cost, option
+        return least, best
 
     def build(
         self,

@@ -90,7 +90,8 @@ class Searcher:
                 for s in self.segments
             ]
         kernel = self.planner.measure.kernel
-        return Neighbors(*find(kernel, sources, "nearest", k, queries, limit, threads, report)[:2])
+        distances, ids, _ = find(kernel, sources, "nearest", k, queries, limit, threads, report)
+        return Neighbors(distances, ids)
 
     def within(
         self, queries: Queries, radius: float | Floats, threads: int | None, report: Report = None

@@ -133,7 +133,7 @@ class Encoder(NamedTuple):
         groups: Groups,
         report: Report,
     ) -> slice | None:
-        """Return the stretch with the first record that has no cell, if there is one."""
+        """Return the chunk with the first record that has no cell, if there is one."""
         group_offsets = groups.rows * math.prod(sizes)
         for some in records.slices_of():
             binned = [Binned(groups.codes[some], group_offsets)] if len(groups.labels) > 1 else []

@@ -1,4 +1,4 @@
-"""Reads records with their groups and weights, a stretch at a time."""
+"""Reads records with their groups and weights, a chunk at a time."""
 
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from .._items.labels import plain_values, slotted_values
 from .._items.tables import Table, as_table, readable, split
 from .._items.targets import as_labels, encode_labels
 
-STRETCH = 1 << 20  # Records. Converting a column of them takes 8 MB.
+CHUNK = 1 << 20  # Records. Converting a column of them takes 8 MB.
 
 
 class Records(NamedTuple):
@@ -30,7 +30,7 @@ class Records(NamedTuple):
 
     def slices_of(self, copies: int = 1) -> Iterator[slice]:
         """Cut them so that `copies` of the converted columns stay within about 24 MB."""
-        step = 3 * STRETCH // (len(self.table.columns) + 1) // copies
+        step = 3 * CHUNK // (len(self.table.columns) + 1) // copies
         return (slice(first, min(first + step, self.size)) for first in range(0, self.size, step))
 
     def column(self, axis: int, some: slice) -> Column:

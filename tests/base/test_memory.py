@@ -154,6 +154,11 @@ def windows():
     return sliding_window_view(RNG.standard_normal(200_000), 256)  # 400 MB as a matrix.
 
 
+def test_sliding_queries_may_meet_an_iterator_of_ids(windows):
+    few = windows[[5, 199_000]]
+    assert search(few, windows, 1, ids=iter([7, 3])).ids[[5, 199_000], 0].tolist() == [7, 3]
+
+
 def test_sliding_windows_are_never_copied_whole(windows):
     few, whole = windows[[5, 150_000, 199_000]], np.array(windows)
     for call in [

@@ -324,7 +324,7 @@ def test_integer_labels_of_any_range(dtype, labels):
     assert_array_equal(found.counts, np.diag(counts)[:, ::-1])
 
 
-def test_text_labels_beyond_one_stretch():
+def test_text_labels_beyond_one_chunk():
     names = pd.Series(["b"] * 1_100_000 + ["a", "b", "c"], dtype="string")
     found = Space({"x": Regular(1, 0, 1)}).encode(np.zeros(len(names)), names)
     assert found.groups.tolist() == ["a", "b", "c"]

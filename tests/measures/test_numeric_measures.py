@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import additive_chi2_kernel, nan_euclidean_distances
-from test_bounds import build, check_every_pair
 
 import hostile
+from bounds import build, check_every_pair
 from knncore import Index, KNNRegressor, Metric, pairwise, search
 from reference import assert_same_bits, assert_same_neighbors, ordered_sum, sorted_pairwise
 from samples import BOOLEAN, SPARSE

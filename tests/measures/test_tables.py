@@ -159,3 +159,12 @@ def test_durations_intervals_and_days_as_categories(tmp_path):
 def test_text_among_numbers_is_not_taken_for_categories():
     with pytest.raises(TypeError, match="numbers beside the text '\\?'"):
         Index({"x": [1, 2, "?"]}, "gower")
+
+
+@pytest.mark.parametrize("dtype", ["M8[ns]", "m8[ns]"])
+def test_categories_of_nanoseconds_stay_apart_in_a_file(dtype, tmp_path):
+    table = {"when": np.array([1001, 1002, 2000]).astype(dtype)}
+    Index(table, Metric("gower", categorical=["when"])).save(tmp_path / "times.knn")
+    found = Index.load(tmp_path / "times.knn").query(table, 2)
+    assert found.ids[:, 0].tolist() == [0, 1, 2]
+    assert found.distances.tolist() == [[0, 1]] * 3
