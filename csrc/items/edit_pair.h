@@ -151,16 +151,21 @@ class EditPair {
     for (int64_t i = 1; i <= a.length; ++i) {
       const int64_t first = max<int64_t>(i - band, 1), last = min(i + band, b.length);
       int64_t across_swap = kFar, least = line[first - 1] = first == 1 ? i : kFar;
+      // -1 is no letter.
+      const int64_t letter = a[i - 1], letter_above = i > 1 ? int64_t(a[i - 2]) : -1;
+      int64_t cell = least, letter_left = first > 1 ? int64_t(b[first - 2]) : -1;
       for (int64_t j = first; j <= last; ++j) {
-        int64_t cell = min(min(line[j - 1], above[j]) + 1, above[j - 1] + (a[i - 1] != b[j - 1]));
-        if (a[i - 1] == b[j - 1]) {
+        const int64_t other = b[j - 1];
+        cell = min(min(cell, above[j]) + 1, above[j - 1] + (letter != other));
+        if (letter == other) {
           down_swaps[j] = above[j - 2] - i;
           across_swap = older[j - 1] - j;
         } else {
-          if (j > 1 && a[i - 1] == b[j - 2]) cell = min(cell, down_swaps[j] + i);
-          if (i > 1 && a[i - 2] == b[j - 1]) cell = min(cell, across_swap + j);
+          if (letter == letter_left) cell = min(cell, down_swaps[j] + i);
+          if (letter_above == other) cell = min(cell, across_swap + j);
         }
         least = min(least, line[j] = cell);
+        letter_left = other;
       }
       if (least > limit || job_.stops_after(2 * (last - first))) return limit + 1;
       older = std::exchange(above, std::exchange(line, older));
