@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from knncore import Metric
+from knncore._items.kinds import kind_named
 from knncore._measures.catalogue import AXIOMS, CATALOGUE
 
 PAGE = Path(__file__).with_name("metrics.md")
@@ -26,7 +27,11 @@ def row(name, entry):
 
 def table(match):
     labels = match[1].split(", ")
-    rows = [row(name, entry) for name, entry in CATALOGUE.items() if entry.kinds[0].label in labels]
+    rows = [
+        row(name, entry)
+        for name, entry in CATALOGUE.items()
+        if kind_named(entry.kinds[0]).label in labels
+    ]
     header = ["| Name (aliases) | Value | Parameters | Axioms |", "| --- | --- | --- | --- |"]
     return "\n".join([f"<!-- measures of {match[1]} -->", *header, *rows, ""])
 

@@ -51,6 +51,8 @@ def combinations():
         elif is_of_numbers(case):
             takes_bool = not case.metric.params.get("packed") and case.items(1).ndim > 1
             dtypes = [t for t in [*STORED, *CONVERTED.values()] if t.kind != "b" or takes_bool]
+            if hasattr(case.items(1), "nnz"):
+                dtypes = [t for t in dtypes if t != np.float16]  # SciPy has no such matrices.
         for dtype, width in product(dtypes, WIDTHS if case.has_any_width else [None]):
             shape = {} if width is None else {"width": width}
             # Other types never reach a kernel, so one instruction set is enough for them.
