@@ -78,14 +78,43 @@ def fashion_mnist(queries=QUERIES, dtype=np.float32):
     return images("train"), images("t10k")[:queries]
 
 
+def words():
+    return gzip.decompress(existing(SHARED / "words.txt.gz").read_bytes()).decode().split()
+
+
+def name_trigrams():
+    """TF-IDF of the letter triples of 200,000 made-up names, whose first words are often shared."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    rng, vocabulary = np.random.default_rng(0), np.random.default_rng(0).permutation(words())
+    common, rare = (5000 ** rng.random(202_000)).astype(int), rng.choice(vocabulary, 202_000)
+    names = [f"{first} {last}" for first, last in zip(vocabulary[common], rare, strict=True)]
+    vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3)).fit_transform(names)
+    return vectors[QUERIES:], vectors[:QUERIES]
+
+
+@cache
+def daisy():
+    """1,000,000 DAISY descriptors of photographs, and queries from other photographs."""
+    from skimage import color, feature
+
+    photographs = np.load(existing(SHARED / "wang1000.npz"))["images"]
+    shape = {"step": 1, "radius": 15, "rings": 2, "histograms": 6, "orientations": 8}
+    rng = np.random.default_rng(0)
+    points = np.concatenate(
+        [feature.daisy(color.rgb2gray(image), **shape) for image in rng.permutation(photographs)],
+        dtype=np.float32,
+    ).reshape(-1, 104)
+    return points[:1_000_000], rng.permutation(points[-100_000:])[:QUERIES]
+
+
 @cache
 def minilm():
     """Unit-length sentence embeddings of 66,000 English words."""
     stored = CACHE / "minilm.npy"
     if not stored.exists():
-        words = gzip.decompress(existing(SHARED / "words.txt.gz").read_bytes()).decode().split()
         CACHE.mkdir(exist_ok=True)
-        np.save(stored, embed(np.random.default_rng(0).permutation(words)[:66_000].tolist()))
+        np.save(stored, embed(np.random.default_rng(0).permutation(words())[:66_000].tolist()))
     return split(np.load(stored))
 
 

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+import faiss
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -38,6 +39,7 @@ CASES = {
     "Gaussian × 24": Case(partial(gaussian, features=24), (4, 2.5)),
     "Gaussian × 32": Case(partial(gaussian, features=32), (4, 2.5)),
     "Gaussian 50,000 × 768": Case(partial(gaussian, 50_000, 768)),
+    "Gaussian 2,000 × 20,000, 200 queries": Case(partial(gaussian, 2000, 20_000, 200), 1.5),
     "2 tight clusters far apart": Case(partial(tight_clusters, 2), 1.5, peers_agree=False),
     "100 tight clusters far apart": Case(partial(tight_clusters, 100), 1.5, peers_agree=False),
     "Huge outliers": Case(datasets.huge_outliers, 1.5),
@@ -107,3 +109,16 @@ def test_one_query(shape, repeats, target, race, report, threads):
     right = check(results["knncore"], results[fastest_peer(best)], rows, query, Case(None))
     name = f"One query on {shape[0]:,} × {shape[1]}"
     report(TABLE, name, best, target, our_build=build, its_ids_right=right)
+
+
+@pytest.mark.parametrize("n_queries", [1, 3, 10, 30, 100, 300, 1000])
+@pytest.mark.parametrize("shape", [(100_000, 128), (20_000, 768), (200_000, 24)], ids=str)
+def test_no_index(shape, n_queries, race, report):
+    rows, queries = gaussian(*shape, n_queries)
+    best, results = race(
+        partial(knncore.search, rows, queries, 10),
+        {"faiss.knn": lambda: faiss.knn(queries, rows, 10)[1]},
+        repeats=1 + 10 // n_queries,
+    )
+    check(results["knncore"], results["faiss.knn"], rows, queries, Case(None))
+    report("Search with no index", f"{n_queries:,} on {shape[0]:,} × {shape[1]}", best, 1)

@@ -15,9 +15,10 @@ from rapidfuzz import process
 from rapidfuzz.distance import DamerauLevenshtein, Levenshtein
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
+from sparse_dot_topn import sp_matmul_topn
 
 import knncore
-from datasets import SHARED, existing
+from datasets import SHARED, existing, name_trigrams
 
 MATRICES = "Every measure that SciPy has"
 KINDS = "Bits, strings, series, tables and sparse rows"
@@ -57,9 +58,9 @@ def molecules():
     return prints[1000:], prints[:1000]
 
 
-def random_codes(n_bytes):
+def random_codes(n_bytes, n_queries=1000):
     codes = np.random.default_rng(0).integers(0, 256, (101_000, n_bytes), np.uint8)
-    return codes[1000:], codes[:1000]
+    return codes[1000:], codes[:n_queries]
 
 
 @pytest.mark.parametrize(
@@ -68,13 +69,10 @@ def random_codes(n_bytes):
         ("100,000 × 2,048 random bits", partial(random_codes, 256), 2),
         ("3,991 molecules of 2,048 bits", molecules, 2),
         ("100,000 × 64 random bits", partial(random_codes, 8), None),
-        (
-            "the same 2,048, one query",
-            lambda: (random_codes(256)[0], random_codes(256)[1][:1]),
-            None,
-        ),
+        ("100,000 × 1,024 random bits, one query", partial(random_codes, 128, 1), 1.5),
+        ("100,000 × 2,048 random bits, one query", partial(random_codes, 256, 1), None),
     ],
-    ids=["random", "molecules", "short", "one"],
+    ids=["random", "molecules", "short", "one", "one long"],
 )
 def test_hamming_search(case, make, target, race, report):
     rows, queries = make()
@@ -82,7 +80,9 @@ def test_hamming_search(case, make, target, race, report):
     theirs = faiss.IndexBinaryFlat(8 * rows.shape[1])
     theirs.add(rows)
     best, results = race(
-        lambda: ours.query(queries, 10), {"FAISS": lambda: theirs.search(queries, 10)}
+        lambda: ours.query(queries, 10),
+        {"FAISS": lambda: theirs.search(queries, 10)},
+        repeats=50 if len(queries) == 1 else 1,
     )
     assert_array_equal(results["knncore"].distances, results["FAISS"][0])
     report(KINDS, f"Hamming, {case}", best, target)
@@ -124,6 +124,26 @@ def test_spelling(name, scorer, count, target, race, report, threads):
     )
     assert_array_equal(results["knncore"].ids, results["RapidFuzz topk"].indices)
     report(KINDS, f"{name}, {count:,} misspelt in 104,334 words", best, target)
+
+
+@pytest.mark.parametrize("n_families", [1000, 10])
+def test_long_strings_within_a_radius(n_families, race, report, threads):
+    """The strings of a family differ in about 16 letters."""
+    rng = np.random.default_rng(0)
+    letters = rng.choice([*"ACGT"], (n_families, 10_000))[np.arange(1050) % n_families]
+    letters[np.arange(1050)[:, None], rng.integers(10_000, size=(1050, 8))] = "N"
+    strings = ["".join(row) for row in letters]
+    index, queries = knncore.Index(strings[50:], "levenshtein"), strings[:50]
+    options = {"scorer": Levenshtein.distance, "score_cutoff": 20, "workers": threads}
+    best, results = race(
+        lambda: index.query_radius(queries, 20),
+        {"RapidFuzz cdist": lambda: process.cdist(queries, strings[50:], **options)},
+    )
+    assert_array_equal(
+        np.diff(results["knncore"].offsets), (results["RapidFuzz cdist"] <= 20).sum(1)
+    )
+    case = f"levenshtein within 20, 50 × 1,000 strings of 10,000 letters in {n_families:,} families"
+    report(KINDS, case, best, 1)
 
 
 def ucr(name):
@@ -196,3 +216,23 @@ def test_sparse_rows(name, race, report, threads):
     )
     assert_allclose(results["knncore"].distances, results["scikit-learn"][0], rtol=1e-9)
     report(KINDS, f"{name}, 30,000 sparse rows of 100,000 columns", best)
+
+
+@pytest.mark.parametrize(("size", "target"), [(2000, 2), (1, 1)])
+def test_names_by_trigrams(size, target, race, report, threads):
+    rows, queries = name_trigrams()
+    batches = [queries[first : first + size] for first in range(0, max(size, 200), size)]
+    index, columns = knncore.Index(rows, "cosine"), rows.T.tocsr().astype(np.float32)
+    narrow = [batch.astype(np.float32) for batch in batches]
+
+    def theirs(n_threads):
+        return [sp_matmul_topn(b, columns, 10, sort=True, n_threads=n_threads) for b in narrow]
+
+    best, results = race(
+        lambda: [index.query(batch, 10) for batch in batches],
+        {"sparse_dot_topn": partial(theirs, threads), "the same, 1 thread": partial(theirs, None)},
+    )
+    similarities = results["sparse_dot_topn"][0].data
+    assert_allclose(1 - results["knncore"][0].distances.ravel(), similarities, atol=1e-6)
+    best = {name: spent / len(batches) for name, spent in best.items()}
+    report(KINDS, f"cosine, TF-IDF of 200,000 names, {size:,} at a time", best, target)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pynanoflann
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from sklearn.neighbors import BallTree, NearestNeighbors
@@ -84,6 +84,17 @@ def test_radius(race, report, threads):
         5,
         algorithm=index.algorithm,
     )
+
+
+@pytest.mark.parametrize(("width", "radius"), [(1, 0.005), (2, 0.06), (3, 0.14)])
+def test_counting_many(width, radius, race, report, threads):
+    rows, queries = datasets.uniform(1_000_000, width, 5000, np.float64)
+    index, tree = knncore.Index(rows), cKDTree(rows)
+    counting = partial(tree.query_ball_point, queries, radius, workers=threads, return_length=True)
+    best, results = race(partial(index.count_radius, queries, radius), {"cKDTree": counting})
+    assert_array_equal(results["knncore"], results["cKDTree"])
+    case = f"count_radius on 1,000,000 × {width}, {results['knncore'].mean():,.0f} hits a query"
+    report(TABLE, case, best, 2, algorithm=index.algorithm)
 
 
 def test_haversine(race, report, threads):

@@ -1,15 +1,16 @@
 """Fitting and predicting through the drop-in, choosing k, and learning one more row."""
 
 import gzip
+from functools import partial
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import neighbors
 from sklearn.model_selection import GridSearchCV
 
 import knncore
-from datasets import FASHION, SHARED, existing, fashion_mnist
+from datasets import FASHION, SHARED, existing, fashion_mnist, uniform
 from knncore import sklearn as drop_in
 
 TABLE = "Predictors"
@@ -55,6 +56,28 @@ def test_fit_and_predict(case, load, dtype, target, race, report):
     untied = distances[:, 4] < distances[:, 5]
     assert_allclose(results["knncore"][untied], results["scikit-learn"][untied], rtol=1e-12)
     report(TABLE, f"fit and predict, {case}, {dtype}", best, target)
+
+
+@pytest.mark.parametrize("with_distances", [True, False])
+@pytest.mark.parametrize(("width", "radius"), [(3, 0.2), (32, 1.85)])
+def test_large_radius_results(width, radius, with_distances, race, report, threads):
+    rows, queries = uniform(100_000, width, 2000, np.float64)
+    ours, theirs = (
+        module.NearestNeighbors(radius=radius, n_jobs=threads).fit(rows).radius_neighbors
+        for module in (drop_in, neighbors)
+    )
+    best, results = race(
+        partial(ours, queries, return_distance=with_distances),
+        {"scikit-learn": partial(theirs, queries, return_distance=with_distances)},
+    )
+    found, expected = (
+        results[n][1] if with_distances else results[n] for n in ("knncore", "scikit-learn")
+    )
+    assert_array_equal(found[0], np.sort(expected[0]))
+    what = f"{np.mean([*map(len, found)]):,.0f} hits a query" + ", no distances" * (
+        not with_distances
+    )
+    report(TABLE, f"radius_neighbors on 100,000 × {width}, {what}", best, 1.5)
 
 
 def test_select_k(race, report):
