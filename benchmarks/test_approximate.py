@@ -38,7 +38,7 @@ def tune(index, queries, exact):
     efforts = np.unique(np.geomspace(1, 1024, 51).round().astype(int))
     ladders = [[f"efSearch={effort}" for effort in efforts[efforts >= K]]]
     if not hasattr(index, "hnsw"):
-        ladders = [[f"k_factor_rf={f},nprobe={e}" for e in efforts] for f in (2, 3, 5, 10, 20)]
+        ladders = [[f"k_factor_rf={f},nprobe={e}" for e in efforts] for f in (3, 5, 10, 20, 50, 2)]
 
     def attempt(setting):
         faiss.ParameterSpace().set_index_parameters(index, setting)
@@ -49,10 +49,12 @@ def tune(index, queries, exact):
     for ladder in ladders:
         recalls = []
         for setting in ladder:
-            recalls.append(attempt(setting)[0])
-            if recalls[-1] >= RECALL:
+            recall, spent = attempt(setting)
+            recalls.append(recall)
+            if recall >= RECALL:
                 reached.append((min(attempt(setting)[1] for _ in range(3)), setting))
-            if recalls[-1] >= RECALL or (len(recalls) > 8 and recalls[-1] < recalls[-4] + 0.001):
+            is_level = len(recalls) > 8 and recall < recalls[-4] + 0.001
+            if recall >= RECALL or is_level or spent > 1.2 * min(reached, default=(spent,))[0]:
                 break
     return attempt(min(reached)[1])[0] if reached else 0
 

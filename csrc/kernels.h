@@ -149,13 +149,41 @@ struct CodeKernels {
 };
 
 // Full-width codes for the rows that survive a sweep, padded with zeros to a multiple of kFineUnit.
-constexpr int kFineUnit = 32;
+constexpr int kFineUnit = 64;
 
 struct FineKernels {
   // Rounds to at most 127 steps either side of zero, and returns the step.
   double (*round)(const double* point, int64_t padded, int8_t* codes, Rounding* out);
   // Sets the score of each hit to the dot product of the query's codes with those of its row.
   void (*dots)(const int8_t* query, const int8_t* rows, int64_t stride, Hit* hits, int64_t count);
+};
+
+// ---- The transient screen ----
+
+constexpr int kWordChunk = 512;  // Coordinates whose products are added in 32 bits.
+constexpr int kWordNorm = 32750;  // Of a chunk in steps, before rounding adds up to 12.
+constexpr int kWordQueries = 32;  // A panel holds a pair of codes of each in turn.
+
+struct WordPoint {
+  double squares;  // Of point - centre.
+  double step;
+};
+
+// A pair's bound is shrink * (both squares) - 2 * (both steps) * (dot product of codes + slack).
+struct WordSweep {
+  const int16_t* codes;  // Of whole tiles of rows, `stride` apart, with zeros between them.
+  const WordPoint* points;
+  int64_t count;  // At most 64.
+  int64_t stride;
+  int16_t* probes;
+  int64_t n_probes;  // A multiple of twice the lanes. The next three have an item for each.
+  double* squares;
+  double* steps;
+  double* limits;
+  double shrink;
+  double slack;
+  double* bounds;  // Out: for each row, for each probe.
+  uint64_t* kept;  // Out: for each probe, a bit for each row whose bound is within its limit.
 };
 
 // ---- The k-d tree ----
@@ -178,6 +206,7 @@ struct TreeKernels {
   uint32_t (*leaf_gaps)(const Target*, const void* leaf, double limit, double* gaps);
   // A box holds its least coordinates, then its greatest, each padded with zeros to whole vectors.
   double (*box_gap)(const Target*, const void* box);
+  double (*farthest_gap)(const Target*, const void* box);  // No point of the box has a wider one.
 };
 
 // ---- Histograms ----
@@ -227,6 +256,9 @@ struct KernelTable {
   const CodeKernels* euclidean_codes;
   const CodeKernels* manhattan_codes;
   FineKernels fine;
+  void (*encode_words)(const Rows* points, const double* centre, int16_t* codes, int64_t stride,
+                       WordPoint* out);
+  void (*sweep_words)(const WordSweep*);
 
   int lanes;
   TreeKernels (*tree_kernels)(Norm, bool periodic, Dtype);

@@ -61,8 +61,26 @@ void project_columns(const Projection& job, int64_t group, int64_t first, int64_
   }
 }
 
+// A tile would be mostly copies. Several columns at a time hide the latency of the additions.
+inline void project_one(const Projection& job) {
+  for (int64_t group = 0; group < job.n_groups; ++group) {
+    const double* axes = job.axes + group * 8 * job.width;
+    Vec sums[4][kAxisVecs] = {};
+    for (int64_t j = 0; j < job.width; j += 4) {
+      KNNCORE_UNROLL
+      for (int i = 0; i < 4 * kAxisVecs; ++i) {
+        Vec& sum = sums[i / kAxisVecs][i % kAxisVecs];
+        sum = add_product(sum, splat(job.points[j + i / kAxisVecs]), load(axes + 8 * j + i * kLanes));
+      }
+    }
+    for (int v = 0; v < kAxisVecs; ++v)
+      write(job.out + 8 * group + v * kLanes, (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]));
+  }
+}
+
 void project(const Projection* job) {
   memset(job->out, 0, job->count * job->stride * sizeof(double));
+  if (job->count == 1) return project_one(*job);
   for (int64_t first = 0; first < job->width; first += kColumnsInCache) {
     const int64_t end = min(first + kColumnsInCache, job->width);
     int64_t group = 0;

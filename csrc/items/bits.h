@@ -2,6 +2,7 @@
 // many.
 #pragma once
 
+#include "items/bit_counts.h"
 #include "items/bit_slices.h"
 #include "items/boolean_measures.h"
 #include "items/comparison.h"
@@ -79,8 +80,6 @@ class BitCounter {
   }
 
  private:
-  static constexpr int kBlock = 16;  // Rows whose words are counted together.
-
   struct Asker {
     int64_t n_true;
     const uint32_t* offsets;  // Of its true columns in a panel.
@@ -95,39 +94,23 @@ class BitCounter {
       const void* words = Reader::read_row(job_.queries, q, room_);
       if (!words) return false;
       memcpy(queries_ + q * words_, words, 8 * words_);
-      n_true_ += askers_[q].n_true = count_both(words, words, words_);
+      for (int64_t w = 0; w < words_; ++w)
+        askers_[q].n_true += __builtin_popcountll(queries_[q * words_ + w]);
+      n_true_ += askers_[q].n_true;
     }
     return true;
   }
 
-  static KNNCORE_INLINE int64_t count_both(const void* a, const void* b, int64_t words) {
-    const auto at = [=](int64_t w) {
-      return __builtin_popcountll(read<uint64_t>(static_cast<const char*>(a) + 8 * w) &
-                                  read<uint64_t>(static_cast<const char*>(b) + 8 * w));
-    };
-    int64_t count = 0, w = 0;
-    for (; w + 4 <= words; w += 4) count += (at(w) + at(w + 1)) + (at(w + 2) + at(w + 3));
-    for (; w < words; ++w) count += at(w);
-    return count;
-  }
-
-  // Reads up to kBlock rows and counts their true columns. Returns false if the reader refuses one.
-  KNNCORE_NOINLINE bool read_block(int64_t first, int count, uint64_t* rooms, const void** rows,
-                                   double* in_row) const {
+  // Returns false if the reader refuses one of the rows. The last is repeated to fill the block.
+  KNNCORE_NOINLINE bool read_block(int64_t first, int count, uint64_t* rooms,
+                                   const void** rows) const {
     const Rows stored = job_.rows;
     const int64_t words = words_;
-    for (int i = 0; i < count; ++i) {
-      if (!(rows[i] = Reader::read_row(stored, first + i, rooms + i * words))) return false;
-      in_row[i] = count_both(rows[i], rows[i], words);
+    for (int i = 0; i < kCountedRows; ++i) {
+      rows[i] = i < count ? Reader::read_row(stored, first + i, rooms + i * words) : rows[i - 1];
+      if (!rows[i]) return false;
     }
     return true;
-  }
-
-  KNNCORE_NOINLINE void count_block(int64_t q, const void* const* rows, int count,
-                                    double* both) const {
-    const int64_t words = words_;
-    const uint64_t* query = queries_ + q * words;
-    for (int i = 0; i < count; ++i) both[i] = count_both(query, rows[i], words);
   }
 
   // Lists a query's true columns, padded with an extra column that is false in every row.
@@ -169,19 +152,24 @@ class BitCounter {
 
   template <class M>
   int64_t by_words() {
-    uint64_t* rooms = job_.take<uint64_t>(min<int64_t>(kBlock, job_.rows.count) * words_);
-    for (int64_t first = 0; rooms && first < job_.rows.count; first += kBlock) {
-      const int count = min<int64_t>(kBlock, job_.rows.count - first);
-      const void* rows[kBlock];
-      double in_row[kBlock] = {}, both[kBlock] = {};
-      if (!read_block(first, count, rooms, rows, in_row)) return first;
+    uint64_t* rooms = job_.take<uint64_t>(min<int64_t>(kCountedRows, job_.rows.count) * words_);
+    for (int64_t first = 0; rooms && first < job_.rows.count; first += kCountedRows) {
+      const int count = min<int64_t>(kCountedRows, job_.rows.count - first);
+      const void* rows[kCountedRows];
+      // Hamming distance needs one count, where the others need two.
+      constexpr bool kDiffers = std::is_same_v<M, Boolean<Matching>>;
+      double in_row[kCountedRows], counts[kCountedRows];
+      if (!read_block(first, count, rooms, rows)) return first;
+      if (!kDiffers) count_block<Bitwise::ROW>(queries_, rows, words_, in_row);
       for (int64_t q = 0; q < job_.queries.count; ++q) {
-        count_block(q, rows, count, both);
+        count_block<kDiffers ? Bitwise::XOR : Bitwise::AND>(queries_ + q * words_, rows, words_, counts);
         for (int i = 0; i < count; i += kLanes)
-          job_.put(q, first + i, value<M>(load(both + i), askers_[q].n_true, load(in_row + i)),
+          job_.put(q, first + i,
+                   kDiffers ? value<M>(Vec{}, 0, load(counts + i))
+                            : value<M>(load(counts + i), askers_[q].n_true, load(in_row + i)),
                    count - i);
       }
-      if (job_.stops_after(job_.queries.count * kBlock * (words_ + 4))) break;
+      if (job_.stops_after(job_.queries.count * kCountedRows * (words_ + 4))) break;
     }
     return job_.rows.count;
   }

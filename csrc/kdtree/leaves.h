@@ -51,11 +51,32 @@ double node_gap(const Target* target, const void* box) {
   return fold_lanes<1>(&sum, [](Vec a, Vec b) { return Geometry::combine(a, b); })[0];
 }
 
+template <class Geometry, bool Periodic, class T>
+double farthest_gap(const Target* target, const void* box) {
+  const int64_t padded = round_up(target->coordinates, kLanes);
+  const T* values = static_cast<const T*>(box);
+  Vec sum = {};
+  for (int64_t j = 0; j < padded; j += kLanes) {
+    const Vec x = load(target->point + j);
+    const Vec below = load(values + j) - x, above = x - load(values + padded + j);
+    Vec offset = -min(below, above);
+    // The other way round the period is longest to the box's near side.
+    if constexpr (Periodic)
+      offset = min(offset, load(target->periods + j) - max(max(below, above), Vec{}));
+    sum = Geometry::combine(sum, Geometry::term(offset));
+  }
+  return fold_lanes<1>(&sum, [](Vec a, Vec b) { return Geometry::combine(a, b); })[0];
+}
+
+template <class Geometry, bool Periodic, class T>
+constexpr TreeKernels kTreeKernels = {&leaf_gaps<Geometry, Periodic, T>,
+                                      &node_gap<Geometry, Periodic, T>,
+                                      &farthest_gap<Geometry, Periodic, T>};
+
 template <class Geometry, bool Periodic>
 TreeKernels tree_kernels_of(Dtype dtype) {
-  if (dtype == FLOAT64)
-    return {&leaf_gaps<Geometry, Periodic, double>, &node_gap<Geometry, Periodic, double>};
-  return {&leaf_gaps<Geometry, Periodic, float>, &node_gap<Geometry, Periodic, float>};
+  return dtype == FLOAT64 ? kTreeKernels<Geometry, Periodic, double>
+                          : kTreeKernels<Geometry, Periodic, float>;
 }
 
 TreeKernels tree_kernels(Norm norm, bool periodic, Dtype dtype) {

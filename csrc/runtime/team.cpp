@@ -3,6 +3,7 @@
 #include "runtime/team.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,11 +11,17 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <new>
+
+#include "runtime/float_state.h"
 
 namespace knncore {
 
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kPollInterval{50};
+// Waking a thread takes about as long as a small search, so one that waits stays awake this long.
+constexpr std::chrono::microseconds kAwake{60};
+constexpr std::chrono::milliseconds kLongestIdle{50};  // Then a helper ends.
 constexpr size_t kStackBytes = 4 << 20;  // Some systems' default is too small for the kernels.
 
 static pthread_key_t worker_key;
@@ -56,40 +63,118 @@ struct Team {
 
 namespace {
 
-struct Arrivals {
-  std::mutex mutex;
-  std::condition_variable one_more;
-  int count = 0;
+struct Helper;
 
-  bool wait_a_while_for(int expected) {
-    std::unique_lock<std::mutex> lock(mutex);
-    return one_more.wait_for(lock, kPollInterval, [&] { return count == expected; });
-  }
-};
+// The helpers that no team has.
+struct Pool {
+  std::mutex mutex;  // Every helper sleeps under it too.
+  Helper* first = nullptr;
+  int forks = 0;  // Helpers from before the latest fork exist only in the parent.
+} pool;
 
 struct Helper {
+  enum State { IDLE, ASKED, WORKING, DISMISSED };
+  std::atomic<State> state{IDLE};
+  std::condition_variable changed;
   Worker worker;
-  Arrivals* finished;
+  Helper* next = nullptr;  // In the pool, or in its team.
   pthread_t thread;
 
-  static void* run(void* self) {
-    const Helper& helper = *static_cast<Helper*>(self);
-    helper.worker.team->work(helper.worker.index);
-    const std::lock_guard<std::mutex> lock(helper.finished->mutex);
-    ++helper.finished->count;
-    helper.finished->one_more.notify_one();
-    return nullptr;
+  static Helper* start() {
+    void* memory = malloc(sizeof(Helper));
+    pthread_attr_t attributes;
+    if (!memory || pthread_attr_init(&attributes) != 0) return free(memory), nullptr;
+    Helper* helper = new (memory) Helper;
+    pthread_attr_setstacksize(&attributes, kStackBytes);
+    const bool started = pthread_create(&helper->thread, &attributes, serve, helper) == 0;
+    pthread_attr_destroy(&attributes);
+    return started ? helper : (helper->destroy(), nullptr);
   }
 
-  bool start() {
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0) return false;
-    pthread_attr_setstacksize(&attributes, kStackBytes);
-    const bool started = pthread_create(&thread, &attributes, run, this) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
+  void destroy() {
+    this->~Helper();
+    free(this);
+  }
+
+  void announce(State now) {
+    const std::lock_guard<std::mutex> lock(pool.mutex);
+    state = now;
+    changed.notify_all();
+  }
+
+  bool turns(State from, State to) { return state.compare_exchange_strong(from, to); }
+
+  // Returns false if the state is still the same after `longest`.
+  bool leaves(State present, Clock::duration longest) {
+    for (const auto end = Clock::now() + kAwake; state == present; sched_yield())
+      if (Clock::now() > end) {
+        std::unique_lock<std::mutex> lock(pool.mutex);
+        // Any wake-up counts: a team may have come and gone before this thread could start.
+        return state != present || changed.wait_for(lock, longest) == std::cv_status::no_timeout;
+      }
+    return true;
+  }
+
+  // Returns false if it is not in the pool.
+  bool retires() {
+    const std::lock_guard<std::mutex> lock(pool.mutex);
+    Helper** link = &pool.first;
+    while (*link && *link != this) link = &(*link)->next;
+    if (!*link) return false;
+    *link = next;
+    return true;
+  }
+
+  static void* serve(void* context) {
+    Helper& self = *static_cast<Helper*>(context);
+    while (self.state != DISMISSED) {
+      if (self.turns(ASKED, WORKING)) {
+        DefaultFloatState float_state;
+        float_state.enter();
+        self.worker.team->work(self.worker.index);
+        self.announce(IDLE);
+      } else if (!self.leaves(IDLE, kLongestIdle) && self.retires()) {
+        pthread_detach(pthread_self());
+        self.destroy();
+        break;
+      }
+    }
+    return nullptr;
   }
 };
+
+// Idle helpers end before a fork, so a program that is in no call forks with none of our threads.
+void before_fork() {
+  pool.mutex.lock();
+  while (Helper* helper = pool.first) {
+    pool.first = helper->next;
+    pool.mutex.unlock();
+    helper->announce(Helper::DISMISSED);
+    pthread_join(helper->thread, nullptr);
+    helper->destroy();
+    pool.mutex.lock();
+  }
+}
+
+const bool watches_forks = pthread_atfork(
+                               before_fork, [] { pool.mutex.unlock(); },
+                               [] { ++pool.forks, pool.mutex.unlock(); }) == 0;
+
+// Null if the system refuses another thread.
+Helper* hire() {
+  std::unique_lock<std::mutex> lock(pool.mutex);
+  Helper* helper = pool.first;
+  if (helper) return pool.first = helper->next, helper;
+  lock.unlock();
+  return Helper::start();
+}
+
+void release(Helper* helper, int forks) {
+  const std::lock_guard<std::mutex> lock(pool.mutex);
+  if (forks != pool.forks) return;
+  helper->next = pool.first;
+  pool.first = helper;
+}
 
 }  // namespace
 
@@ -118,30 +203,32 @@ void* stop_own_team(Outcome why) noexcept {
 }
 
 Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll, void* host) {
-  if (!has_key) return NO_MEMORY;
+  if (!has_key || !watches_forks) return NO_MEMORY;
   Team team{task, job, n_tasks, poll, host};
-  if (threads <= 1) {
-    team.work(0);
-    return team.outcome;
-  }
-
-  Helper* helpers = static_cast<Helper*>(malloc((threads - 1) * sizeof(Helper)));
-  if (!helpers) return NO_MEMORY;
-  Arrivals finished;
-  int started = 0;
-  for (; started < threads - 1; ++started) {
-    helpers[started] = {{&team, started + 1}, &finished, {}};
-    if (!helpers[started].start()) {
+  const int forks = pool.forks;
+  Helper* hired = nullptr;
+  for (int index = 1; index < threads; ++index) {
+    Helper* helper = hire();
+    if (!helper) {
       team.outcome = NO_THREAD;
       break;
     }
+    helper->next = hired;
+    helper->worker = {&team, index};
+    helper->announce(Helper::ASKED);
+    hired = helper;
   }
   team.work(0);
-  without_ending([&] {
-    for (Worker caller{&team, 0}; !finished.wait_a_while_for(started);) should_stop(&caller);
-  });
-  for (int i = 0; i < started; ++i) pthread_join(helpers[i].thread, nullptr);
-  free(helpers);
+  while (Helper* helper = hired) {
+    // No task is left for one that has not started, so nobody waits for it.
+    if (!helper->turns(Helper::ASKED, Helper::IDLE))
+      without_ending([&] {
+        for (Worker caller{&team, 0}; helper->state == Helper::WORKING; should_stop(&caller))
+          helper->leaves(Helper::WORKING, kPollInterval);
+      });
+    hired = helper->next;
+    release(helper, forks);
+  }
   return team.outcome;
 }
 

@@ -1,4 +1,4 @@
-// Runs numbered tasks on threads that end with the call, so that fork and other runtimes are safe.
+// Runs numbered tasks on the caller's thread and on helpers, which wait briefly for the next call.
 #pragma once
 
 #include <stdint.h>
@@ -18,7 +18,7 @@ using Poll = bool (*)(void* host, int64_t tasks_done);
 
 enum Outcome { FINISHED, STOPPED, NO_MEMORY, NO_THREAD };
 
-// `poll` may be null. Every thread has ended when it returns.
+// `poll` may be null. Every task has ended when it returns.
 // Nothing on the way to a task or a poll is noexcept, since ending a thread unwinds its stack.
 Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll, void* host);
 

@@ -13,12 +13,6 @@
 
 #include "screen/sweep.h"
 
-#if KNNCORE_VECTOR_BYTES == 64
-#define KNNCORE_MM(operation) _mm512_##operation
-#else
-#define KNNCORE_MM(operation) _mm256_##operation
-#endif
-
 namespace knncore {
 namespace {
 
@@ -31,6 +25,7 @@ struct MaddubsEngine {
   static constexpr int kPeak = 90, kChunkNorm = 181, kRows = 2 * kPerVector, kProbes = 6,
                        kGroup = 2, kRowOffset = 90;
   static constexpr double kLowest = -0x1p30;
+  static constexpr bool kHasVnni = false;
 
   struct Gate {
     const uint32_t* pairs;   // Each pair of codes twice: only 32-bit broadcasts are pure loads.

@@ -13,6 +13,7 @@ struct VnniEngine : PlainEngine {
   using Norm = EuclideanNorm;
   static constexpr const char* kInstruction = "VNNI";
   static constexpr int kPeak = 127, kRows = 64, kProbes = 6, kGroup = 4, kRowOffset = 128;
+  static constexpr bool kHasVnni = true;
   static constexpr int kVecs = kRows / 16;
 
   struct Gate {

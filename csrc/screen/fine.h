@@ -21,26 +21,53 @@ double round_fine(const double* point, int64_t padded, int8_t* codes, Rounding* 
   return step;
 }
 
-template <int Count>
-KNNCORE_INLINE void dot_rows(const int8_t* query, const int8_t* rows, int64_t stride, Hit* hits) {
 #if KNNCORE_VECTOR_BYTES > 16
-  // Moving the query's signs to the row makes one side unsigned. 2 * 127 * 127 does not saturate.
-  __m256i sums[Count] = {};
-  for (int64_t j = 0; j < stride; j += 32) {
-    const __m256i codes = read<__m256i>(query + j), sizes = _mm256_abs_epi8(codes);
+// The instructions want one side unsigned. With VNNI the query gains 128, and `excess` gets what
+// that adds. Otherwise its signs move to the row, and 2 * 127 * 127 does not saturate.
+template <bool Vnni, class Bytes>
+KNNCORE_INLINE void add_byte_products(Bytes& sum, Bytes& excess, Bytes query, Bytes row) {
+  if constexpr (Vnni) {
+    const Bytes offset = Bytes(Words{} + 0x8080808080808080);
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(query ^ offset), "v"(row));
+    asm("vpdpbusd %2, %1, %0" : "+v"(excess) : "v"(offset), "v"(row));
+  } else {
+#if KNNCORE_VECTOR_BYTES == 64
+    row = _mm512_mask_sub_epi8(row, _mm512_movepi8_mask(query), Bytes{}, row);
+#else
+    row = _mm256_sign_epi8(row, query);
+#endif
+    const Bytes pairs = KNNCORE_MM(maddubs_epi16)(KNNCORE_MM(abs_epi8)(query), row);
+    sum = KNNCORE_MM(add_epi32)(sum, KNNCORE_MM(madd_epi16)(pairs, KNNCORE_MM(set1_epi16)(1)));
+  }
+}
+#endif
+
+// `next` are the rows to come, which are fetched meanwhile.
+template <bool Vnni, int Count>
+KNNCORE_INLINE void dot_rows(const int8_t* query, const int8_t* rows, int64_t stride, Hit* hits,
+                             const Hit* next) {
+#if KNNCORE_VECTOR_BYTES > 16
+  using Bytes = Lanes<long long>;
+  Bytes sums[Count] = {}, excess[Count] = {};
+  const int8_t *row[Count], *ahead[Count];
+  KNNCORE_UNROLL
+  for (int i = 0; i < Count; ++i)
+    row[i] = rows + hits[i].row * stride, ahead[i] = rows + next[i].row * stride;
+  for (int64_t j = 0; j < stride; j += sizeof(Bytes)) {
+    const Bytes codes = read<Bytes>(query + j);
     KNNCORE_UNROLL
     for (int i = 0; i < Count; ++i) {
-      const __m256i row = _mm256_sign_epi8(read<__m256i>(rows + hits[i].row * stride + j), codes);
-      sums[i] = _mm256_add_epi32(
-          sums[i], _mm256_madd_epi16(_mm256_maddubs_epi16(sizes, row), _mm256_set1_epi16(1)));
+      __builtin_prefetch(ahead[i] + j);
+      add_byte_products<Vnni>(sums[i], excess[i], codes, read<Bytes>(row[i] + j));
     }
   }
   KNNCORE_UNROLL
   for (int i = 0; i < Count; ++i) {
-    __m128i sum =
-        _mm_add_epi32(_mm256_castsi256_si128(sums[i]), _mm256_extracti128_si256(sums[i], 1));
-    sum = _mm_add_epi32(sum, _mm_unpackhi_epi64(sum, sum));
-    hits[i].score = _mm_cvtsi128_si32(sum) + _mm_extract_epi32(sum, 1);
+    const Lanes<int32_t> lanes = Lanes<int32_t>(sums[i]) - Lanes<int32_t>(excess[i]);
+    const Vec folded = Vec(lanes);
+    const auto add = [](Vec a, Vec b) { return Vec(Lanes<int32_t>(a) + Lanes<int32_t>(b)); };
+    const Lanes<int32_t> pair = Lanes<int32_t>(fold_lanes<1>(&folded, add));
+    hits[i].score = pair[0] + pair[1];
   }
 #elif defined(KNNCORE_NEON)
   int32x4_t sums[Count] = {};
@@ -65,11 +92,13 @@ KNNCORE_INLINE void dot_rows(const int8_t* query, const int8_t* rows, int64_t st
 }
 
 // Several rows at once, so that their cache misses overlap.
+template <bool Vnni>
 void fine_dots(const int8_t* query, const int8_t* rows, int64_t stride, Hit* hits, int64_t count) {
   int64_t i = 0;
-  for (; i + 4 <= count; i += 4) dot_rows<4>(query, rows, stride, hits + i);
-  if (i + 2 <= count) dot_rows<2>(query, rows, stride, hits + i);
-  if (count % 2) dot_rows<1>(query, rows, stride, hits + count - 1);
+  for (; i + 4 <= count; i += 4)
+    dot_rows<Vnni, 4>(query, rows, stride, hits + i, hits + min(i + 4, count - 4));
+  if (i + 2 <= count) dot_rows<Vnni, 2>(query, rows, stride, hits + i, hits + count - 2);
+  if (count % 2) dot_rows<Vnni, 1>(query, rows, stride, hits + count - 1, hits + count - 1);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 //   kRowOffset                added to a row's codes to make them unsigned
 //   Score, kLowest            the type of a score, and a number below every score
 //   Gate                      a Probe in the tile's own number format, and never stricter
+//   kHasVnni                  whether fine.h and words.h may use those instructions
 //   store_probe, tile, row_of_bit, score_of
 //
 // The x86 tiles first test each lane's best score against the bar of its least rank. Bars grow with
@@ -61,6 +62,7 @@ struct PlainEngine {
   static constexpr int kChunkNorm = 0;
   static constexpr double kLowest = -0x1p30;
   using Score = int32_t;
+  static constexpr bool kHasVnni = false;
   static int row_of_bit(int bit) { return bit; }
   template <class Gate>
   static int32_t score_of(const Score* scores, int row, const Gate&) {

@@ -22,6 +22,11 @@
 #define KNNCORE_INLINE inline __attribute__((always_inline))
 #define KNNCORE_NOINLINE inline __attribute__((noinline))
 #define KNNCORE_UNROLL _Pragma("GCC unroll 16")
+#if KNNCORE_VECTOR_BYTES == 64
+#define KNNCORE_MM(operation) _mm512_##operation
+#else
+#define KNNCORE_MM(operation) _mm256_##operation
+#endif
 
 namespace knncore {
 namespace {

@@ -1,5 +1,4 @@
-// Compiled without VNNI, so that the only instruction from it is the one that VnniEngine spells
-// out.
+// Compiled without VNNI, so that its only instructions are those that are spelt out.
 #include "screen/engine_maddubs.h"
 #include "screen/engine_sad.h"
 #include "screen/engine_vnni.h"

@@ -7,6 +7,7 @@
 #include "kdtree/leaves.h"
 #include "screen/fine.h"
 #include "screen/sweep.h"
+#include "screen/words.h"
 
 namespace knncore {
 
@@ -32,7 +33,9 @@ constexpr KernelTable make_table(const char* isa) {
           &project,
           &code_kernels<EuclideanEngine>,
           &code_kernels<ManhattanEngine>,
-          {&round_fine, &fine_dots},
+          {&round_fine, &fine_dots<EuclideanEngine::kHasVnni>},
+          &encode_words,
+          &sweep_words<EuclideanEngine::kHasVnni>,
           kLanes,
           &tree_kernels,
           &track,

@@ -40,7 +40,7 @@ class Index:
         ``np.empty((0, n_features))`` or ``[]``.
     metric : str, Metric or callable, default "euclidean"
         What it learns, it learns from `data`, once.
-    algorithm : {"auto", "scan", "screen", "kdtree"}, default "auto"
+    algorithm : {"auto", "scan", "screen", "kdtree", "inverted"}, default "auto"
         Changes the speed and never the answer. "scan" measures every pair; "screen" rules out
         most rows from 8-bit codes; "kdtree" suits rows of few dimensions.
     ids : array-like of int, shape (n_rows,), default 0, 1, 2...

@@ -1,5 +1,5 @@
 # Declarations of the headers in csrc/, which explain them.
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libcpp cimport bool as cbool
 
 
@@ -122,6 +122,30 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         double (*round)(const double*, int64_t, int8_t*, Rounding*) noexcept nogil
         void (*dots)(const int8_t*, const int8_t*, int64_t, Hit*, int64_t) noexcept nogil
 
+    enum:
+        kWordChunk
+        kWordNorm
+        kWordQueries
+
+    ctypedef struct WordPoint:
+        double squares
+        double step
+
+    ctypedef struct WordSweep:
+        const int16_t* codes
+        const WordPoint* points
+        int64_t count
+        int64_t stride
+        int16_t* probes
+        int64_t n_probes
+        double* squares
+        double* steps
+        double* limits
+        double shrink
+        double slack
+        double* bounds
+        uint64_t* kept
+
     enum Norm:
         MANHATTAN
         EUCLIDEAN
@@ -139,6 +163,7 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
     ctypedef struct TreeKernels:
         uint32_t (*leaf_gaps)(const Target*, const void*, double, double*) noexcept nogil
         double (*box_gap)(const Target*, const void*) noexcept nogil
+        double (*farthest_gap)(const Target*, const void*) noexcept nogil
 
     ctypedef struct EvenBins:
         double low
@@ -177,6 +202,10 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         const CodeKernels* euclidean_codes
         const CodeKernels* manhattan_codes
         FineKernels fine
+        void (*encode_words)(
+            const Rows*, const double*, int16_t*, int64_t, WordPoint*
+        ) noexcept nogil
+        void (*sweep_words)(const WordSweep*) noexcept nogil
         int lanes
         TreeKernels (*tree_kernels)(Norm, cbool, Dtype) noexcept nogil
         void (*track)(double*, int64_t, const double*, int64_t) noexcept nogil
@@ -210,3 +239,5 @@ cdef extern from "runtime/team.h" namespace "knncore" nogil:
 
 cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void*, ...)
+    int lowest_bit "__builtin_ctzll"(uint64_t)
+    int count_bits "__builtin_popcountll"(uint64_t)

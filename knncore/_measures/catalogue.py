@@ -6,7 +6,17 @@ from typing import Any
 
 from . import parameters as check
 from .definition import Definition
-from .families import booleans, gower, histograms, minkowski, places, sequences, vectors, whitening
+from .families import (
+    booleans,
+    distributions,
+    gower,
+    histograms,
+    minkowski,
+    places,
+    sequences,
+    vectors,
+    whitening,
+)
 from .measure import Measure
 
 AXIOMS = {"N": "non_negativity", "I": "identity", "S": "symmetry", "T": "triangle"}
@@ -148,18 +158,16 @@ CATALOGUE: dict[str, Definition] = {
     "canberra": Definition(
         "Σ abs(u − v) / (abs u + abs v), where 0/0 is 0", vectors.scanned("canberra", 4), "NIST"
     ),
-    "chi2": Definition(
-        "Σ (u − v)² / (u + v), where 0/0 is 0", vectors.scanned("chi2", 4, amounts=True), "NIS"
-    ),
+    "chi2": Definition("Σ (u − v)² / (u + v), where 0/0 is 0", distributions.chi2, "NIS"),
     "hellinger": Definition(
         "‖√p − √q‖ / √2, where p = u / Σu and q = v / Σv. A zero row is at 1 from the others",
-        vectors.hellinger,
+        distributions.hellinger,
         "NST",
         noise=1e-15,
     ),
     "jensenshannon": Definition(
         "√(½ Σ p ln(p/m) + ½ Σ q ln(q/m)), where m = (p + q) / 2. A zero row is at √ln 2",
-        vectors.scanned("jensenshannon", 25, amounts=True),
+        distributions.jensenshannon,
         "NST",
         ("js",),
         noise=1e-15,

@@ -82,7 +82,9 @@ class Definition(NamedTuple):
         if not params.get("period"):
             dense = self.prepare(width, **params)
             if kernel := dense.kernel.for_sparse_rows():
-                return Measure(kernel, dense.value_range)
+                lift = dense.screen and dense.screen.lift
+                products = dense.screen if lift in ("unit sphere", "hemisphere") else None
+                return Measure(kernel, dense.value_range, products=products)
         raise TypeError(
             f"{name}{' with a period' * bool(params.get('period'))} cannot skip the zeros of "
             "sparse rows. Make them dense with .toarray()."

@@ -13,7 +13,15 @@ if TYPE_CHECKING:
     from .metric import Metric
 
 Lift = Literal[
-    "as given", "unit sphere", "hemisphere", "globe", "scaled", "mixed", "wrapped", "folded"
+    "as given",
+    "unit sphere",
+    "hemisphere",
+    "globe",
+    "scaled",
+    "mixed",
+    "wrapped",
+    "folded",
+    "spiral",
 ]
 
 
@@ -29,20 +37,29 @@ class Geometry(NamedTuple):
     tight: bool = True  # Whether the bound is likely to rule out most rows.
     periods: Floats | None = None
     to_radians: float = 1.0
-    factors: Floats | None = None  # For each column if scaled; for each coordinate too if mixed.
+    factors: Floats | None = None  # For each column; for each coordinate too if mixed.
+    twist: float = 0.0  # Of a spiral.
+    cost: float = 1  # Of making a row's point and storing it, beside that of a row as given.
     prepared_by: Kernel | None = None  # Whose preparation of a row comes before the lift.
+
+    def coordinates(self, width: int) -> int:
+        """Return the number that a point has, given that of a row."""
+        return (
+            2 * width if self.lift == "spiral" else width + (self.lift in ("hemisphere", "globe"))
+        )
 
 
 class Measure(NamedTuple):
-    """A family of measures gives the first four fields, and `measure_of` fills in the rest.
+    """A family of measures gives the first five fields, and `measure_of` fills in the rest.
 
-    Without a geometry for a screen or a tree, every pair is measured.
+    Without a geometry, every pair is measured.
     """
 
     kernel: Kernel
     value_range: ValueRange = ValueRange()
     screen: Geometry | None = None
     tree: Geometry | None = None
+    products: Geometry | None = None  # For sparse rows whose gap follows from their inner product.
     metric: "Metric" = cast("Metric", None)
     kind: Kind = Kind()
     meanings: Meanings = ()

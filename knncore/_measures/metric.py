@@ -256,7 +256,7 @@ def measure_of(metric: Metric, kind: Kind, was_reordered: bool = False) -> Measu
         if len(known) >= _MOST_PREPARED:
             known.clear()
         prepared = known[shape] = definition.prepared(metric.name, metric._params, *shape)
-    return Measure(*prepared[:4], metric, kind, definition.meanings, was_reordered)
+    return Measure(*prepared[:5], metric, kind, definition.meanings, was_reordered)
 
 
 def _fitted(metric: Metric, conclude: Callable[..., Any], *totals: Any) -> Metric:

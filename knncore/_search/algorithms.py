@@ -6,15 +6,18 @@ Each imports its kernels when it is first used, so that a program loads only wha
 import math
 from typing import Any
 
+import numpy as np
+
 from .._base.types import Ids, Report, Stored
 from .._kernels.search.source import Source
 from .._measures.measure import Measure
 from .costs import NANOSECONDS as NS
-from .costs import sweep_cost
+from .costs import pair_cost, sweep_cost
 
 LEAF_ROWS = 32  # As kLeafRows in csrc/kernels.h. Only estimates use this copy.
-_WIDEST_BOUND = 65_536  # Columns, for the bounds' proofs.
+_WIDEST_BOUND = 65_536  # Coordinates, for the bounds' proofs.
 _WIDEST_AUTOMATIC_TREE = 160
+_QUERIES_PER_BATCH = 128
 
 
 class Algorithm:
@@ -67,7 +70,8 @@ class _Screen(Algorithm):
         return measure.screen is not None
 
     def suits(self, measure: Measure, width: int) -> bool:
-        return bool(measure.screen and measure.screen.tight) and width <= self.widest
+        geometry = measure.screen
+        return bool(geometry and geometry.tight and geometry.coordinates(width) <= self.widest + 1)
 
     def build(
         self,
@@ -83,7 +87,8 @@ class _Screen(Algorithm):
 
         self.source = ScreenSource
         assert measure.screen is not None
-        return build_screen(measure.screen, rows, n_queries, threads, report)
+        screen = build_screen(measure.screen, rows, ids, n_queries, threads, report)
+        return screen or TRANSIENT.build(measure, rows, ids, n_queries, threads, report)
 
     def build_cost(self, n_rows: int, width: int) -> float:
         per_row = NS["screen: store a row"] + NS["screen: store a value"] * width
@@ -98,6 +103,83 @@ class _Screen(Algorithm):
         )
         measured = k * (1 + math.log(1 + n_rows / k)) * candidate
         return NS["screen: query"] + measured + min(swept, skipping)
+
+    def k_among_hidden(self, k: int, n_passed: int) -> int:
+        return k + n_passed // 16  # It drops hidden rows before it measures them.
+
+
+class _TransientScreen(_Screen):
+    structure = "TransientScreen"
+
+    def suits(self, measure: Measure, width: int) -> bool:
+        geometry = measure.screen
+        is_quick = geometry is not None and geometry.norm == 2 and geometry.cost == 1
+        return is_quick and super().suits(measure, width)
+
+    def build(
+        self,
+        measure: Measure,
+        rows: Stored,
+        ids: Ids | None,
+        n_queries: int,
+        threads: int | None,
+        report: Report,
+    ) -> Any:
+        from .._kernels.screen.regions import sample_positions
+        from .._kernels.screen.transient import TransientScreen, TransientSource
+        from .cascade import point_map_of
+
+        self.source = TransientSource
+        assert measure.screen is not None
+        point_map = point_map_of(measure.screen, rows, threads)
+        sample = point_map.points(rows, sample_positions(len(rows), min(len(rows), 15)))
+        lengths = np.abs(sample - sample[0]).max(axis=1)  # An outlier would claim the mean.
+        return TransientScreen(point_map, sample[lengths.argsort()[:10]].mean(axis=0))
+
+    def build_cost(self, n_rows: int, width: int) -> float:
+        return NS["transient: start building"] + self._rounding(n_rows, width)
+
+    def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
+        swept = n_rows * (NS["transient: pair"] + 2 * sweep_cost(width))
+        measured = k * (1 + math.log(1 + n_rows / k)) * (NS["screen: candidate"] + 2 * pair)
+        rounded = self._rounding(n_rows, width) / _QUERIES_PER_BATCH
+        return NS["screen: query"] + measured + swept + rounded
+
+    def _rounding(self, n_rows: int, width: int) -> float:
+        return n_rows * (NS["transient: row"] + NS["transient: value"] * width)
+
+
+class _Inverted(Algorithm):
+    name, structure = "inverted", "InvertedIndex"
+    rows_per_neighbour = 16
+
+    def serves(self, measure: Measure) -> bool:
+        return measure.products is not None
+
+    def suits(self, measure: Measure, width: int) -> bool:
+        return self.serves(measure)
+
+    def build(
+        self,
+        measure: Measure,
+        rows: Stored,
+        ids: Ids | None,
+        n_queries: int,
+        threads: int | None,
+        report: Report,
+    ) -> Any:
+        from .._kernels.sparse.inverted import InvertedSource
+        from .inverted import build_inverted
+
+        self.source = InvertedSource
+        assert measure.products is not None
+        return build_inverted(measure.products, rows)
+
+    def build_cost(self, n_rows: int, width: int) -> float:
+        return NS["screen: start building"] + n_rows * NS["inverted: store a row"]
+
+    def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
+        return NS["inverted: query"] * (1 + k / 10) / 2 + n_rows * NS["inverted: pair"]
 
     def k_among_hidden(self, k: int, n_passed: int) -> int:
         return k + n_passed // 16  # It drops hidden rows before it measures them.
@@ -129,7 +211,9 @@ class _Tree(Algorithm):
         self.source = TreeSource
         assert measure.tree is not None
         point_map = PointMap(measure.tree, rows.shape[1])
-        return KdTree(point_map, rows, ids, threads=threads, report=report)
+        scan = len(rows) * pair_cost(rows.shape[1], measure.kernel.cost)
+        patience = 64 + 0.5 * scan / _leaf_cost(rows.shape[1])
+        return KdTree(point_map, rows, ids, patience=patience, threads=threads, report=report)
 
     def build_cost(self, n_rows: int, width: int) -> float:
         sorting = NS["kdtree: sort a row one level"] * math.log2(2 + n_rows / LEAF_ROWS)
@@ -138,13 +222,18 @@ class _Tree(Algorithm):
         )
 
     def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
-        leaf = NS["kdtree: leaf"] + NS["kdtree: column of a leaf"] * width
         uncached = 1 + min(n_rows * width / 3e6, 1)
         measured = k * (NS["kdtree: neighbour"] + 2 * pair)
-        return NS["kdtree: query"] + measured + leaves * leaf * uncached
+        return NS["kdtree: query"] + measured + leaves * _leaf_cost(width) * uncached
 
 
-ALGORITHMS = SCAN, SCREEN, TREE = Algorithm(), _Screen(), _Tree()
+def _leaf_cost(width: int) -> float:
+    return NS["kdtree: leaf"] + NS["kdtree: column of a leaf"] * width
+
+
+SCAN, TRANSIENT, SCREEN, TREE = Algorithm(), _TransientScreen(), _Screen(), _Tree()
+# Of two with one name, the later is the one that can be asked for.
+ALGORITHMS = SCAN, TRANSIENT, SCREEN, TREE, _Inverted()
 _BY_STRUCTURE = {algorithm.structure: algorithm for algorithm in ALGORITHMS}
 
 

@@ -5,18 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.types import Floats, Report, Stored
+from .._base.types import Floats, Ids, Report, Stored
 from .._kernels.distances.matrix import fill_paired
 from .._kernels.geometry.points import PointMap
 from .._kernels.screen.codes import Screen
 from .._kernels.screen.regions import sample_positions
 from .._measures.all_pairs import DOT, EUCLIDEAN, all_pairs
 from .._measures.measure import Geometry
+from .copies import find_copies
 from .costs import NANOSECONDS as NS
 from .costs import sweep_cost
 from .principal import mixed, principal_axes
 
 _PROBES = 48
+_SHARE_SWEPT = 0.5  # Of the rows, where regions can be skipped.
+_ALWAYS_FINE = 192  # Columns.
 # One short of a multiple of 8, since the length of the rest takes a coordinate too. The second
 # group is tried only if the first leaves hope.
 _AXIS_COUNTS = ((7, 15, 23, 31, 47, 63, 79, 95, 111), (127, 159, 191, 223, 255))
@@ -30,19 +33,65 @@ class _Trial(NamedTuple):
     splits: bool  # Whether rows spread along the first far enough to be cut into regions.
 
 
+class _Rows(NamedTuple):
+    """Those that get codes: the ones at `picks`, or all."""
+
+    rows: Stored
+    picks: Ids | None
+    point_map: PointMap
+    coordinates: int
+
+    @property
+    def size(self) -> int:
+        return len(self.rows if self.picks is None else self.picks)
+
+    def sample(self, size: int, as_queries: bool = False) -> Floats:
+        positions = sample_positions(self.size, size, self.picks)
+        return self.point_map.points(self.rows, positions, as_queries)
+
+
 def build_screen(
-    geometry: Geometry, rows: Stored, n_queries: int, threads: int | None, report: Report
-) -> Screen:
-    """Return a screen of the rows: a cascade, if a sample says that `n_queries` will repay it."""
-    width = rows.shape[1]
-    longest = longest_row(rows, threads) if geometry.lift == "hemisphere" else 1.0
-    point_map = PointMap(geometry, width, longest)
+    geometry: Geometry,
+    rows: Stored,
+    ids: Ids | None,
+    n_queries: int,
+    threads: int | None,
+    report: Report,
+) -> Screen | None:
+    """Return a screen of the rows: a cascade, if a sample says that `n_queries` will repay it.
+
+    Return None if 8 bits would rule out too few rows, and 16 may do better.
+    """
+    copies = find_copies(rows, ids, threads)
+    point_map, fine = point_map_of(geometry, rows, threads), False
+    picks = copies.others if copies else None
+    some = _Rows(rows, picks, point_map, geometry.coordinates(rows.shape[1]))
     # Manhattan distance changes under rotation, and a loose bound would gain nothing.
     if geometry.norm == 2 and geometry.tight:
-        projection = _projection(point_map, rows, n_queries, threads)
-        if projection is not None:
-            point_map = PointMap(geometry, width, longest, *projection)
-    return Screen(point_map, rows, fine=_has_fine_codes(rows), threads=threads, report=report)
+        if projection := _projection(some, n_queries, threads):
+            point_map = point_map.projected(*projection)
+            fine = _has_fine_codes(some, len(projection[1]))
+        elif geometry.cost == 1 and _outruns_eight_bits(some, threads):
+            return None
+    return Screen(point_map, rows, copies=copies, fine=fine, threads=threads, report=report)
+
+
+def point_map_of(geometry: Geometry, rows: Stored, threads: int | None) -> PointMap:
+    """Return the map of these rows, with no projection."""
+    longest = longest_row(rows, threads) if geometry.lift == "hemisphere" else 1.0
+    return PointMap(geometry, rows.shape[1], longest)
+
+
+def _outruns_eight_bits(some: _Rows, threads: int | None) -> bool:
+    """Return whether rows are so alike in their distances that many lie within the codes' error."""
+    if some.rows.shape[1] < 1024 or some.size < 256:
+        return False
+    points = some.sample(128)
+    points -= np.median(points[::8], axis=0)
+    gaps = np.sort(all_pairs(EUCLIDEAN, points[:16], points[16:], threads))
+    # Codes err by up to half a step, on both sides. The nearest of all rows lie farther ahead.
+    error = 0.0045 * math.sqrt(some.rows.shape[1]) * np.median(np.abs(points).max(axis=1))
+    return bool(np.median(gaps[:, 56] - gaps[:, 1]) < error)
 
 
 def longest_row(rows: Stored, threads: int | None) -> float:
@@ -52,40 +101,40 @@ def longest_row(rows: Stored, threads: int | None) -> float:
     return math.sqrt(squares.max()) or 1.0
 
 
-def _has_fine_codes(rows: Stored) -> bool:
-    # Shorter rows are as quick to measure as their codes are to fetch. Long rows of bytes gain too,
-    # since measuring has to widen them.
-    return bool(rows.shape[1] >= 192)
+def _has_fine_codes(some: _Rows, n_axes: int) -> bool:
+    """Return whether they are quicker to fetch than rows, and fit in half of float32 rows' size."""
+    width = some.rows.shape[1]
+    is_long = width * some.rows.itemsize >= 384 or width >= _ALWAYS_FINE  # Bytes must be widened.
+    return bool(is_long and n_axes + some.coordinates + -some.coordinates % 64 + 40 <= 2 * width)
 
 
 def _projection(
-    point_map: PointMap, rows: Stored, n_queries: int, threads: int | None
-) -> tuple[Floats, Floats] | None:
-    """Return the origin and the axes of the cheapest cascade, or None if the plain screen wins."""
-    n_rows, width = map(int, rows.shape)
-    fine = _has_fine_codes(rows)
-    # With both stages' codes, an index stays within half the size of float32 rows.
-    widest = min(0.7 * width, width - 96 if fine else width)
-    stage = "fine codes" if fine else "row"
-    survivor = NS[f"cascade: fetch {stage}"] + NS[f"cascade: value of {stage}"] * width
+    some: _Rows, n_queries: int, threads: int | None
+) -> tuple[Floats, Floats, bool] | None:
+    """Return the cheapest cascade as `PointMap.projected` takes it, or None if none pays."""
+    n_rows, width = some.size, some.coordinates
 
-    def cost(count: int, kept: float) -> float:
-        projecting = (n_rows + n_queries) * width * (count + 32) * NS["scan: value"] * 0.6
-        return projecting + n_queries * n_rows * (sweep_cost(count + 1) + kept * survivor)
+    def cost(count: int, kept: float, splits: bool = True) -> float:
+        stage = "fine codes" if _has_fine_codes(some, count) else "row"
+        survivor = NS[f"cascade: fetch {stage}"] + NS[f"cascade: value of {stage}"] * width
+        swept = sweep_cost(count + 1) * (_SHARE_SWEPT if splits else 1)
+        projecting = (n_rows + n_queries) * width * (count + 32) * NS["scan: value"] * 0.3
+        return projecting + n_queries * n_rows * (swept + kept * survivor)
 
     least, best = n_queries * n_rows * sweep_cost(width), None
     for group in _AXIS_COUNTS:
         n_sample = min(2048, (1 << 22) // width, n_rows // 4)
-        counts = [count for count in group if count < min(widest, n_sample // 2)]
-        if not counts:
+        counts = [count for count in group if count < min(0.7 * width, n_sample // 2)]
+        if not counts or n_rows < _PROBES:
             break
         trial = NS["cascade: trial"] + 6 * n_sample * width * (counts[-1] + 32) * NS["scan: value"]
         if least - cost(counts[0], 0) < 2 * trial:
             break
-        tried = _try_axes(point_map, rows, n_sample, counts, threads)
+        tried = _try_axes(some, n_sample, counts, threads)
         for count, kept in zip(counts, tried.kept, strict=True):
-            if cost(count, kept) < 0.96 * least:  # The estimate is no finer than that.
-                least, best = cost(count, kept), tried._replace(axes=tried.axes[:count].copy())
+            price = cost(count, kept, tried.splits)
+            if price < 0.96 * least:  # The estimate is no finer than that.
+                least, best = price, tried._replace(axes=tried.axes[:count].copy())
         enough = best is not None and len(best.axes) < counts[-1]
         hardly_better_than_random = tried.explained < min(1.5 * counts[-1] / width, 0.8)
         if enough or hardly_better_than_random:
@@ -93,19 +142,14 @@ def _projection(
     if best is None:
         return None
     # Regions need the principal axes. Without regions, those only claim all the bits.
-    return best.origin, best.axes if best.splits else mixed(best.axes)
+    return best.origin, best.axes if best.splits else mixed(best.axes), best.splits
 
 
-def _try_axes(
-    point_map: PointMap, rows: Stored, n_sample: int, counts: list[int], threads: int | None
-) -> _Trial:
+def _try_axes(some: _Rows, n_sample: int, counts: list[int], threads: int | None) -> _Trial:
     """Find axes on one sample, and judge them on another, since they always suit their own."""
-    positions = sample_positions(len(rows), 2 * n_sample)
-    origin, axes = principal_axes(
-        point_map.points(rows, positions[::2].copy()), counts[-1], threads
-    )
-    probes = point_map.points(rows, sample_positions(len(rows), _PROBES), as_queries=True)
-    points = np.concatenate([probes, point_map.points(rows, positions[1::2].copy())])
+    sample = some.sample(2 * n_sample)
+    origin, axes = principal_axes(sample[::2], counts[-1], threads)
+    points = np.concatenate([some.sample(_PROBES, as_queries=True), sample[1::2]])
     points -= origin
     along, whole = all_pairs(DOT, points, axes, threads), np.einsum("ij,ij->i", points, points)
 

@@ -8,7 +8,7 @@ from .._base.types import Ids, Report, Stored
 from .._kernels.screen.regions import sample_positions
 from .._measures.measure import Measure
 from .algorithms import ALGORITHMS, LEAF_ROWS, TREE, Algorithm
-from .costs import pair_cost
+from .costs import NANOSECONDS, pair_cost
 
 # An index is kept for queries that we cannot count, so we suppose this many, of this k.
 QUERIES_OF_AN_INDEX = 20_000
@@ -32,6 +32,18 @@ class Planner:
         self.asked = choice("algorithm", algorithm, CHOICES)
         dense = measure.kind.layout != "sparse"
         self.width = width = (dense and measure.kind.n_features) or _USUAL_LENGTH
+        geometry = measure.screen or measure.tree
+        bounded = geometry or measure.products
+        # Whether the measure scales its rows, so that a zero query is equally far from most.
+        self.zero_ties = bool(
+            self.asked != "scan"
+            and bounded
+            and (bounded.prepared_by or bounded.lift in ("unit sphere", "hemisphere"))
+        )
+        self._mapping = geometry.cost if geometry else 1
+        self._pair = pair_cost(width, measure.kernel.cost)
+        if measure.products:
+            self._pair = NANOSECONDS["scan: pair of sparse products"]
         if self.asked == "auto":
             self._options = [option for option in ALGORITHMS if option.suits(measure, width)]
             return
@@ -42,10 +54,11 @@ class Planner:
                 f"algorithm={self.asked!r} cannot serve {measure.metric.name}"
                 f"{'' if dense else ' on sparse rows'}. Use {' or '.join(map(repr, others))}."
             )
-        if width > asked.widest:
+        widest = asked.widest // (2 if geometry and geometry.lift == "spiral" else 1)
+        if width > widest:
             raise ValueError(
                 f"data has {width:,} columns, but algorithm={self.asked!r} takes at most "
-                f"{asked.widest:,}. Use algorithm='scan'."
+                f"{widest:,}. Use algorithm='scan'."
             )
         self._options = [asked]
 
@@ -57,8 +70,7 @@ class Planner:
         if leaves is None:  # Then suppose that the rows vary in every column.
             around = (1 + 1.1 * (k / LEAF_ROWS) ** (1 / width)) ** min(width, 64)
             leaves = 1 / (1 / around + LEAF_ROWS / n_rows)
-        pair = pair_cost(width, self.measure.kernel.cost)
-        return algorithm.query_cost(n_rows, width, k, pair, leaves)
+        return algorithm.query_cost(n_rows, width, k, self._pair, leaves)
 
     def cheapest(
         self, n_rows: int, n_queries: int, k: int = USUAL_K, leaves: float | None = None
@@ -66,7 +78,7 @@ class Planner:
         """Return the least cost of building and querying, and the algorithm that has it."""
         least, best = math.inf, self._options[0]
         for option in self._options:
-            if (cost := option.build_cost(n_rows, self.width)) < least:
+            if (cost := self._mapping * option.build_cost(n_rows, self.width)) < least:
                 cost += n_queries * self.query_cost(option, n_rows, k, leaves)
                 if cost < least:
                     least, best = cost, option

@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._base.arguments import require_memory, require_room_for_nearest
 from .._base.cached import cached
 from .._base.resources import memory_limit
 from .._base.types import Floats, Ids, Neighbors, RadiusNeighbors, Report, Stored
 from .._items.ids import IdTable
+from .._kernels.memory.value_checks import zero_rows
 from .._kernels.screen.regions import sample_positions
 from .._kernels.search.find import find
 from .._kernels.search.source import ListSource, Source
@@ -51,6 +53,9 @@ class Searcher:
         self.planner = planner
         self.segments = segments
         self._only = only
+        is_shared = not any(isinstance(source, ListSource) for source in only or ())
+        self._zero_ties = planner.zero_ties and is_shared
+        self._nearest_to_zero: Neighbors | None = None
 
     @staticmethod
     def of(
@@ -81,6 +86,48 @@ class Searcher:
     ) -> Neighbors:
         """Return each query's `k` nearest rows within the limit, with padding where too few are."""
         require_room_for_nearest(queries.size, k)
+        if self._zero_ties and (is_zero := zero_rows(queries.rows, queries.picks)) is not None:
+            return self._nearest_with_zeros(queries, is_zero, k, threads, report, limit)
+        return self._nearest(queries, k, threads, report, limit)
+
+    def _nearest_with_zeros(
+        self,
+        queries: Queries,
+        is_zero: NDArray[np.bool_],
+        k: int,
+        threads: int | None,
+        report: Report,
+        limit: float | Floats | None,
+    ) -> Neighbors:
+        """No bound helps a zero query, since nearly all rows tie. But all such have one answer."""
+        zeros, others = np.flatnonzero(is_zero), np.flatnonzero(~is_zero)
+        found = Neighbors(np.empty((queries.size, k)), np.empty((queries.size, k), np.int64))
+        limits = None if limit is None else np.broadcast_to(limit, queries.size)
+        found.distances[others], found.ids[others] = self._nearest(
+            queries.only(others), k, threads, report, None if limits is None else limits[others]
+        )
+        if (known := self._nearest_to_zero) is None or known.ids.size <= k:
+            one = queries.only(zeros[:1])._replace(own_ids=None)
+            known = self._nearest_to_zero = self._nearest(one, k + 1, threads, None, None)
+        places = np.arange(k)[None]
+        if queries.own_ids is not None:
+            places = places + (known.ids[:, :k] == queries.own_ids[zeros, None]).cumsum(axis=1)
+        distances, ids = known.distances[0, places], known.ids[0, places]
+        if limits is not None:
+            sign = self.planner.measure.kernel.sign
+            inside = sign * distances <= sign * limits[zeros, None]
+            distances, ids = np.where(inside, distances, sign * np.inf), np.where(inside, ids, -1)
+        found.distances[zeros], found.ids[zeros] = distances, ids
+        return found
+
+    def _nearest(
+        self,
+        queries: Queries,
+        k: int,
+        threads: int | None,
+        report: Report,
+        limit: float | Floats | None,
+    ) -> Neighbors:
         sources = self.sources
         if k > _FEW and self.planner.asked == "auto" and self._only is None:
             sources = [
@@ -94,15 +141,21 @@ class Searcher:
         return Neighbors(distances, ids)
 
     def within(
-        self, queries: Queries, radius: float | Floats, threads: int | None, report: Report = None
+        self,
+        queries: Queries,
+        radius: float | Floats,
+        threads: int | None,
+        report: Report = None,
+        by_id: bool = False,
     ) -> RadiusNeighbors:
-        """Return all rows within the radius of each query."""
+        """Return all rows within the radius of each query, nearest first or by id below 2^53."""
         # Each query's own list is in memory already, and its result is no longer.
         shared = [source for source in self.sources if not isinstance(source, ListSource)]
         memory = memory_limit()
         if _BYTES_PER_HIT * queries.size * sum(map(len, shared)) > memory:
             _require_room_for_hits(self.among(shared), queries, radius, threads)
-        return RadiusNeighbors(*self._find("within", queries, radius, threads, report, memory))
+        collector = "within by id" if by_id else "within"
+        return RadiusNeighbors(*self._find(collector, queries, radius, threads, report, memory))
 
     def count(
         self, queries: Queries, radius: float | Floats, threads: int | None, report: Report = None

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from .._base.types import Ids
 from .._index.index import store_of
+from .._measures.metric import checked_radius
+from .._search.searcher import Queries
 from .._search.top_k import top_k
 from ._adaptor import Adaptor
 
@@ -120,21 +121,18 @@ class WithinRadius(Adaptor):
             if self._reads_a_graph(X) and sort_results:
                 _break_ties(*found)
             return found
-        queries = (
-            store_of(index).latest.measure.named(index.rows(index.ids))
-            if X is None
-            else self._checked(X, index.metric)
-        )
-        radius = self.radius if radius is None else radius
-        distances, positions, offsets = index.query_radius(queries, radius, threads=self._threads())
+        store, threads = store_of(index), self._threads()
         if X is None:
-            is_other = positions != np.arange(len(index)).repeat(np.diff(offsets))
-            offsets = np.append(0, is_other.cumsum())[offsets]
-            distances, positions = distances[is_other], positions[is_other]
-        if not sort_results:
-            graph = csr_array((distances, positions, offsets), (len(offsets) - 1, len(index)))
-            graph.sort_indices()
-            distances, positions = graph.data, graph.indices.astype(np.int64, copy=False)
+            snapshot = store.read_for(len(index), threads)
+            queries = Queries(snapshot.rows(ids := snapshot.ids()), own_ids=ids)
+        else:
+            snapshot, rows, _ = store.ask("queries", self._checked(X, index.metric), threads)
+            queries = Queries(rows)
+        radius = self.radius if radius is None else radius
+        limit = checked_radius(index.metric, "radius", radius, queries.size)
+        distances, positions, offsets = snapshot.within(
+            queries, limit, threads, by_id=not sort_results
+        )
         if return_distance:
             return _apart(distances, offsets), _apart(positions, offsets)
         return _apart(positions, offsets)

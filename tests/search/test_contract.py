@@ -19,10 +19,15 @@ from samples import CASES, taken
 
 WITH_A_TREE = (
     "euclidean sqeuclidean manhattan chebyshev minkowski cosine angular correlation seuclidean "
-    "mahalanobis hellinger cie76 haversine geodesic date_difference image histogram"
+    "mahalanobis hellinger chi2 jensenshannon cie76 haversine geodesic date_difference image "
+    "histogram"
 )
-# Of dense rows. Any other algorithm must serve every measure.
-SERVED = {"kdtree": WITH_A_TREE.split(), "screen": [*WITH_A_TREE.split(), "inner_product"]}
+# The last is for sparse rows, and the others for dense. Any other must serve every measure.
+SERVED = {
+    "kdtree": WITH_A_TREE.split(),
+    "screen": [*WITH_A_TREE.split(), "inner_product"],
+    "inverted": ["cosine", "angular", "inner_product"],
+}
 STORED = [np.dtype(name) for name in Numbers.dtypes]
 # For each storage type, the first of NumPy's other types that is converted to it.
 REAL_TYPES = [np.dtype(code) for code in "?" + np.typecodes["Float"] + np.typecodes["AllInteger"]]
@@ -63,7 +68,8 @@ def combinations():
 
 def is_served(case, algorithm):
     is_sparse = hasattr(case.items(1), "nnz")
-    return algorithm not in SERVED or (case.metric.name in SERVED[algorithm] and not is_sparse)
+    has_layout = is_sparse == (algorithm == "inverted")
+    return algorithm not in SERVED or (case.metric.name in SERVED[algorithm] and has_layout)
 
 
 class Expected:

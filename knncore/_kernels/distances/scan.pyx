@@ -17,8 +17,8 @@ cdef enum:
 
 
 cdef int64_t queries_at_once(int64_t width) noexcept nogil:
-    """Enough that packing the rows costs little, in at most a few megabytes."""
-    return clamp((1 << 18) // width, 1, 256)
+    """Enough that packing or rounding the rows costs little, in at most 16 megabytes."""
+    return clamp((1 << (18 if width <= WIDEST_WORTH_PACKING else 21)) // width, 1, 256)
 
 
 cdef Packed new_packed(int64_t count, int64_t width, Arena* arena) noexcept nogil:

@@ -6,6 +6,7 @@ from ..memory.arena cimport Arena
 
 cdef enum:
     PIECE = 96  # The most rows that `map_rows` takes at once.
+    LEADING_AXES = 16
 
 
 cdef enum Lift:
@@ -17,6 +18,7 @@ cdef enum Lift:
     MIXED  # A matrix of factors.
     WRAPPED  # Periodic axes, with gaps that go the shorter way round.
     FOLDED  # Periodic axes, folded in half so that plain gaps are no wider than those.
+    SPIRAL  # Each value as two coordinates; see _measures/families/distributions.py.
 
 
 cdef struct RawPointMap:
@@ -31,10 +33,13 @@ cdef struct RawPointMap:
     double stretch  # No gap exceeds the measure times this.
     double longest  # For HEMISPHERE: no row is longer.
     double gamma  # The relative rounding error of any one sum; see reach.pxd.
+    double margin  # MARGIN, or less where that is enough; see reach.pxd.
     double to_radians  # For GLOBE.
-    const double* periods  # For WRAPPED and FOLDED.
+    double twist  # For SPIRAL.
+    const double* row_periods  # For WRAPPED and FOLDED.
+    const double* periods  # Those of the points.
     RawKernel preparing  # Its `dense` is NULL unless the measure prepares its rows.
-    const double* scales  # For SCALED and MIXED: how far a point moves with each column.
+    const double* scales  # How far a point moves with each column; NULL if as far as it.
     Rows factors  # For MIXED: a row for each coordinate.
     int64_t width
     int64_t lifted
@@ -79,8 +84,10 @@ cdef struct Mapper:
 
 cdef class PointMap:
     cdef RawPointMap map
+    cdef tuple arguments
     cdef object origin
     cdef object axes
+    cdef object row_periods
     cdef object periods
     cdef object scales
     cdef object factors

@@ -9,7 +9,9 @@ class PointMap:
         longest: float = 1,
         origin: Floats | None = None,
         axes: Floats | None = None,
+        ranked: bool = True,
     ) -> None: ...
+    def projected(self, origin: Floats, axes: Floats, ranked: bool) -> PointMap: ...
     def points(
         self, matrix: Stored, picks: Ids | None = None, as_queries: bool = False
     ) -> Floats: ...

@@ -6,7 +6,7 @@ the point is its coordinates along some axes, followed by the length of what tho
 reach.pxd proves both steps.
 """
 
-from libc.math cimport INFINITY, cos, fabs, fmod, frexp, ldexp, sin, sqrt
+from libc.math cimport INFINITY, cos, fabs, fmod, frexp, ldexp, log, sin, sqrt
 from libc.string cimport memcpy, memset
 
 from ..csrc cimport CHEBYSHEV, EUCLIDEAN, FLOAT64, MANHATTAN, Projection, Worker
@@ -16,14 +16,16 @@ from ..memory.arena cimport new_arena, release, take, take_doubles
 from ..memory.rows cimport address, new_doubles, part, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up
 from ..threads.team cimport run, stopped
-from .reach cimport FARTHEST, drift_of_angles, drift_of_factors, drift_rate, rounding_of_sums
+from .reach cimport (
+    FARTHEST, MARGIN, drift_of_angles, drift_of_factors, drift_of_spirals, drift_rate,
+    rounding_of_sums,
+)
 
 import numpy as np
 
 from ..memory.copy import aligned_empty
 from ..distances.matrix import fill_pairwise
 
-cdef int64_t LEADING_AXES = 16
 cdef Kernel DOT = Kernel("inner_product")
 LIFTS = {
     "as given": AS_GIVEN,
@@ -34,20 +36,28 @@ LIFTS = {
     "mixed": MIXED,
     "wrapped": WRAPPED,
     "folded": FOLDED,
+    "spiral": SPIRAL,
 }
 NORMS = {1: MANHATTAN, 2: EUCLIDEAN, INFINITY: CHEBYSHEV}
 
 
 cdef class PointMap:
-    """`origin` and `axes` are as wide as the result of `points` is without them."""
+    """`origin` and `axes` are as wide as the result of `points` is without them.
 
-    def __init__(self, geometry, int64_t width, double longest=1, origin=None, axes=None):
+    If the axes are `ranked`, the first few matter most.
+    """
+
+    def __init__(
+        self, geometry, int64_t width, double longest=1, origin=None, axes=None, bint ranked=True
+    ):
         cdef RawPointMap* map = &self.map
+        self.arguments = geometry, width, longest
         map.table = current_table()
         map.lift = LIFTS[geometry.lift]
         map.norm = NORMS[geometry.norm]
         map.faithful = geometry.faithful
         map.to_radians = geometry.to_radians
+        map.twist = geometry.twist
         map.squared = geometry.squared
         map.angular = geometry.angular
         map.stretch = geometry.stretch
@@ -65,16 +75,24 @@ cdef class PointMap:
             map.table.manhattan_codes if map.norm == MANHATTAN else map.table.euclidean_codes
         )
         map.width = width
-        map.lifted = width + (map.lift == HEMISPHERE or map.lift == GLOBE)
+        map.lifted = geometry.coordinates(width)
         map.lifted_padded = round_up(map.lifted, 8)
         map.gamma = rounding_of_sums(map.lifted)
+        is_linear = map.lift == AS_GIVEN or map.lift == SCALED
+        map.margin = 32 * map.gamma if map.faithful and is_linear else MARGIN
         if geometry.periods is not None:
+            self.row_periods = geometry.periods
             self.periods = np.concatenate([geometry.periods, np.full(7, np.inf)])
+            if map.scales:
+                self.periods[:width] *= np.where(self.scales > 0, self.scales, np.inf)
+            map.row_periods = <const double*>address(self.row_periods)
             map.periods = <const double*>address(self.periods)
         map.longest = longest * (1 + map.gamma)
         map.coordinates = map.lifted if axes is None else len(axes) + 1
         map.kernels.shape(map.coordinates, &map.shape)
-        map.leading = map.shape.padded if axes is None else min(map.shape.padded, LEADING_AXES)
+        map.leading = map.shape.padded
+        if axes is not None and ranked:
+            map.leading = min(map.leading, <int64_t>LEADING_AXES)
         self.origin = np.zeros(map.lifted_padded) if origin is None else origin
         map.origin = <const double*>address(self.origin)
         if axes is not None:
@@ -85,6 +103,10 @@ cdef class PointMap:
             fill_pairwise(DOT, axes, axes, products, 1, None)
             skew = sqrt(np.square(products - np.eye(len(axes))).sum())
             map.drift_rate = drift_rate(skew, len(axes), map.gamma)
+
+    def projected(self, origin, axes, ranked):
+        """The same map, followed by a projection."""
+        return PointMap(*self.arguments, origin, axes, ranked)
 
     def points(self, matrix, picks=None, bint as_queries=False):
         cdef Mapping job
@@ -173,9 +195,9 @@ cdef double wrap(const RawPointMap* map, double* row) noexcept nogil:
     cdef double period, size = 0
     cdef int64_t j
     for j in range(map.width):
-        period = map.periods[j]
+        period = map.row_periods[j]
         if period < INFINITY:
-            size += fabs(row[j]) + period
+            size += (fabs(row[j]) + period) * (map.scales[j] if map.scales else 1)
             if not 0 <= row[j] <= period:
                 row[j] = fmod(row[j], period)
                 row[j] += period if row[j] < 0 else 0
@@ -193,13 +215,25 @@ cdef double put_on_globe(const RawPointMap* map, double* row) noexcept nogil:
     return drift_of_angles(fabs(latitude) + fabs(longitude) + 2)
 
 
+cdef double put_on_spiral(const RawPointMap* map, double* row) noexcept nogil:
+    """Turns each value into two coordinates, and returns the drift."""
+    cdef double radius, angle, total = 0
+    cdef int64_t j
+    for j in range(map.width - 1, -1, -1):
+        total += row[j]
+        radius = sqrt(row[j])
+        angle = map.twist * log(radius) if radius > 0 else 0
+        row[2 * j], row[2 * j + 1] = radius * cos(angle), radius * sin(angle)
+    return drift_of_spirals(sqrt(total))
+
+
 cdef void apply_factors(Mapper* mapper, double* row, PointFacts* facts) noexcept nogil:
     cdef const RawPointMap* map = mapper.map
     cdef double size = 0
     cdef int64_t j
     for j in range(map.width):
         size += fabs(row[j]) * map.scales[j]
-    if map.lift == SCALED:
+    if map.lift != MIXED:
         for j in range(map.width):
             row[j] *= map.scales[j]
     else:
@@ -207,7 +241,7 @@ cdef void apply_factors(Mapper* mapper, double* row, PointFacts* facts) noexcept
         memset(row, 0, map.width * sizeof(double))
         map.dot.dense.line(&map.dot.params, mapper.unmixed, &map.factors, row)
     facts.distorted |= size > FARTHEST / 2
-    facts.drift = drift_of_factors(size, map.width if map.lift == MIXED else 1)
+    facts.drift += drift_of_factors(size, map.width if map.lift == MIXED else 1)
 
 
 cdef void lift(Mapper* mapper, double* row, bint as_query, PointFacts* facts) noexcept nogil:
@@ -228,10 +262,12 @@ cdef void lift(Mapper* mapper, double* row, bint as_query, PointFacts* facts) no
             factor = 1 / map.longest
     elif map.lift == GLOBE:
         facts.drift = put_on_globe(map, row)
-    elif map.scales:
-        apply_factors(mapper, row, facts)
-    elif map.lift != AS_GIVEN:
+    elif map.lift == SPIRAL:
+        facts.drift = put_on_spiral(map, row)
+    elif map.periods:
         facts.drift = wrap(map, row)
+    if map.scales:
+        apply_factors(mapper, row, facts)
     if factor != 1 or map.n_axes or facts.distorted:
         map.table.rescale(row, map.lifted_padded, factor, FARTHEST, map.origin)
     facts.length = length

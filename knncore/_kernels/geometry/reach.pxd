@@ -12,6 +12,8 @@
 # Two constants absorb small terms:
 # - MARGIN = 2^-30 > 32 gamma. No expression that it guards has more than 8 sums or 100 other
 #   roundings behind it, all relative to the magnitude that MARGIN multiplies there.
+#   A faithful map that only scales its rows has nothing else to absorb. Its `margin` is 32 gamma
+#   itself, with which a tree can tell rows apart from much farther away.
 # - TINY = 1e-100. An underflowing square is wrong by less than 1e-307, so a norm by less than
 # 1e-150. Nothing overflows: lifted coordinates are clamped to FARTHEST, and clamping never widens a
 # gap.
@@ -68,7 +70,7 @@ cdef inline double reach(
         # The computed measure is at least (1 - gamma) times the exact one, less what underflows.
         # Minkowski's for general p is less accurate, and its `stretch` makes up the difference.
         gap = (sqrt(max(key, 0)) if map.squared else max(key, 0)) * map.stretch
-    return (gap + query_drift) * (1 + MARGIN) + TINY
+    return (gap + query_drift) * (1 + map.margin) + TINY
 
 
 cdef inline double drift_rate(double skew, int64_t n_axes, double gamma) noexcept nogil:
@@ -112,3 +114,13 @@ cdef inline double drift_of_factors(double size, int64_t n_terms) noexcept nogil
     row's share.
     """
     return size * (n_terms + 8) / 4503599627370496.0
+
+
+cdef inline double drift_of_spirals(double length) noexcept nogil:
+    """For a point of that length.
+
+    An angle is at most 373, and within 4 u of that, so the point is within 2^-42 of its length.
+    Jensen-Shannon's terms cancel, which leaves its square within 2^-40 of the exact one. That moves
+    the measure by at most 2^-20, and the gap by twice as much, where points have length 1.
+    """
+    return length / 262144

@@ -15,7 +15,8 @@ cdef inline void locate_cells(
     """Takes all points down one level at a time, so that their cache misses overlap."""
     cdef const Points* points = <const Points*>cells
     cdef const Node* node
-    cdef int64_t i, child, is_above, size = points.n_rows, padded = points.map.lifted_padded
+    cdef int64_t i, child, is_above, size = points.roots[0].n_rows
+    cdef int64_t padded = points.map.lifted_padded
     memset(numbers, 0, count * sizeof(int64_t))
     while size > SLOTS_PER_CELL:
         for i in range(count):

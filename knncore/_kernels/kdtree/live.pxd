@@ -1,10 +1,10 @@
 # Which of a tree's rows are live, node by node, so that a walk can skip what is wholly removed.
 from libc.stdint cimport int64_t, uint32_t
 
-from ..csrc cimport Worker
+from ..csrc cimport Worker, count_bits
 from ..search.batch cimport RawSegment, is_live
 from ..threads.team cimport stopped
-from .tree cimport Node, Points
+from .tree cimport LEAF, Node, Points
 
 
 cdef inline uint32_t mark_live(
@@ -22,3 +22,24 @@ cdef inline uint32_t mark_live(
         bits |= mark_live(points, segment, node.above, live, worker)
     live[at] = bits
     return bits
+
+
+cdef inline int64_t live_rows(
+    const Points* points, const RawSegment* segment, int64_t at, const uint32_t* live
+) noexcept nogil:
+    """Their number below a node. `live` may be NULL."""
+    cdef const Node* node = &points.nodes[at]
+    cdef int64_t i, count = 0
+    while node.axis >= 0:
+        if segment.removed_at:
+            count += live_rows(points, segment, node - points.nodes + 1, live)
+        else:
+            count += points.nodes[node.above].first - node.first
+        node = &points.nodes[node.above]
+    if not segment.removed_at:
+        return count + node.above
+    if live and node.axis == LEAF:
+        return count + count_bits(live[node - points.nodes])
+    for i in range(node.above):
+        count += is_live(segment, points.positions[node.first + i])
+    return count

@@ -8,6 +8,7 @@ class KdTree:
         matrix: Stored,
         ids: Ids | None,
         *,
+        patience: float = ...,
         threads: int | None = None,
         report: Report = None,
     ) -> None: ...

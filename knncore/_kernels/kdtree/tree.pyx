@@ -16,6 +16,7 @@ from ..threads.team cimport run, stopped, team_size
 import numpy as np
 
 from ..memory.copy import aligned_empty
+from .drifts import groups_by_drift
 
 ctypedef fused Real:
     float
@@ -31,8 +32,6 @@ cdef enum:
 cdef struct Workspace:
     Mapper mapper
     double* piece
-    double drift
-    bint distorted
 
 
 cdef struct Subtree:
@@ -49,6 +48,8 @@ cdef struct Building:
     Rows rows
     const int64_t* ids
     Rows placed  # The points, by position.
+    double* drifts  # These two are by position too.
+    char* distorted
     Entry* entries  # Ids are positions, in the order of the slots.
     Subtree* subtrees  # A heap: the halves of i are 2 i + 1 and 2 i + 2.
     int64_t level_start
@@ -56,7 +57,9 @@ cdef struct Building:
     char* caches  # For each worker.
 
 
-cdef void store_piece(Workspace* space, int64_t count, Real* out) noexcept nogil:
+cdef void store_piece(
+    Building* job, Workspace* space, int64_t first, int64_t count, Real* out
+) noexcept nogil:
     """Stored points are finite and within their periods. The drift covers what that moves them."""
     cdef const RawPointMap* map = space.mapper.map
     cdef const double* point = space.piece
@@ -72,8 +75,8 @@ cdef void store_piece(Workspace* space, int64_t count, Real* out) noexcept nogil
             else:
                 out[j] = point[j]
             moved += fabs(out[j] - point[j])
-        space.distorted |= space.mapper.facts[i].distorted
-        space.drift = max(space.drift, moved * (1 + MARGIN))
+        job.distorted[first + i] = space.mapper.facts[i].distorted
+        job.drifts[first + i] = moved * (1 + MARGIN)
         point += map.lifted_padded
         out += map.lifted
 
@@ -88,9 +91,9 @@ cdef void place_task(void* context, int64_t task, Worker* worker) noexcept nogil
         piece = part(&job.rows, first, size)
         map_rows(&space.mapper, &piece, False, space.piece)
         if job.placed.dtype == FLOAT64:
-            store_piece(space, piece.count, <double*>row_start(&job.placed, first))
+            store_piece(job, space, first, piece.count, <double*>row_start(&job.placed, first))
         else:
-            store_piece(space, piece.count, <float*>row_start(&job.placed, first))
+            store_piece(job, space, first, piece.count, <float*>row_start(&job.placed, first))
         first += size
 
 
@@ -258,30 +261,49 @@ cdef void build_task(void* context, int64_t task, Worker* worker) noexcept nogil
         build(job, job.subtrees[job.level_start + task], worker)
 
 
-cdef int place_rows(Building* job, int team, Arena* arena) except -1:
+cdef int place_rows(Building* job, int team) except -1:
     cdef const RawPointMap* map = job.points.map
+    cdef Arena arena = new_arena()
     cdef int i
-    job.workspaces = <Workspace*>take(arena, team * sizeof(Workspace))
-    for i in range(0 if arena.failed else team):
-        job.workspaces[i] = Workspace(
-            new_mapper(map, piece_rows(map), arena),
-            take_doubles(arena, piece_rows(map) * map.lifted_padded), 0, False,
-        )
-    if arena.failed:
-        raise MemoryError()
-    run(place_task, job, pieces(job.rows.count, PIECES_PER_TASK * piece_rows(map)), team, None)
-    for i in range(team):
-        job.points.drift = max(job.points.drift, job.workspaces[i].drift)
-        job.points.faithful &= not job.workspaces[i].distorted
+    try:
+        job.workspaces = <Workspace*>take(&arena, team * sizeof(Workspace))
+        for i in range(0 if arena.failed else team):
+            job.workspaces[i] = Workspace(
+                new_mapper(map, piece_rows(map), &arena),
+                take_doubles(&arena, piece_rows(map) * map.lifted_padded),
+            )
+        if arena.failed:
+            raise MemoryError()
+        run(place_task, job, pieces(job.rows.count, PIECES_PER_TASK * piece_rows(map)), team, None)
+    finally:
+        release(&arena)
     return 0
 
 
-cdef int grow_levels(Building* job, int team, report) except -1:
+cdef int set_roots(Building* job, int team, order) except -1:
+    """Places the points. `order` is the entries' ids, and gets the rows of each root in turn."""
+    cdef Points* points = job.points
+    cdef int64_t first = 0
+    drifts, distorted = np.empty(job.rows.count), np.empty(job.rows.count, np.bool_)
+    job.drifts, job.distorted = <double*>address(drifts), <char*>address(distorted)
+    place_rows(job, team)
+    groups = groups_by_drift(drifts, distorted, MOST_ROOTS)
+    points.n_roots = len(groups)
+    for i, group in enumerate(groups):
+        some = group if points.n_roots > 1 else slice(None)
+        is_faithful = points.map.faithful and not distorted[some].any()
+        points.roots[i] = Root(2 * first // kLeafRows, len(group), drifts[some].max(), is_faithful)
+        order[first:first + len(group)] = group
+        first += round_up(len(group), kLeafRows)
+    return 0
+
+
+cdef int grow_levels(Building* job, Root root, int team, report) except -1:
     """The top levels one at a time, until there are enough subtrees to share out."""
-    cdef int64_t i, width = 1, enough = 8 * team if job.rows.count > 4096 else 1
+    cdef int64_t i, width = 1, enough = 8 * team if root.n_rows > 4096 else 1
     subtrees = np.zeros((4 * enough, sizeof(Subtree)), np.uint8)
     job.subtrees = <Subtree*>address(subtrees)
-    job.subtrees[0] = Subtree(0, 0, job.rows.count, NULL)
+    job.subtrees[0] = Subtree(root.node, root.node // 2 * kLeafRows, root.n_rows, NULL)
     caches = np.empty((team, CACHED_BYTES), np.uint8)
     job.caches = <char*>address(caches)
     job.level_start = 0
@@ -299,21 +321,23 @@ cdef int grow_levels(Building* job, int team, report) except -1:
 cdef class KdTree:
     """The points of a matrix's rows: float64 if the rows are, and otherwise float32."""
 
-    def __init__(self, PointMap point_map, matrix, ids, *, threads=None, report=None):
+    def __init__(
+        self, PointMap point_map, matrix, ids, *, patience=np.inf, threads=None, report=None
+    ):
         cdef Building job
         cdef Points* points = &self.points
         cdef const RawPointMap* map = &point_map.map
         job.points = points
         job.rows = rows_of(matrix)
         job.ids = <const int64_t*>address(ids)
-        cdef int64_t i, n_rows = job.rows.count, n_leaves = pieces(n_rows, kLeafRows)
+        cdef int64_t i, n_rows = job.rows.count, n_leaves = most_leaves(n_rows)
         dtype = np.dtype(np.float64 if job.rows.dtype == FLOAT64 else np.float32)
         self.point_map = point_map
         self.arrays = [
             aligned_empty((2 * n_leaves, sizeof(Node)), np.uint8),
             aligned_empty((2 * n_leaves, 2, round_up(map.lifted, map.table.lanes)), dtype),
             aligned_empty((n_leaves * kLeafRows, map.lifted), dtype),
-            np.empty(n_rows, np.int64),
+            np.empty(n_leaves * kLeafRows, np.int64),
         ]
         nodes, boxes, leaves, positions = self.arrays
         points.map = map
@@ -324,22 +348,21 @@ cdef class KdTree:
         points.leaves, points.slot_bytes = <char*>address(leaves), leaves.strides[0]
         points.positions = <int64_t*>address(positions)
         points.n_rows = n_rows
-        points.faithful = map.faithful
+        points.patience = patience
 
         # Float32 rows that the map leaves alone are their own points.
         cdef bint as_they_are = are_points(map) and job.rows.dtype == FLOAT32
         placed = matrix if as_they_are else np.empty((n_rows, map.lifted), dtype)
-        entries = np.empty((n_rows, sizeof(Entry)), np.uint8)
+        entries = np.empty((n_leaves * kLeafRows, 2), np.int64)
         job.placed = rows_of(placed)
         job.entries = <Entry*>address(entries)
-        with nogil:
-            for i in range(n_rows):
-                job.entries[i].id = i
         cdef int team = team_size(threads, n_rows * (600 + mapping_work(map)), n_leaves)
-        cdef Arena arena = new_arena()
-        try:
-            if not as_they_are:
-                place_rows(&job, team, &arena)
-        finally:
-            release(&arena)
-        grow_levels(&job, team, report)
+        if as_they_are:
+            points.roots[0], points.n_roots = Root(0, n_rows, 0, map.faithful), 1
+            with nogil:
+                for i in range(n_rows):
+                    job.entries[i].id = i
+        else:
+            set_roots(&job, team, entries[:, 1])
+        for i in range(points.n_roots):
+            grow_levels(&job, points.roots[i], team, None if i else report)

@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t, uint32_t
 
+from ..selection.collector cimport Mark
 from .tree cimport Points
 
 
@@ -13,3 +14,7 @@ cdef struct LiveTree:
 cdef struct Walker:
     LiveTree tree
     int64_t leaves_visited
+    Mark mark
+    int64_t* scanning  # The queries that are left to a scan.
+    int queries_to_scan  # While walks give up, they are tried ever more rarely.
+    int next_pause

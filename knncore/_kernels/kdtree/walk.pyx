@@ -1,44 +1,52 @@
 """Takes queries through a k-d tree, and measures the rows that it cannot rule out.
 
 Why that is exact, in the notation of reach.pxd. A plane's, a box's or a point's computed gap is one
-sum, so at most 1 + gamma times the exact one; it is compared with the reach times 1 + MARGIN.
+sum, so at most 1 + gamma times the exact one; it is compared with the reach times 1 + m, where m is
+the map's margin.
 
 A faithful map bounds the gap both ways. Let G(key) be the gap that exact arithmetic would give, and
-r = reach(0) plus the tree's drift. Every term that `reach` allows for is a two-sided error, so
-G(key) <= (gap + r)(1 + MARGIN) and gap <= G(key)(1 + MARGIN) + r. If k live rows have gaps up to g,
-the k-th key therefore belongs to a gap of at most (g + 2 r)(1 + 4 MARGIN), and G rises with the
-key. So the walk can tighten on gaps alone, and measure only the rows that are left at the end.
+r = reach(0) plus the root's drift. Every term that `reach` allows for is a two-sided error, so
+G(key) <= (gap + r)(1 + m) and gap <= G(key)(1 + m) + r. If k live rows have gaps up to g, the k-th
+key therefore belongs to a gap of at most (g + 2 r)(1 + 4 m), and G rises with the key. So the walk
+can tighten on gaps alone, and measure only the rows that are left at the end.
+
+Likewise the walk's limit L for a radius T is at most (G(T) + r)(1 + 4 m). So a row whose gap is at
+most L (1 - 8 m) - 2 r has G(key) < G(T), and can be counted without being measured.
 """
 
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint64_t
 
-from ..csrc cimport EUCLIDEAN, Rows, Target, Worker, kLeafRows, kMostTracked, prefetch
-from ..geometry.reach cimport MARGIN, reach
-from ..memory.arena cimport Arena, take
+from ..csrc cimport (
+    EUCLIDEAN, Rows, Target, Worker, count_bits, kLeafRows, kMostTracked, lowest_bit, prefetch,
+)
+from ..geometry.reach cimport reach
+from ..memory.arena cimport Arena, take, take_integers
 from ..memory.rows cimport address, item_size
-from ..memory.sizes cimport pieces
-from ..search.batch cimport MOST_RESCORED, Batch, id_at, is_live, keys_of, offer_rows
+from ..search.batch cimport (
+    MOST_RESCORED, Batch, is_live, keys_of, offer_rows, offer_run, scan_for,
+)
 from ..search.source cimport FIRST_ROUND, ONLY_ROUND, RawSource, Source, SourceFunctions, Turn
-from ..selection.collector cimport Collector, keeps_k_first, offer, offer_without_ids, tighten
-from ..selection.ordering cimport Entry, before
+from ..selection.collector cimport (
+    Collector, capacity_for, keeps_k_first, offer_counted, only_counts, rewind, set_mark, tighten,
+)
+from ..selection.ordering cimport Entry
 from ..threads.team cimport run, stopped
 from .cells cimport tree_division
-from .live cimport mark_live
-from .tree cimport DEEPEST, LEAF, KdTree, Node
+from .live cimport live_rows, mark_live
+from .tree cimport DEEPEST, LEAF, KdTree, Node, Root, most_leaves
 
 import numpy as np
-
-cdef extern from * nogil:
-    int __builtin_ctz(unsigned int)
 
 cdef enum:
     VALUES_PER_CHECK = 1 << 18  # Between checks for Ctrl-C.
     ROWS_PER_QUERY = 1000  # Marking this many rows as live costs as much as one query.
+    LONGEST_PAUSE = 63  # Queries.
 
 
 cdef struct Walk:
     const Points* points
+    const Root* root
     const uint32_t* live
     Batch* batch
     Collector* best
@@ -47,8 +55,11 @@ cdef struct Walk:
     bint squared
     double drift
     double limit  # The widest gap that can matter, squared where the kernels' gaps are.
+    double inner  # Likewise, the widest at which a row may be counted unmeasured; or -1.
+    double margin
     int64_t leaves_visited
     int64_t next_check
+    double patience  # What is left of it, in leaves.
 
     int64_t tracked  # How many of the smallest gaps tighten the limit; 0 if only keys may.
     double blur  # 2 r, above.
@@ -61,23 +72,25 @@ cdef struct Walk:
 
 
 cdef inline void narrow(Walk* w, double gap) noexcept nogil:
-    gap *= 1 + MARGIN
+    gap *= 1 + w.margin
     w.limit = min(w.limit, gap * gap if w.squared else gap)
 
 
 cdef inline void narrow_by_keys(Walk* w) noexcept nogil:
     if w.best.limit.key < INFINITY:
-        narrow(w, reach(w.points.map, w.best.limit.key, 0, w.drift) + w.points.drift)
+        narrow(w, reach(w.points.map, w.best.limit.key, 0, w.drift) + w.root.drift)
 
 
 cdef void rescore(Walk* w) noexcept nogil:
-    cdef int64_t i, kept = 0
+    cdef int64_t i, taken, kept = 0
     for i in range(w.n_candidates):
         w.positions[kept] = w.positions[i]
         kept += w.gaps[i] <= w.limit
     w.n_candidates = 0
     if kept:
-        offer_rows(w.batch, w.query, w.positions, kept)
+        taken = offer_rows(w.batch, w.query, w.positions, kept)
+        # A scan, too, has to offer the rows that are taken.
+        w.patience -= (kept - taken) / 8.0 - taken / 16.0
     w.unsettled += kept
     if 4 * w.unsettled >= w.best.k and w.best.count >= w.best.k:
         w.unsettled = 0
@@ -89,17 +102,19 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
     cdef const Rows* rows = &w.batch.segment.rows
     cdef const int64_t* ids = w.batch.segment.ids
     cdef double[kLeafRows] gaps
-    cdef uint32_t bits = points.kernels.leaf_gaps(
-        &w.target, points.leaves + leaf.first * points.slot_bytes, w.limit, gaps
-    ) & (((<uint64_t>1) << leaf.above) - 1)
-    if w.live:
-        bits &= w.live[leaf - points.nodes]
+    cdef const char* values = points.leaves + leaf.first * points.slot_bytes
+    cdef uint32_t inside, bits = points.kernels.leaf_gaps(&w.target, values, w.limit, gaps)
+    bits &= w.live[leaf - points.nodes] if w.live else ((<uint64_t>1) << leaf.above) - 1
+    if w.inner >= 0 and bits and (w.live or not w.batch.segment.removed_at):
+        inside = bits & points.kernels.leaf_gaps(&w.target, values, w.inner, gaps)
+        offer_counted(w.best, count_bits(inside))
+        bits ^= inside
     if bits == 0:
         return
     cdef const int64_t* positions = points.positions + leaf.first
     cdef int64_t i, first = w.n_candidates, count = first, row_bytes = rows.width * item_size(rows)
     while bits:
-        i = __builtin_ctz(bits)
+        i = lowest_bit(bits)
         bits &= bits - 1
         w.gaps[count] = gaps[i]
         w.positions[count] = positions[i]
@@ -112,27 +127,17 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
     if w.tracked:
         points.map.table.track(w.smallest, w.tracked, &w.gaps[first], count - first)
         gap = w.smallest[w.tracked - 1]
-        narrow(w, ((sqrt(gap) if w.squared else gap) + w.blur) * (1 + 4 * MARGIN))
+        narrow(w, ((sqrt(gap) if w.squared else gap) + w.blur) * (1 + 4 * w.margin))
     if count > MOST_RESCORED - kLeafRows or (keeps_k_first(w.best) and not w.tracked):
         rescore(w)
         narrow_by_keys(w)
 
 
 cdef void visit_run(Walk* w, const Node* node) noexcept nogil:
-    """Identical rows share a key, so once the collector refuses one, it refuses the rest."""
     cdef const int64_t* positions = w.points.positions + node.first
-    cdef Entry entry
-    cdef int64_t i = 0
-    keys_of(w.batch, w.query, positions, 1, &entry.key)
-    if not w.batch.segment.removed_at and offer_without_ids(w.best, entry.key, node.above):
-        return
-    for i in range(node.above):
-        entry.id = id_at(&w.batch.segment, positions[i])
-        if not before(entry, w.best.limit):
-            break
-        if is_live(&w.batch.segment, positions[i]):
-            offer(w.best, entry.key, entry.id)
-    w.leaves_visited += i // kLeafRows
+    cdef double key
+    keys_of(w.batch, w.query, positions, 1, &key)
+    w.leaves_visited += offer_run(w.batch, w.best, key, positions, node.above) // kLeafRows
     tighten(w.best)
     narrow_by_keys(w)
 
@@ -149,16 +154,21 @@ cdef inline bint is_near(const Walk* w, int64_t node) noexcept nogil:
     return has_rows(w, node) and gap_to_node(w, node) <= w.limit
 
 
+cdef inline bint is_inside(const Walk* w, int64_t node) noexcept nogil:
+    cdef const char* box = w.points.boxes + node * w.points.box_bytes
+    return w.points.kernels.farthest_gap(&w.target, box) <= w.inner
+
+
 cdef bint walk_tree(Walk* w) noexcept nogil:
-    """False if it was stopped."""
+    """False if it gave up or was stopped."""
     cdef const Node* nodes = w.points.nodes
     cdef const double* point = w.target.point
     cdef Entry[DEEPEST] others  # The sides not taken, as (gap to their plane, node).
     cdef const Node* node
-    cdef int64_t at = 0, depth = 0
+    cdef int64_t at = w.root.node, depth = 0
     cdef double x, gap
     cdef bint is_tested = True, above
-    if w.limit < INFINITY and not is_near(w, 0):
+    if w.limit < INFINITY and not is_near(w, at):
         return True
     while True:
         node = &nodes[at]
@@ -169,16 +179,22 @@ cdef bint walk_tree(Walk* w) noexcept nogil:
             if w.target.periods and w.target.periods[node.axis] < INFINITY:
                 gap = max(min(gap, w.target.periods[node.axis] - x if above else x), 0)
             others[depth] = Entry(gap * gap if w.squared else gap, at + 1 if above else node.above)
+            if others[depth].key <= w.inner and is_inside(w, at):
+                offer_counted(w.best, live_rows(w.points, &w.batch.segment, at, w.live))
+                break
             depth += others[depth].key <= w.limit
             at = node.above if above else at + 1
             node = &nodes[at]
             is_tested = w.limit == INFINITY
-        if has_rows(w, at) and (is_tested or is_near(w, at)):
+        if node.axis < 0 and has_rows(w, at) and (is_tested or is_near(w, at)):
             if node.axis == LEAF:
                 visit_leaf(w, node)
             else:
                 visit_run(w, node)
         w.leaves_visited += 1
+        w.patience -= 1
+        if w.patience < 0:
+            return False
         if w.leaves_visited > w.next_check:
             w.next_check = w.leaves_visited + VALUES_PER_CHECK // (kLeafRows * w.target.coordinates)
             if stopped(w.batch.worker):
@@ -193,20 +209,47 @@ cdef bint walk_tree(Walk* w) noexcept nogil:
         is_tested = True
 
 
-cdef inline void start(Walk* w, bint faithful) noexcept nogil:
+cdef inline void start(Walk* w, const Root* root) noexcept nogil:
+    cdef bint faithful = root.faithful and not w.batch.mapped.facts[w.query].distorted
     cdef int64_t i
-    w.best = &w.batch.collectors[w.query]
+    w.root = root
     w.limit = INFINITY
-    w.n_candidates = w.unsettled = 0
+    w.inner = -1
+    w.n_candidates = w.unsettled = w.tracked = 0
     narrow_by_keys(w)
-    # A nearest-neighbour collector skips one id at most, so one more gap makes up for it.
-    w.tracked = w.best.k + (w.best.last_skipped >= 0)
-    if not (faithful and keeps_k_first(w.best) and w.tracked <= kMostTracked):
-        w.tracked = 0
+    if not faithful:
         return
-    w.blur = 2 * (reach(w.points.map, 0, 0, w.drift) + w.points.drift)
-    for i in range(kMostTracked):
-        w.smallest[i] = INFINITY
+    w.blur = 2 * (reach(w.points.map, 0, 0, w.drift) + root.drift)
+    if only_counts(w.best):
+        w.inner = (sqrt(w.limit) if w.squared else w.limit) * (1 - 8 * w.margin) - w.blur
+        w.inner *= fabs(w.inner) if w.squared else 1
+    # A nearest-neighbour collector skips one id at most, so one more gap makes up for it.
+    if keeps_k_first(w.best) and w.best.k + (w.best.last_skipped >= 0) <= kMostTracked:
+        w.tracked = w.best.k + (w.best.last_skipped >= 0)
+        for i in range(kMostTracked):
+            w.smallest[i] = INFINITY
+
+
+cdef inline int nearest_root(const Walk* w) noexcept nogil:
+    cdef const Root* roots = &w.points.roots[0]
+    cdef int i, nearest = 0
+    for i in range(1, w.points.n_roots):
+        if gap_to_node(w, roots[i].node) < gap_to_node(w, roots[nearest].node):
+            nearest = i
+    return nearest
+
+
+cdef inline bint walk_roots(Walk* w, int nearest) noexcept nogil:
+    """False if it gave up or was stopped."""
+    cdef const Root* roots = &w.points.roots[0]
+    cdef int i
+    w.patience = w.points.patience + 4 * w.best.k
+    for i in range(w.points.n_roots):
+        start(w, roots + (nearest if i == 0 else i - (i <= nearest)))
+        if not walk_tree(w):
+            return False
+        rescore(w)
+    return True
 
 
 cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) noexcept nogil:
@@ -214,26 +257,42 @@ cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) 
     cdef const Points* points = walker.tree.points
     cdef bint put_some_off = False
     cdef Walk w
-    cdef int64_t query
+    cdef int64_t query, n_scanning = 0
+    cdef int root
     w.points = points
     w.live = walker.tree.live
     w.batch = batch
     w.squared = points.map.norm == EUCLIDEAN
+    w.margin = points.map.margin
     w.leaves_visited = 0
     w.next_check = 64
     w.target = Target(NULL, points.map.periods, points.map.lifted)
     for query in range(batch.queries.count):
-        w.query = query
+        w.query, w.best = query, &batch.collectors[query]
         w.target.point = batch.mapped.points + query * points.map.shape.padded
         w.drift = batch.mapped.facts[query].drift
-        if turn.round != ONLY_ROUND and (gap_to_node(&w, 0) > 0) == (turn.round == FIRST_ROUND):
-            put_some_off = True
-            continue
-        start(&w, points.faithful and not batch.mapped.facts[query].distorted)
-        if not walk_tree(&w):
-            return False
-        rescore(&w)
-    walker.leaves_visited += w.leaves_visited
+        root = nearest_root(&w)
+        if turn.round != ONLY_ROUND:
+            if (gap_to_node(&w, points.roots[root].node) > 0) == (turn.round == FIRST_ROUND):
+                put_some_off = True
+                continue
+        if walker.queries_to_scan:
+            walker.queries_to_scan -= 1
+        else:
+            set_mark(w.best, &walker.mark)
+            if walk_roots(&w, root):
+                walker.next_pause = 0
+                continue
+            if stopped(batch.worker):
+                return False
+            rewind(w.best, &walker.mark)
+            walker.queries_to_scan = walker.next_pause
+            walker.next_pause = min(2 * walker.next_pause + 1, <int>LONGEST_PAUSE)
+        walker.scanning[n_scanning] = query
+        n_scanning += 1
+    if n_scanning:
+        scan_for(batch, walker.scanning, n_scanning, &batch.segment.rows)
+    walker.leaves_visited += w.leaves_visited + n_scanning * (points.n_rows // kLeafRows)
     return put_some_off
 
 
@@ -247,7 +306,10 @@ cdef void* new_walker(
 ) noexcept nogil:
     cdef Walker* walker = <Walker*>take(arena, sizeof(Walker))
     if walker:
-        walker[0] = Walker((<const LiveTree*>source.structure)[0], 0)
+        walker.tree = (<const LiveTree*>source.structure)[0]
+        walker.leaves_visited = walker.queries_to_scan = walker.next_pause = 0
+        walker.mark.entries = <Entry*>take(arena, capacity_for(k) * sizeof(Entry))
+        walker.scanning = take_integers(arena, n_queries)
     return walker
 
 
@@ -262,7 +324,7 @@ cdef struct Marking:
 cdef void mark_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Marking* job = <Marking*>context
     cdef const LiveTree* tree = <const LiveTree*>job.source.structure
-    mark_live(tree.points, &job.source.segment, 0, job.live, worker)
+    mark_live(tree.points, &job.source.segment, tree.points.roots[task].node, job.live, worker)
 
 
 cdef class TreeSource(Source):
@@ -286,9 +348,9 @@ cdef class TreeSource(Source):
             return
         self.queries_seen += n_queries
         if self.queries_seen * ROWS_PER_QUERY >= n_rows:
-            live = np.empty(2 * pieces(n_rows, kLeafRows), np.uint32)
+            live = np.empty(2 * most_leaves(n_rows), np.uint32)
             job = Marking(&self.raw, <uint32_t*>address(live))
-            run(mark_task, &job, 1, 1, None)
+            run(mark_task, &job, self.tree.points.n_roots, 1, None)
             if self.marked.live == NULL:  # Another thread may have been quicker.
                 self.held.append(live)
                 self.marked = LiveTree(self.tree.points, job.live)

@@ -2,8 +2,19 @@
 from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport free, malloc
 
+cdef extern from * nogil:
+    """
+    #include <sys/mman.h>
+    static inline void ask_for_huge_pages(void* start, size_t size) {
+    #ifdef MADV_HUGEPAGE
+      madvise((char*)start + -(size_t)start % 4096, size - 4096, MADV_HUGEPAGE);
+    #endif
+    }
+    """
+    void ask_for_huge_pages(void* start, size_t size)
 
 cdef enum:
+    FEWEST_IN_HUGE_PAGES = 4 << 20  # Bytes. Touching small pages first would cost more than filling.
     SMALLEST_ALLOCATION = 1 << 15  # A small call then needs just one or two.
 
 
@@ -29,6 +40,8 @@ cdef inline void* take(Arena* arena, int64_t size) noexcept nogil:
         if allocation == NULL:
             arena.failed = True
             return NULL
+        if room >= FEWEST_IN_HUGE_PAGES:
+            ask_for_huge_pages(allocation, room)
         allocation[0] = arena.last
         arena.last = allocation
         arena.next = <char*>((<uintptr_t>allocation + 71) // 64 * 64)

@@ -1,12 +1,14 @@
-"""Finds values that a measure cannot take, with no temporary array."""
+"""Finds values that a measure cannot take, and rows of zeros, with no temporary array."""
 
 from libc.math cimport fabs
 
 from ..csrc cimport FLOAT64, Worker
 from ..isa cimport current_table
 from ..threads.team cimport run, team_size
-from .rows cimport address, new_integers, part, row_start, rows_of
+from .rows cimport address, new_integers, part, position, row_start, rows_of, value_at
 from .sizes cimport pieces
+
+import numpy as np
 
 cdef int64_t VALUES_PER_TASK = 1 << 19
 cdef int64_t VALUES_NEEDING_NO_TEAM = 1 << 14
@@ -69,3 +71,28 @@ def first_fault(matrix, double smallest, double largest, threads):
         if job.faults[task] >= 0:
             return job.faults[task]
     return -1
+
+
+cdef inline bint is_zero(const Rows* rows, int64_t i) noexcept nogil:
+    cdef int64_t column
+    if rows.offsets:
+        return rows.offsets[position(rows, i)] == rows.offsets[position(rows, i) + 1]
+    for column in range(rows.width):
+        if value_at(rows, row_start(rows, i), column) != 0:
+            return False
+    return True
+
+
+def zero_rows(matrix, picks):
+    """Whether each of the picked rows is all zeros, dense or sparse; or None if none is."""
+    cdef Rows rows = rows_of(matrix, picks)
+    cdef char* flags = NULL
+    cdef int64_t i
+    found = None
+    for i in range(rows.count):
+        if is_zero(&rows, i):
+            if found is None:
+                found = np.zeros(rows.count, bool)
+                flags = <char*>address(found)
+            flags[i] = True
+    return found

@@ -1,4 +1,5 @@
+from ..csrc cimport Rows
 from ..geometry.points cimport Division, RawPointMap
 
 
-cdef tuple arrange(const RawPointMap* map, Division division, matrix, threads, report)
+cdef tuple arrange(const RawPointMap* map, Division division, Rows rows, threads, report)

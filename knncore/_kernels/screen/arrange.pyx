@@ -2,10 +2,10 @@
 
 from libc.stdint cimport int64_t
 
-from ..csrc cimport Rows, Worker
+from ..csrc cimport Worker
 from ..geometry.points cimport Mapper, map_leading, mapping_work, new_mapper, piece_rows
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
-from ..memory.rows cimport address, part, rows_of
+from ..memory.rows cimport address, part, position
 from ..memory.sizes cimport pieces
 from ..selection.ordering cimport Entry, sort_entries
 from ..threads.team cimport run, stopped, team_size
@@ -51,7 +51,7 @@ cdef void group_task(void* context, int64_t task, Worker* worker) noexcept nogil
     for i in range(job.rows.count):
         if i % 65536 == 65535 and stopped(worker):
             return
-        job.entries[job.ends[job.cells[i]]] = Entry(job.radii[i], i)
+        job.entries[job.ends[job.cells[i]]] = Entry(job.radii[i], position(&job.rows, i))
         job.ends[job.cells[i]] += 1
 
 
@@ -71,12 +71,12 @@ cdef void open_workspaces(Arranging* job, int team, Arena* arena) noexcept nogil
         )
 
 
-cdef tuple arrange(const RawPointMap* map, Division division, matrix, threads, report):
+cdef tuple arrange(const RawPointMap* map, Division division, Rows rows, threads, report):
     """Entries of (radius, position), sorted within each cell, and where each cell's entries end."""
     cdef Arranging job
     job.map = map
     job.division = division
-    job.rows = rows_of(matrix)
+    job.rows = rows
     cdef int64_t count = job.rows.count, piece = piece_rows(map)
     homes, radii, order = np.empty(count, np.int64), np.empty(count), np.empty(2 * count, np.int64)
     ends = np.zeros(division.n_cells, np.int64)

@@ -13,7 +13,9 @@ from ..search.source cimport Source
 from ..selection.collector cimport Collector, nearest_collector
 from .bounds cimport Block, Bound, bar, lower_bound
 from .codes cimport Codes
-from .query cimport QueryState, block_bound, fine_gap, gap_to_box, gap_to_shell, make_probe
+from .query cimport (
+    QueryState, block_bound, fine_gap, gap_to_box, gap_to_shell, is_plainly_far, make_probe,
+)
 from .visit cimport MOST_PROBES, Visitor, start_states
 
 import numpy as np
@@ -27,7 +29,7 @@ cdef struct Report:
     double block  # The lower bounds of the three stages.
     double code
     double fine
-    double kept  # Whether the sweep keeps the row at that reach.
+    double kept  # Whether the sweep and the quick test of fine codes keep the row at that reach.
 
 
 cdef Hit* sweep_for(
@@ -73,6 +75,7 @@ cdef void audit_row(Visitor* visitor, int64_t number, int64_t row, Report* repor
             state.fine_codes, codes.fine + block.first * stride, stride, hit, 1
         )
         report.fine = fine_gap(state, &codes.fine_rows[slot], hit.score)
+        report.kept *= not is_plainly_far(state, &codes.fine_rows[slot], hit.score)
 
 
 def audit(Source screen, query, keys):

@@ -24,6 +24,10 @@ cdef struct Codes:
     int8_t* fine  # Codes of the whole lifted row, or NULL.
     int64_t fine_stride
     FineRow* fine_rows
+    # Runs of identical rows lie in no block. See _search/copies.py.
+    int64_t n_runs
+    const int64_t* run_starts
+    const int64_t* copies
 
 
 cdef struct FineRow:

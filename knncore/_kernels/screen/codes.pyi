@@ -1,4 +1,4 @@
-from ..._base.types import Report, Stored
+from ..._base.types import Ids, Report, Stored
 from ..geometry.points import PointMap
 
 class Screen:
@@ -7,6 +7,7 @@ class Screen:
         point_map: PointMap,
         matrix: Stored,
         *,
+        copies: tuple[Ids, Ids, Ids] | None = None,
         fine: bool = False,
         threads: int | None = None,
         report: Report = None,

@@ -172,7 +172,7 @@ cdef int allocate_slots(Screen screen, bint fine) except -1:
     cdef const RawPointMap* map = codes.map
     cdef Block* last = &codes.blocks[codes.n_blocks - 1]
     cdef int64_t slots = last.first + round_up(last.count, map.kernels.panel_rows)
-    if codes.tree.splits_space:
+    if codes.tree.splits_space and not screen.regions.has_clusters:
         codes.box_width = map.shape.padded
         if map.n_axes:
             codes.box_width = min(codes.box_width, <int64_t>PROJECTED_BOX_WIDTH)
@@ -192,15 +192,19 @@ cdef class Screen:
     """The codes of a matrix's rows. `fine` adds a second, full-width stage behind a projection."""
 
     def __init__(
-        self, PointMap point_map, matrix, *, bint fine=False, threads=None, report=None,
-        int64_t region_rows=640, int64_t block_rows=4096,
+        self, PointMap point_map, matrix, *, copies=None, bint fine=False, threads=None,
+        report=None, int64_t region_rows=640, int64_t block_rows=4096,
     ):
-        self.arrays = []
-        self.regions = Regions(point_map, matrix, region_rows)
+        members, starts, picks = copies or (None, None, None)
+        self.arrays = [members, starts]
+        self.codes.n_runs = len(starts) - 1 if copies else 0
+        self.codes.run_starts = <const int64_t*>address(starts)
+        self.codes.copies = <const int64_t*>address(members)
+        self.regions = Regions(point_map, matrix, picks, region_rows)
         self.codes.tree = &self.regions.tree
         self.codes.map = &point_map.map
         entries, region_ends = arrange(
-            &point_map.map, regions_division(self.codes.tree), matrix, threads,
+            &point_map.map, regions_division(self.codes.tree), rows_of(matrix, picks), threads,
             report and (lambda share: report(share / 2))
         )
         first_entries = lay_out_blocks(self, entries, region_ends, block_rows)

@@ -4,11 +4,12 @@ from libc.stdint cimport int8_t, int32_t, int64_t
 
 from ..csrc cimport MANHATTAN, Extent
 from ..geometry.points cimport RawPointMap
-from ..geometry.reach cimport reach
+from ..geometry.reach cimport MARGIN, reach
 from ..selection.collector cimport Collector
 from ..selection.ordering cimport Entry
 from .bounds cimport (
-    Block, Bound, Coded, box_gap, euclidean_bound, lower_bound, manhattan_bound, shell_gap,
+    Block, Bound, Coded, box_gap, euclidean_bound, lower_bound, manhattan_bound, safe_residual,
+    shell_gap,
 )
 from .codes cimport Codes, FineRow
 from .regions cimport centre_of
@@ -23,6 +24,7 @@ cdef struct QueryState:
     bint has_probe
     void* probe
     int64_t seen  # Rows.
+    int64_t scanned  # Of those.
     int32_t blocks_to_scan  # While the bound keeps too many rows, it is tried ever more rarely.
     int32_t next_pause
     int64_t scan_from  # The first slot of this block that it has left to a scan.
@@ -31,6 +33,7 @@ cdef struct QueryState:
     int64_t n_promising
     Entry* waiting
     int64_t n_waiting
+    int64_t measured  # Rows.
     double slack  # How far the latest lower bounds lie below the gaps that they estimate.
 
     Collector* best
@@ -103,6 +106,15 @@ cdef inline Bound block_bound(
         )
     bound.slack += block.drift
     return bound
+
+
+cdef inline bint is_plainly_far(const QueryState* state, const FineRow* row, int32_t dot) noexcept nogil:
+    """Whether the triangle form of `fine_gap` is beyond reach. It takes no root, so it is quick."""
+    cdef const Coded* query = &state.fine
+    cdef double squares = query.step ** 2 * query.rounding.squares + row.step ** 2 * row.squares
+    cdef double slack = safe_residual(query.rounding.residual, query.length) + row.residual
+    cdef double widest = (state.reach + slack) * (1 + MARGIN)
+    return squares * (1 - MARGIN) - 2 * query.step * row.step * dot > widest * widest
 
 
 cdef inline double fine_gap(QueryState* state, const FineRow* row, int32_t dot) noexcept nogil:

@@ -5,10 +5,12 @@ from ..geometry.points cimport Division, PointMap, RawPointMap
 cdef enum:
     LEAF = -1
     BALL = -2
+    NEARER = -3
 
 
 cdef struct Node:
-    int64_t axis  # Or LEAF, or BALL to test the distance from the node's centre.
+    # Or LEAF; BALL to test the distance from the node's centre; NEARER for the nearer child.
+    int64_t axis
     double cut
     int64_t above  # The node for points beyond the cut; the next node takes the others.
 
@@ -25,6 +27,7 @@ cdef struct Tree:
 cdef class Regions:
     cdef Tree tree
     cdef PointMap point_map
+    cdef bint has_clusters
     cdef object nodes
     cdef object centres
 
@@ -42,6 +45,8 @@ cdef inline double distance_to(const Tree* tree, const double* point, int64_t no
 
 cdef inline bint is_above(const Tree* tree, const double* point, int64_t node) noexcept nogil:
     cdef int64_t axis = tree.nodes[node].axis
+    if axis == NEARER:
+        return distance_to(tree, point, node + 1) > distance_to(tree, point, tree.nodes[node].above)
     return (distance_to(tree, point, node) if axis == BALL else point[axis]) > tree.nodes[node].cut
 
 

@@ -8,6 +8,7 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from ..csrc cimport Worker
+from ..geometry.points cimport LEADING_AXES
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address
 from ..memory.sizes cimport clamp, scattered
@@ -21,6 +22,7 @@ cdef enum:
     FEWEST_SAMPLES_TO_SPLIT = 8
     DEEPEST = 48
     PROBES = 15
+    CLUSTER_REGIONS = 4  # A cluster has up to this many times the rows of another region.
 
 # Points this many times farther out than the median are outliers.
 cdef double STRAY = 4
@@ -36,19 +38,21 @@ cdef struct Growth:
     int64_t most_nodes
     double leaf_points  # A node with no more sample points stays whole.
     double spacing
+    double plenty
+    bint clusters  # Whether survivors are many enough to repay `two_means`.
     Entry* entries  # Ids are the sample points, grouped by node.
     double* spreads
     Worker* worker
 
 
-def sample_positions(int64_t n_rows, int64_t size):
-    """One position from each of `size` equal intervals."""
+def sample_positions(int64_t n_rows, int64_t size, picks=None):
+    """One position from each of `size` equal intervals; or, given `n_rows` picks, those there."""
     positions = np.empty(size, np.int64)
     cdef int64_t* out = <int64_t*>address(positions)
     cdef int64_t i, interval = n_rows // size, longer = n_rows % size
     for i in range(size):
         out[i] = i * interval + min(i, longer) + scattered(i, interval + (i < longer))
-    return positions
+    return positions if picks is None else picks[positions]
 
 
 cdef inline const double* point_of(const Growth* growth, int64_t i) noexcept nogil:
@@ -134,13 +138,35 @@ cdef bint cut_pays(const Growth* growth, int64_t count, double spread) noexcept 
     """Whether queries would skip enough rows to pay for visiting one more region.
 
     They skip more where points spread far beyond the gap between neighbours, and wide rows are
-    worth more.
+    worth more. Every query looks at every region, so among many rows they should be larger.
     """
     if spread <= WORTH_CUTTING * growth.spacing:
         return False
     cdef double crowding = growth.spacing / spread
     cdef double narrowness = min(32.0 / growth.tree.map.shape.stored, 1.5)
-    return count > growth.leaf_points * crowding * crowding * narrowness
+    return count > growth.leaf_points * crowding * crowding * narrowness * growth.plenty
+
+
+cdef int64_t two_means(Growth* growth, int64_t node, Entry* members, int64_t count) noexcept nogil:
+    """No query will skip either side, but its own side gives it a low limit early."""
+    cdef const RawPointMap* map = growth.tree.map
+    cdef double* low = growth.spreads
+    cdef double* high = low + map.shape.padded
+    cdef const double* point
+    cdef int64_t i, below = count // 2
+    for _ in range(6):
+        find_centre(growth, members, below, low)
+        find_centre(growth, members + below, count - below, high)
+        for i in range(count):
+            point = point_of(growth, members[i].id)
+            members[i].key = map.kernels.box_gap(point, low, low, map.leading)
+            members[i].key -= map.kernels.box_gap(point, high, high, map.leading)
+        below = move_above_last(members, count, 0)
+        if not count < 8 * below < 7 * count:
+            return 0
+    growth.tree.nodes[node].axis = NEARER
+    growth.tree.splits_space = True
+    return below
 
 
 cdef int64_t choose_split(
@@ -162,6 +188,8 @@ cdef int64_t choose_split(
 
     split.axis = widest_axis(growth, members, count, centre)
     if not cut_pays(growth, count, sqrt(growth.spreads[split.axis] / count)):
+        if growth.clusters and count > CLUSTER_REGIONS * growth.leaf_points:
+            return two_means(growth, node, members, count)
         return 0
     for i in range(count):
         members[i].key = point_of(growth, members[i].id)[split.axis]
@@ -204,17 +232,21 @@ cdef void grow_task(void* context, int64_t task, Worker* worker) noexcept nogil:
 
 
 cdef class Regions:
-    def __init__(self, PointMap point_map, matrix, int64_t region_rows):
+    def __init__(self, PointMap point_map, matrix, picks, int64_t region_rows):
         """Regions of up to about `region_rows` rows, where the data rewards making them."""
-        cdef int64_t n_rows = len(matrix), padded = point_map.map.shape.padded
+        cdef int64_t n_rows = len(matrix if picks is None else picks)
+        cdef int64_t padded = point_map.map.shape.padded
         cdef Growth growth
         growth.n_points = min(n_rows, clamp(n_rows // ROWS_PER_SAMPLE, 256, (1 << 22) // padded))
-        points = point_map.points(matrix, sample_positions(n_rows, growth.n_points))
+        points = point_map.points(matrix, sample_positions(n_rows, growth.n_points, picks))
         growth.points = <const double*>address(points)
         growth.leaf_points = max(
             <double>region_rows * growth.n_points / n_rows, FEWEST_SAMPLES_TO_SPLIT - 1
         )
         growth.most_nodes = <int64_t>(8 * growth.n_points / growth.leaf_points) + 16
+        self.has_clusters = point_map.map.leading > LEADING_AXES and point_map.map.n_axes
+        growth.clusters = self.has_clusters
+        growth.plenty = sqrt(max(n_rows / 64000.0, 1))
         self.point_map = point_map
         self.hold(np.empty((growth.most_nodes, sizeof(Node)), np.uint8),
                   np.empty((growth.most_nodes, padded)))
@@ -222,7 +254,7 @@ cdef class Regions:
         cdef Arena arena = new_arena()
         try:
             growth.entries = <Entry*>take(&arena, growth.n_points * sizeof(Entry))
-            growth.spreads = take_doubles(&arena, padded)
+            growth.spreads = take_doubles(&arena, 2 * padded)
             if arena.failed:
                 raise MemoryError()
             run(grow_task, &growth, 1, 1, None)

@@ -6,14 +6,15 @@ are rescored soon, since they tighten the reach. The others wait, and most are n
 
 from libc.stdint cimport int32_t
 
-from ..csrc cimport MANHATTAN
+from ..csrc cimport MANHATTAN, prefetch
 from ..memory.sizes cimport clamp
 from ..search.batch cimport MOST_RESCORED, is_live, offer_rows
-from ..selection.collector cimport tighten
-from ..selection.ordering cimport Entry, select_first
+from ..selection.collector cimport exchange_limit, tighten
+from ..selection.ordering cimport select_first
 from ..threads.team cimport stopped
 from .bounds cimport lower_bound
-from .query cimport fine_gap, update_reach
+from .codes cimport FineRow
+from .query cimport fine_gap, is_plainly_far, update_reach
 
 cdef enum:
     AT_ONCE = 256
@@ -21,10 +22,11 @@ cdef enum:
 
 
 cdef void rescore(
-    Batch* batch, const Codes* codes, QueryState* state, const Entry* survivors, int64_t count
+    Batch* batch, const RawPointMap* map, QueryState* state, const Entry* survivors, int64_t count
 ) noexcept nogil:
     cdef int64_t[MOST_RESCORED] positions
     cdef int64_t i, some, most = clamp(VALUES_PER_CHECK // batch.queries.width, 8, MOST_RESCORED)
+    state.measured += count
     while count > 0:
         some = min(count, most)
         for i in range(some):
@@ -35,7 +37,8 @@ cdef void rescore(
         if some == most and stopped(batch.worker):
             break
     tighten(state.best)
-    update_reach(state, codes.map)
+    exchange_limit(state.best)
+    update_reach(state, map)
 
 
 cdef int64_t still_waiting(const QueryState* state, Entry* out) noexcept nogil:
@@ -50,22 +53,22 @@ cdef int64_t still_waiting(const QueryState* state, Entry* out) noexcept nogil:
 
 
 cdef void make_room(
-    Batch* batch, const Codes* codes, QueryState* state, int64_t room
+    Batch* batch, const RawPointMap* map, QueryState* state, int64_t room
 ) noexcept nogil:
     """In the waiting list, for at most its whole capacity."""
     cdef int64_t capacity = list_capacity(state.best.k)
     if state.n_waiting + room > capacity:
         state.n_waiting = still_waiting(state, state.waiting)
         if state.n_waiting + max(room, capacity // 8) > capacity:
-            rescore(batch, codes, state, state.waiting, state.n_waiting)
+            rescore(batch, map, state, state.waiting, state.n_waiting)
             state.n_waiting = 0
 
 
 cdef void sort_out(
-    Batch* batch, const Codes* codes, QueryState* state, const Entry* entries, int64_t count
+    Batch* batch, const RawPointMap* map, QueryState* state, const Entry* entries, int64_t count
 ) noexcept nogil:
     """Adds each survivor to the list where it belongs, if any. The promising list has room."""
-    make_room(batch, codes, state, count)
+    make_room(batch, map, state, count)
     cdef Entry* promising = state.promising + state.n_promising
     cdef Entry* waiting = state.waiting + state.n_waiting
     cdef double reach = state.reach, promise = reach - state.slack
@@ -80,7 +83,7 @@ cdef void sort_out(
     state.n_waiting = waiting - state.waiting
 
 
-cdef void settle(Batch* batch, const Codes* codes, QueryState* state) noexcept nogil:
+cdef void settle(Batch* batch, const RawPointMap* map, QueryState* state) noexcept nogil:
     """Empties the promising list. Measuring its best lowers the limit, which drops most others."""
     cdef int64_t count, done, at_once = max(state.best.k, 4)
     while state.n_promising:
@@ -88,17 +91,48 @@ cdef void settle(Batch* batch, const Codes* codes, QueryState* state) noexcept n
         done = min(count, at_once)
         if done < count:
             select_first(state.promising, count, done)
-        rescore(batch, codes, state, state.promising, done)
-        sort_out(batch, codes, state, state.promising + done, count - done)
+        rescore(batch, map, state, state.promising, done)
+        sort_out(batch, map, state, state.promising + done, count - done)
         at_once *= 2
 
 
-cdef void settle_all(Batch* batch, const Codes* codes, QueryState* state) noexcept nogil:
+cdef void settle_all(Batch* batch, const RawPointMap* map, QueryState* state) noexcept nogil:
     """With no more rows to come, measures every survivor that is within reach."""
-    settle(batch, codes, state)
+    settle(batch, map, state)
     state.n_promising = still_waiting(state, state.promising)
     state.n_waiting = state.slack = 0
-    settle(batch, codes, state)
+    settle(batch, map, state)
+
+
+cdef void add_survivors(
+    Batch* batch, const RawPointMap* map, QueryState* state, const Entry* entries, int64_t count
+) noexcept nogil:
+    """At most AT_ONCE live rows, as (lower bound, position)."""
+    if state.n_promising + count > list_capacity(state.best.k):
+        settle(batch, map, state)
+    sort_out(batch, map, state, entries, count)
+
+
+cdef inline int64_t fine_survivors(
+    const Codes* codes, QueryState* state, int64_t first_slot, Hit* hits, int64_t count, Entry* out
+) noexcept nogil:
+    cdef const FineRow* rows = codes.fine_rows + first_slot
+    cdef int64_t i, kept = 0, stride = codes.fine_stride
+    cdef int32_t[AT_ONCE] places
+    cdef Hit hit
+    for i in range(count):
+        prefetch(rows + hits[i].row)
+    codes.map.table.fine.dots(
+        state.fine_codes, codes.fine + first_slot * stride, stride, hits, count
+    )
+    cdef QueryState query = state[0]  # A copy can stay in registers.
+    for i in range(count):
+        places[kept] = i
+        kept += not is_plainly_far(&query, rows + hits[i].row, hits[i].score)
+    for i in range(kept):
+        hit = hits[places[i]]
+        out[i] = Entry(fine_gap(state, rows + hit.row, hit.score), codes.positions[first_slot + hit.row])
+    return kept
 
 
 cdef void take_hits(
@@ -106,7 +140,7 @@ cdef void take_hits(
     Hit* hits, int64_t n_hits,
 ) noexcept nogil:
     cdef Entry[AT_ONCE] entries
-    cdef int64_t i, count, stride = codes.fine_stride, k = state.best.k
+    cdef int64_t i, count, kept, k = state.best.k
     cdef const int64_t* positions = codes.positions + first_slot
     cdef const int32_t* squares = codes.squares + first_slot
     cdef Bound coarse = bound[0]
@@ -119,26 +153,18 @@ cdef void take_hits(
         n_hits = count
     while n_hits > 0:
         count = min(n_hits, <int64_t>AT_ONCE)
-        if state.n_promising + count > list_capacity(k):
-            settle(batch, codes, state)
         if codes.fine:
-            codes.map.table.fine.dots(
-                state.fine_codes, codes.fine + first_slot * stride, stride, hits, count
-            )
-            for i in range(count):
-                entries[i].key = fine_gap(
-                    state, &codes.fine_rows[first_slot + hits[i].row], hits[i].score
-                )
+            kept = fine_survivors(codes, state, first_slot, hits, count, entries)
         else:
-            state.slack = coarse.slack
+            kept, state.slack = count, coarse.slack
             for i in range(count):
-                entries[i].key = lower_bound(
-                    &coarse, manhattan, squares[hits[i].row], hits[i].score
+                entries[i] = Entry(
+                    lower_bound(&coarse, manhattan, squares[hits[i].row], hits[i].score),
+                    positions[hits[i].row],
                 )
-        for i in range(count):
-            entries[i].id = positions[hits[i].row]
-        sort_out(batch, codes, state, entries, count)
+        if kept:
+            add_survivors(batch, codes.map, state, entries, kept)
         hits += count
         n_hits -= count
     if state.n_promising >= max(k // 2, 4):
-        settle(batch, codes, state)
+        settle(batch, codes.map, state)

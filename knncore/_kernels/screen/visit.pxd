@@ -21,6 +21,8 @@ cdef struct Visitor:
     QueryState** sweeping
     int64_t* scanning
     Entry* route
+    int64_t unchecked
+    bint is_stopped
 
 
 cdef void start_states(Visitor* visitor, Batch* batch) noexcept nogil

@@ -4,20 +4,21 @@ from ..csrc cimport MANHATTAN, Probe, Rows, Sweep
 from ..geometry.points cimport RawPointMap
 from ..memory.arena cimport Arena, take, take_integers
 from ..memory.rows cimport picked
-from ..memory.sizes cimport round_up
-from ..search.batch cimport scan_for
+from ..memory.sizes cimport pieces, round_up
+from ..search.batch cimport MOST_RESCORED, keys_of, offer_run, scan_for
 from ..search.source cimport RawSource, Source, SourceFunctions, Turn
-from ..selection.collector cimport tighten
+from ..selection.collector cimport exchange_limit, tighten
 from ..selection.ordering cimport sort_entries
 from ..threads.team cimport stopped
 from .bounds cimport Block, Bound, Coded, bar
 from .codes cimport Screen, round_fine
 from .query cimport block_bound, gap_to_box, gap_to_shell, make_probe, update_reach
 from .regions cimport distance_to, region_of, regions_division
-from .rescore cimport list_capacity, settle_all, take_hits
+from .rescore cimport list_capacity, settle_all, start_lists, take_hits
 
 cdef enum:
     LONGEST_PAUSE = 32  # Blocks.
+    VISITS_PER_CHECK = 32  # Of a block by a query, between checks for Ctrl-C.
 
 
 cdef int64_t bytes_per_state(const RawSource* source, int64_t k) noexcept nogil:
@@ -38,6 +39,7 @@ cdef void* new_visitor(
     if visitor == NULL:
         return NULL
     visitor.codes = codes
+    visitor.unchecked = visitor.is_stopped = 0
     visitor.states = <QueryState*>take(arena, most_queries * sizeof(QueryState))
     visitor.probes = <char*>take(arena, most_queries * map.shape.probe_bytes)
     visitor.lists = <Entry*>take(arena, most_queries * 2 * list_capacity(k) * sizeof(Entry))
@@ -66,18 +68,14 @@ cdef void start_states(Visitor* visitor, Batch* batch) noexcept nogil:
     cdef int64_t query
     for query in range(batch.queries.count):
         state = &visitor.states[query]
-        state.query = query
-        state.best = &batch.collectors[query]
+        start_lists(state, batch, query, visitor.lists)
         state.point = batch.mapped.points + query * map.shape.padded
         state.probe = visitor.probes + query * map.shape.probe_bytes
-        state.promising = visitor.lists + query * 2 * list_capacity(state.best.k)
-        state.waiting = state.promising + list_capacity(state.best.k)
         state.length = batch.mapped.facts[query].length
         state.drift = batch.mapped.facts[query].drift
         state.home = region_of(codes.tree, state.point)
         state.region = -1
-        state.seen = state.n_waiting = state.n_promising = state.blocks_to_scan = 0
-        state.next_pause = state.slack = 0
+        state.seen = state.scanned = state.blocks_to_scan = state.next_pause = 0
         if codes.fine:
             state.fine_codes = <const int8_t*>batch.mapped.codes + query * code_bytes(codes)
             state.fine = (<const Coded*>(state.fine_codes + codes.fine_stride))[0]
@@ -145,11 +143,13 @@ cdef int64_t sweep_block(
                 state.next_pause = min(4 * state.next_pause + 3, <int>LONGEST_PAUSE)
                 state.scan_from = slot
                 state.seen += end - slot
+                state.scanned += end - slot
                 visitor.scanning[n_scanning] = state.query
                 n_scanning += 1
                 continue
             else:
                 state.next_pause = max(state.next_pause, 3)
+                state.scanned += sweep.count
                 scan_slots(codes, batch, &state.query, 1, slot, sweep.count)
                 after_scan(codes, state)
             state.seen += sweep.count
@@ -163,8 +163,9 @@ cdef inline bint keeps_too_many(
     const Codes* codes, const QueryState* state, int64_t n_hits, int64_t n_rows
 ) noexcept nogil:
     """Whether a scan would be quicker, and more rows seen are unlikely to change that."""
-    cdef int64_t tenths = 9 if codes.fine else 4
-    return 10 * n_hits > tenths * n_rows and state.seen > 8 * state.best.k
+    if codes.fine and 4 * (state.measured + state.n_waiting) < state.seen - state.scanned:
+        return False
+    return 10 * n_hits > (9 if codes.fine else 4) * n_rows and state.seen > 8 * state.best.k
 
 
 cdef void scan_listed(
@@ -183,17 +184,18 @@ cdef void scan_listed(
 
 
 cdef void visit_block(
-    Visitor* visitor, Batch* batch, int64_t number, QueryState* states, int64_t n_states,
-    bint at_home,
+    Visitor* visitor, Batch* batch, int64_t number, const Block* block, QueryState* states,
+    int64_t n_states, bint at_home,
 ) noexcept nogil:
     cdef const Codes* codes = visitor.codes
-    cdef const Block* block = &codes.blocks[number]
     cdef QueryState* state
     cdef int64_t i, n_sweeping = 0, n_scanning = 0
     for i in range(n_states):
         state = &states[i]
         if (state.home == block.region) != at_home:
             continue
+        if exchange_limit(state.best):
+            update_reach(state, codes.map)
         if codes.box_width and gap_to_box(state, codes, number) > state.reach:
             continue
         if gap_to_shell(state, codes, block) > state.reach:
@@ -221,17 +223,34 @@ cdef void visit_block(
     scan_listed(visitor, batch, block, n_scanning)
 
 
+cdef inline Block own_part(const Codes* codes, int64_t number, Turn turn) noexcept nogil:
+    """A few blocks take most of a query's time, so two threads split each. It may be empty."""
+    cdef Block block = codes.blocks[number]
+    cdef int64_t half = min(round_up(block.count // 2, codes.map.kernels.panel_rows), block.count)
+    cdef int64_t place = (turn.share + number) % turn.n_shares
+    if turn.n_shares > 1:
+        block.first += half if place else 0
+        block.count = half if place == 0 else block.count - half if place == 1 else 0
+    return block
+
+
 cdef void visit_region(
     Visitor* visitor, Batch* batch, int64_t region, QueryState* states, int64_t n_states,
-    bint at_home, int64_t share, int64_t n_shares,
+    bint at_home, Turn turn,
 ) noexcept nogil:
     cdef const int64_t* ends = visitor.codes.block_ends
     cdef int64_t number
+    cdef Block block
     for number in range(ends[region - 1] if region else 0, ends[region]):
-        if number % n_shares == share:
-            if stopped(batch.worker):
-                return
-            visit_block(visitor, batch, number, states, n_states, at_home)
+        visitor.unchecked += n_states
+        if visitor.unchecked >= VISITS_PER_CHECK:
+            visitor.unchecked = 0
+            visitor.is_stopped = stopped(batch.worker)
+        if visitor.is_stopped:
+            return
+        block = own_part(visitor.codes, number, turn)
+        if block.count:
+            visit_block(visitor, batch, number, &block, states, n_states, at_home)
 
 
 cdef int64_t plan_route(Visitor* visitor, const QueryState* typical) noexcept nogil:
@@ -246,26 +265,45 @@ cdef int64_t plan_route(Visitor* visitor, const QueryState* typical) noexcept no
     return count
 
 
+cdef void offer_runs(const Codes* codes, Batch* batch, int64_t first_run) noexcept nogil:
+    """Up to MOST_RESCORED runs, each for the price of one distance."""
+    cdef int64_t[MOST_RESCORED] firsts
+    cdef double[MOST_RESCORED] keys
+    cdef const int64_t* starts = codes.run_starts + first_run
+    cdef int64_t i, query, count = min(codes.n_runs - first_run, <int64_t>MOST_RESCORED)
+    for i in range(count):
+        firsts[i] = codes.copies[starts[i]]
+    for query in range(batch.queries.count):
+        keys_of(batch, query, firsts, count, keys)
+        for i in range(count):
+            if keys[i] <= batch.collectors[query].limit.key:
+                offer_run(
+                    batch, &batch.collectors[query], keys[i], codes.copies + starts[i],
+                    starts[i + 1] - starts[i],
+                )
+        tighten(&batch.collectors[query])
+        if stopped(batch.worker):
+            return
+
+
 cdef bint visit(const RawSource* source, void* scratch, Batch* batch, Turn turn) noexcept nogil:
-    """Offers the batch every row that can matter, of every `n_shares`-th block."""
+    """Offers the batch every row that can matter, of its share of the blocks."""
     cdef Visitor* visitor = <Visitor*>scratch
-    cdef int64_t share = turn.share, n_shares = turn.n_shares
     cdef QueryState* states = visitor.states
     cdef int64_t i, first = 0, count = batch.queries.count
+    for i in range(0 if turn.share else pieces(visitor.codes.n_runs, MOST_RESCORED)):
+        offer_runs(visitor.codes, batch, i * MOST_RESCORED)
     start_states(visitor, batch)
     for i in range(1, count + 1):
         if i == count or states[i].home != states[first].home:
-            visit_region(
-                visitor, batch, states[first].home, states + first, i - first, True, share,
-                n_shares,
-            )
+            visit_region(visitor, batch, states[first].home, states + first, i - first, True, turn)
             first = i
     for i in range(plan_route(visitor, &states[count // 2])):
-        visit_region(visitor, batch, visitor.route[i].id, states, count, False, share, n_shares)
+        visit_region(visitor, batch, visitor.route[i].id, states, count, False, turn)
     for i in range(count):
         if i % 8 == 7 and stopped(batch.worker):
             break
-        settle_all(batch, visitor.codes, &states[i])
+        settle_all(batch, visitor.codes.map, &states[i])
     return False
 
 
@@ -284,6 +322,7 @@ cdef class ScreenSource(Source):
         self.raw.functions = &FUNCTIONS
         self.raw.structure = &screen.codes
         self.raw.map = screen.codes.map
+        self.raw.batch_factor = 2 if screen.codes.fine else 1  # More queries share each fetch.
         self.raw.code_bytes = code_bytes(&screen.codes)
         if screen.codes.tree.splits_space:
             self.raw.division = regions_division(screen.codes.tree)

@@ -7,7 +7,8 @@ from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, compare, measure_rows, s
 from ..geometry.points cimport Mapper, PointFacts
 from ..memory.rows cimport part, picked, position
 from ..memory.sizes cimport pieces
-from ..selection.collector cimport Collector, offer
+from ..selection.collector cimport Collector, offer, offer_counted, only_counts
+from ..selection.ordering cimport Entry, before
 
 cdef enum:
     MOST_RESCORED = 256
@@ -118,7 +119,7 @@ cdef inline void scan_for(
 ) noexcept nogil:
     """Offer all of `rows` to the listed queries or, if the list is NULL, to the first n_queries.
 
-    Only a screen lists more than one, and no measure that has its own loop has a screen.
+    A measure that has its own loop takes all queries, or a list of one.
     """
     cdef int64_t first = queries[0] if queries else 0
     cdef Rows chosen = part(&batch.queries, first, n_queries)
@@ -143,14 +144,31 @@ cdef inline void keys_of(
     measure_rows(&batch.scanner, values, &rows, keys)
 
 
-cdef inline void offer_rows(
+cdef inline int64_t offer_rows(
     Batch* batch, int64_t query, const int64_t* positions, int64_t count
 ) noexcept nogil:
-    """Measures at most MOST_RESCORED live rows, and offers them."""
+    """Measures at most MOST_RESCORED live rows, and offers them. Returns how many were taken."""
     cdef Collector* best = &batch.collectors[query]
     cdef double[MOST_RESCORED] keys
-    cdef int64_t i
+    cdef int64_t i, taken = 0
     keys_of(batch, query, positions, count, keys)
     for i in range(count):
         if keys[i] <= best.limit.key:
-            offer(best, keys[i], id_at(&batch.segment, positions[i]))
+            taken += offer(best, keys[i], id_at(&batch.segment, positions[i]))
+    return taken
+
+
+cdef inline int64_t offer_run(
+    Batch* batch, Collector* best, double key, const int64_t* positions, int64_t count
+) noexcept nogil:
+    """Offers rows that share a key, in the order of their ids. Returns how many it looked at."""
+    cdef int64_t i
+    if only_counts(best) and not batch.segment.removed_at:
+        offer_counted(best, count if key <= best.limit.key else 0)
+        return 0
+    for i in range(count):
+        if not before(Entry(key, id_at(&batch.segment, positions[i])), best.limit):
+            return i
+        if is_live(&batch.segment, positions[i]):
+            offer(best, key, id_at(&batch.segment, positions[i]))
+    return count

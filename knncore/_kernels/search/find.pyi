@@ -7,7 +7,7 @@ from .source import Source
 def find(
     kernel: Kernel,
     sources: list[Source],
-    collector: Literal["nearest", "within", "count"],
+    collector: Literal["nearest", "within", "within by id", "count"],
     k: int,
     queries: tuple[Stored, Ids | None, Ids | None, bool],
     limit: float | Floats | None,

@@ -6,7 +6,7 @@ from ..distances.kernel cimport Kernel, weight_of
 from ..memory.arena cimport take
 from ..memory.rows cimport address, new_doubles, new_integers, rows_of
 from ..selection.collector cimport (
-    COUNT, NEAREST, WITHIN, CollectorType, fills_matrix, keeps_entries,
+    COUNT, NEAREST, WITHIN, WITHIN_BY_ID, CollectorType, fills_matrix, keeps_entries,
 )
 from ..selection.ordering cimport Entry
 from ..threads.team cimport Watch, new_watch, team_size
@@ -17,7 +17,9 @@ from .source cimport RawSource, Source
 
 import numpy as np
 
-cdef dict COLLECTORS = {"nearest": NEAREST, "within": WITHIN, "count": COUNT}
+cdef dict COLLECTORS = {
+    "nearest": NEAREST, "within": WITHIN, "within by id": WITHIN_BY_ID, "count": COUNT
+}
 
 
 cdef int choose_team(Search* job, Kernel kernel, threads) except -1:

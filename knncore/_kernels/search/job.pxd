@@ -59,6 +59,7 @@ cdef struct Search:
     int64_t batch_size
     int64_t n_shares
     Found* found  # For each query and share; NULL if results are written at once.
+    double* shared_limits  # For each query, if there are several shares.
     Workspace* workspaces
     int n_workspaces  # Those that are open.
 

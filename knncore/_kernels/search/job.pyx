@@ -38,7 +38,7 @@ cdef Search new_search(
         results=Results(sign, k, NULL, NULL, NULL), limits=NULL, limit=INFINITY * sign,
         own_ids=NULL, above_own=False, budget=INT64_MAX, largest_batch=INT64_MAX, team=1,
         arena=new_arena(), window=Window(0, queries.count, NULL, NULL, NULL, NULL), batch_size=1,
-        n_shares=1, found=NULL, workspaces=NULL, n_workspaces=0,
+        n_shares=1, found=NULL, shared_limits=NULL, workspaces=NULL, n_workspaces=0,
     )
 
 
@@ -72,8 +72,9 @@ cdef void split_work(Search* job) noexcept nogil:
     for i in range(job.n_sources):
         if job.sources[i].functions.scratch_per_query:
             query_bytes += job.sources[i].functions.scratch_per_query(&job.sources[i], k)
-    cdef int64_t largest = clamp(BATCH_BYTES // query_bytes, 1, queries_at_once(job.queries.width))
-    largest = min(largest, job.largest_batch)
+    cdef int64_t largest = queries_at_once(job.queries.width)
+    largest *= job.sources.batch_factor if job.n_sources else 1
+    largest = min(clamp(BATCH_BYTES // query_bytes, 1, largest), job.largest_batch)
     cdef int64_t n_batches = pieces(n_queries, largest)
     if n_queries < FEW_QUERIES * job.team and n_batches == 1:
         job.n_shares = clamp(shared_rows(job) // (1024 + 16 * k), 1, job.team)
@@ -143,6 +144,13 @@ cdef void order_by_cell(Window* window, const Division* division) noexcept nogil
 
 # ---- Searching one batch ----
 
+cdef inline int64_t whole_batches(const Search* job) noexcept nogil:
+    """Ordered batches differ in cost, so the last for each thread are halved, to end together."""
+    cdef int64_t n_batches = pieces(job.window.count, job.batch_size)
+    cdef bint is_uneven = job.window.records != NULL and job.team > 1 and job.batch_size >= 96
+    return max(n_batches - job.team, 0) if is_uneven and job.n_shares == 1 else n_batches
+
+
 cdef void start_batch(Search* job, Workspace* space, int64_t first, int64_t count) noexcept nogil:
     cdef const Window* window = &job.window
     cdef Collector* best
@@ -153,6 +161,7 @@ cdef void start_batch(Search* job, Workspace* space, int64_t first, int64_t coun
         space.positions[i] = position(&job.queries, query)
         best = &space.batch.collectors[i]
         restart(best, (job.limits[query] if job.limits else job.limit) * job.results.sign)
+        best.shared_limit = job.shared_limits + query if job.shared_limits else NULL
         if job.own_ids:
             best.last_skipped = job.own_ids[query]
             best.first_skipped = 0 if job.above_own else best.last_skipped
@@ -203,9 +212,13 @@ cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogi
     cdef Search* job = <Search*>context
     cdef Workspace* space = &job.workspaces[worker.index]
     cdef int64_t share = task % job.n_shares, first = task // job.n_shares * job.batch_size
-    cdef int64_t i, ahead, count = min(job.batch_size, job.window.count - first)
+    cdef int64_t i, ahead, count = job.batch_size, halves = task // job.n_shares - whole_batches(job)
     cdef Collector* best
-    if job.budget < 0:
+    if halves >= 0:
+        count = pieces(job.batch_size, 2)
+        first -= halves * (job.batch_size - count)
+    count = min(count, job.window.count - first)
+    if job.budget < 0 or count <= 0:
         return
     start_batch(job, space, first, count)
     space.batch.worker = worker
@@ -252,13 +265,17 @@ cdef bint run_step(Search* job, Host* host, Task task, int64_t n_tasks) noexcept
 cdef bint collect(Search* job, Host* host) noexcept nogil:
     """If the collector fills a matrix, the results must have their arrays already."""
     cdef Window* window = &job.window
-    cdef int64_t n_batches, n_queries = job.queries.count
+    cdef int64_t i, n_batches, n_queries = job.queries.count
     if n_queries == 0:
         return True
     open_window(job)
     split_work(job)
     if job.n_shares > 1 or not fills_matrix(job.collector):
         job.found = <Found*>take(&job.arena, n_queries * job.n_shares * sizeof(Found))
+    if job.n_shares > 1:
+        job.shared_limits = take_doubles(&job.arena, n_queries)
+        for i in range(n_queries if job.shared_limits else 0):
+            job.shared_limits[i] = INFINITY
     job.workspaces = <Workspace*>take(&job.arena, job.team * sizeof(Workspace))
     while job.n_workspaces < job.team and not job.arena.failed:
         open_workspace(job, &job.workspaces[job.n_workspaces])
@@ -271,6 +288,7 @@ cdef bint collect(Search* job, Host* host) noexcept nogil:
                 break
             order_by_cell(window, &job.sources.division)
         host.span = <double>window.count / n_queries
+        n_batches += n_batches - whole_batches(job)
         if not run_step(job, host, search_task, n_batches * job.n_shares):
             break
         window.first += window.count

@@ -1,8 +1,11 @@
 # A source offers a batch of queries its candidates: the rows of a segment that it cannot rule out.
 from libc.stdint cimport int64_t
 
+from ..csrc cimport Rows
 from ..geometry.points cimport Division, RawPointMap
 from ..memory.arena cimport Arena
+from ..memory.rows cimport part
+from ..memory.sizes cimport pieces
 from .batch cimport Batch, RawSegment
 
 
@@ -18,6 +21,11 @@ cdef struct Turn:
     Round round
     int64_t share  # Which part of the rows, of `n_shares`.
     int64_t n_shares
+
+
+cdef inline Rows share_of(const Rows* rows, Turn turn) noexcept nogil:
+    cdef int64_t per_share = pieces(rows.count, turn.n_shares)
+    return part(rows, turn.share * per_share, per_share)
 
 
 # All that a search knows of a kind of source.
@@ -39,6 +47,7 @@ cdef struct RawSource:
     RawSegment segment
     const RawPointMap* map  # How it wants queries mapped to points; NULL if it needs none.
     int64_t code_bytes  # What `encode` writes for each.
+    int batch_factor  # How many times a scan's batch it wants.
     Division division  # By which to order queries. Its `locate` is NULL if that would not pay.
 
 

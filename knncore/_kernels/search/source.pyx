@@ -2,9 +2,7 @@
 
 from libc.stdint cimport uint32_t
 
-from ..csrc cimport Rows
-from ..memory.rows cimport address, part, rows_of
-from ..memory.sizes cimport pieces
+from ..memory.rows cimport address, rows_of
 from ..threads.team cimport stopped
 from .batch cimport scan_for
 
@@ -14,8 +12,7 @@ cdef double scan_work(const RawSource* source, int64_t n_queries) noexcept nogil
 
 
 cdef bint feed_all(const RawSource* source, void* scratch, Batch* batch, Turn turn) noexcept nogil:
-    cdef int64_t per_share = pieces(source.segment.rows.count, turn.n_shares)
-    cdef Rows rows = part(&source.segment.rows, turn.share * per_share, per_share)
+    cdef Rows rows = share_of(&source.segment.rows, turn)
     scan_for(batch, NULL, batch.queries.count, &rows)
     return False
 
@@ -29,6 +26,7 @@ cdef class Source:
     def __init__(self, rows, ids, structure=None, removed_at=None, uint32_t version=0, listed=None):
         self.held = [rows, ids, structure, removed_at, listed]
         self.raw.functions = &SCAN
+        self.raw.batch_factor = 1
         self.raw.segment = RawSegment(
             rows_of(rows, listed), <const int64_t*>address(ids),
             <const uint32_t*>address(removed_at), version,

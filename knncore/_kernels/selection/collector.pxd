@@ -3,12 +3,16 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy
 
 from ..memory.arena cimport Arena, take
-from .ordering cimport Entry, before, insert_sorted, select_first, sort_entries
+from .ordering cimport Entry, before, insert_sorted, select_first, sort_by_digits
 
 cdef extern from * nogil:
     int64_t __sync_sub_and_fetch(int64_t*, int64_t)
+    void __atomic_load(double*, double*, int)
+    void __atomic_store(double*, double*, int)
+    const int __ATOMIC_RELAXED
 
 cdef enum:
     LARGEST_SORTED_K = 24
@@ -20,6 +24,7 @@ cdef enum CollectorType:
     # back to k whenever they fill its room, which costs a constant time for each.
     NEAREST
     WITHIN  # All of them, in memory from malloc that grows.
+    WITHIN_BY_ID  # The same, in the order of their ids, which are below 2^53.
     COUNT  # Only their number.
 
 
@@ -32,6 +37,7 @@ cdef struct Collector:
     CollectorType type
     int64_t first_skipped  # Ids in this range are left out.
     int64_t last_skipped
+    double* shared_limit  # The least that any thread has found for this query, or NULL.
     int64_t* budget  # How many more entries the whole search may hold. Negative once it has failed.
 
 
@@ -56,7 +62,7 @@ cdef inline int64_t capacity_for(int64_t k) noexcept nogil:
 cdef inline Collector nearest_collector(Entry* entries, int64_t k) noexcept nogil:
     """`entries` has room for `capacity_for(k)`."""
     return Collector(
-        Entry(INFINITY, INT64_MAX), entries, 0, capacity_for(k), k, NEAREST, 0, -1, NULL
+        Entry(INFINITY, INT64_MAX), entries, 0, capacity_for(k), k, NEAREST, 0, -1, NULL, NULL
     )
 
 
@@ -65,11 +71,11 @@ cdef inline Collector new_collector(
 ) noexcept nogil:
     if type == NEAREST:
         return nearest_collector(<Entry*>take(arena, capacity_for(k) * sizeof(Entry)), k)
-    return Collector(Entry(INFINITY, INT64_MAX), NULL, 0, 0, 0, type, 0, -1, budget)
+    return Collector(Entry(INFINITY, INT64_MAX), NULL, 0, 0, 0, type, 0, -1, NULL, budget)
 
 
 cdef inline void close_collector(Collector* best) noexcept nogil:
-    if best.type == WITHIN:
+    if best.type != NEAREST:
         free(best.entries)
 
 
@@ -91,6 +97,39 @@ cdef inline void tighten(Collector* best) noexcept nogil:
         best.limit = best.entries[best.k - 1]
 
 
+cdef inline bint exchange_limit(Collector* best) noexcept nogil:
+    """Any thread's k-th key bounds that of all, so a lost update is harmless. True if it fell."""
+    cdef double shared
+    if best.shared_limit == NULL:
+        return False
+    __atomic_load(best.shared_limit, &shared, __ATOMIC_RELAXED)
+    if best.limit.key < shared:
+        __atomic_store(best.shared_limit, &best.limit.key, __ATOMIC_RELAXED)
+    if shared >= best.limit.key:
+        return False
+    best.limit = Entry(shared, INT64_MAX)
+    return True
+
+
+# What a collector held at some moment.
+cdef struct Mark:
+    Entry limit
+    int64_t count
+    Entry* entries  # Room for `capacity_for(k)`.
+
+
+cdef inline void set_mark(const Collector* best, Mark* mark) noexcept nogil:
+    mark.limit, mark.count = best.limit, best.count
+    if best.type == NEAREST and best.count:
+        memcpy(mark.entries, best.entries, best.count * sizeof(Entry))
+
+
+cdef inline void rewind(Collector* best, const Mark* mark) noexcept nogil:
+    best.limit, best.count = mark.limit, mark.count
+    if best.type == NEAREST:
+        memcpy(best.entries, mark.entries, best.count * sizeof(Entry))
+
+
 cdef inline bint spend(const Collector* best, int64_t n_entries) noexcept nogil:
     """False if the budget is overdrawn. malloc would go on until the process was killed."""
     return best.budget == NULL or __sync_sub_and_fetch(best.budget, n_entries) >= 0
@@ -109,10 +148,11 @@ cdef inline bint grow(Collector* best) noexcept nogil:
     return True
 
 
-cdef inline void offer(Collector* best, double key, int64_t id) noexcept nogil:
+cdef inline bint offer(Collector* best, double key, int64_t id) noexcept nogil:
+    """Returns whether it took the entry."""
     cdef Entry entry = Entry(key, id)
     if not before(entry, best.limit) or (id <= best.last_skipped and id >= best.first_skipped):
-        return
+        return False
     if is_sorted(best):
         best.count += best.count < best.k
         insert_sorted(best.entries, best.count - 1, entry)
@@ -128,18 +168,37 @@ cdef inline void offer(Collector* best, double key, int64_t id) noexcept nogil:
     elif best.count < best.capacity or grow(best):
         best.entries[best.count] = entry
         best.count += 1
-
-
-cdef inline bint offer_without_ids(Collector* best, double key, int64_t n_rows) noexcept nogil:
-    """Offers live rows that share a key all at once. False if it needs each one's id."""
-    if best.type != COUNT or best.last_skipped >= 0:
-        return False
-    best.count += n_rows if key <= best.limit.key else 0
     return True
+
+
+cdef inline bint only_counts(const Collector* best) noexcept nogil:
+    """Whether `offer_counted` may stand for offers of rows within its limit."""
+    return best.type == COUNT and best.last_skipped < 0
+
+
+cdef inline void offer_counted(Collector* best, int64_t n_rows) noexcept nogil:
+    best.count += n_rows
+
+
+cdef inline void swap_fields(Entry* entries, int64_t count, bint back) noexcept nogil:
+    cdef int64_t i, id
+    for i in range(count):
+        id = <int64_t>entries[i].key if back else entries[i].id
+        if back:
+            memcpy(&entries[i].key, &entries[i].id, sizeof(double))
+            entries[i].id = id
+        else:
+            memcpy(&entries[i].id, &entries[i].key, sizeof(double))
+            entries[i].key = id
 
 
 cdef inline void finish(Collector* best) noexcept nogil:
     """Leaves the entries sorted, and no more than k."""
     tighten(best)
-    if keeps_entries(best.type) and not is_sorted(best):
-        sort_entries(best.entries, best.count)
+    if not keeps_entries(best.type) or is_sorted(best):
+        return
+    if best.type == WITHIN_BY_ID:
+        swap_fields(best.entries, best.count, False)
+    sort_by_digits(best.entries, best.count)
+    if best.type == WITHIN_BY_ID:
+        swap_fields(best.entries, best.count, True)

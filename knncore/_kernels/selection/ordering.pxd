@@ -25,4 +25,5 @@ cdef inline void insert_sorted(Entry* entries, int64_t count, Entry entry) noexc
 # If the caller's team is stopped, these leave the entries in any order.
 cdef void select_first(Entry* entries, int64_t count, int64_t k) noexcept nogil
 cdef void sort_entries(Entry* entries, int64_t count) noexcept nogil
+cdef void sort_by_digits(Entry* entries, int64_t count) noexcept nogil
 cdef void sort_by_id(Entry* entries, int64_t count, const int64_t* ids) noexcept nogil

@@ -1,8 +1,9 @@
 """Selection and sorting by (key, id). Ids are distinct, so ties cannot slow a partition."""
 
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy, memmove
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memmove, memset
 
 from ..memory.sizes cimport scattered
 from ..threads.team cimport own_team_stopped
@@ -10,6 +11,8 @@ from ..threads.team cimport own_team_stopped
 cdef enum:
     FEW = 12
     MANY = 200
+    DIGIT_BITS = 11
+    MOST_BY_DIGITS = 1 << 20
     ENTRIES_PER_CHECK = 1 << 16  # Between checks for Ctrl-C.
 
 
@@ -105,6 +108,51 @@ cdef void sort_entries(Entry* entries, int64_t count) noexcept nogil:
             sort_entries(entries + pivot + 1, count - pivot - 1)
             count = pivot
     insertion_sort(entries, count)
+
+
+cdef void sort_by_digits(Entry* entries, int64_t count) noexcept nogil:
+    """Like `sort_entries`, but quicker for many, where it borrows as much memory again.
+
+    Two counting sorts order the keys by their place in their range, which leaves few to compare.
+    """
+    cdef int[2][1 << DIGIT_BITS] starts
+    cdef Entry* room = <Entry*>malloc(count * sizeof(Entry)) if MANY < count <= MOST_BY_DIGITS else NULL
+    cdef int64_t i, first = 0
+    cdef int place, low = 0, high = 0, bits = DIGIT_BITS if count > 8192 else 9 if count > 512 else 7
+    cdef int mask = (1 << bits) - 1
+    cdef double least = INFINITY, greatest = -INFINITY
+    for i in range(count if room else 0):
+        least, greatest = min(least, entries[i].key), max(greatest, entries[i].key)
+    cdef double scale = ((1 << 2 * bits) - 1) / (greatest - least)
+    if not 0 < scale < INFINITY:
+        free(room)
+        sort_entries(entries, count)
+        return
+    memset(starts[0], 0, (mask + 1) * sizeof(int))
+    memset(starts[1], 0, (mask + 1) * sizeof(int))
+    for i in range(count):
+        place = <int>((entries[i].key - least) * scale)
+        starts[0][place & mask] += 1
+        starts[1][place >> bits] += 1
+    for i in range(mask + 1):
+        starts[0][i], low = low, low + starts[0][i]
+        starts[1][i], high = high, high + starts[1][i]
+    for i in range(count):
+        place = <int>((entries[i].key - least) * scale) & mask
+        room[starts[0][place]] = entries[i]
+        starts[0][place] += 1
+    for i in range(count):
+        place = <int>((room[i].key - least) * scale) >> bits
+        entries[starts[1][place]] = room[i]
+        starts[1][place] += 1
+    free(room)
+    low = 0
+    for i in range(1, count + 1):
+        place = <int>((entries[i].key - least) * scale) if i < count else -1
+        if place != low:
+            if i - first > 1:
+                sort_entries(entries + first, i - first)
+            first, low = i, place
 
 
 cdef void sort_by_id(Entry* entries, int64_t count, const int64_t* ids) noexcept nogil:

@@ -64,6 +64,7 @@ cdef void write_merged(
         return
     restart(best, INFINITY)
     best.last_skipped = -1
+    best.shared_limit = NULL
     for share in range(n_shares):
         for i in range(shares[share].count):
             offer(best, shares[share].entries[i].key, shares[share].entries[i].id)

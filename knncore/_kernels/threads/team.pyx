@@ -15,8 +15,8 @@ cdef extern from "Python.h" nogil:
     bint Py_IsInitialized()
     void* PyGILState_GetThisThreadState()
 
-# Work is counted in terms of a Euclidean distance. This many take as long as starting a thread.
-cdef double WORK_PER_THREAD = 1e6
+# Work is counted in terms of a Euclidean distance. This many repay asking a helper.
+cdef double WORK_PER_THREAD = 3e5
 
 
 cdef int team_size(object threads, double work, int64_t n_tasks) except -1:

@@ -13,22 +13,25 @@ from .common import LARGEST_TO_ADD, for_each_column, range_of_products
 
 
 def _bounded_by(norm: float, p: float, weights: Floats, width: int) -> Geometry:
-    """Bound a weighted p-norm by a plain one, through Hölder's inequality."""
-    lightest, heaviest = float(weights.min()), float(weights.max())
-    if norm == p and lightest == heaviest == 1:
-        return Geometry(norm=norm)
-    if lightest == 0:
-        return Geometry(norm=norm, stretch=math.inf, faithful=False, tight=False)
+    """Scale each column by the root of its weight, and go to `norm` by Hölder's inequality."""
+    heaviest = 1.0 if p == math.inf else float(weights.max())
+    factors = np.where(weights > 0, np.minimum(weights / heaviest, 1) ** (1 / p), 0)
+    factors[factors < 1e-200] = 0  # A smaller factor only lowers the bound.
+    scaled = Geometry(norm=norm)
+    if factors.min() < 1:
+        scaled = Geometry("scaled", norm, factors=factors)
+    if norm == p:
+        return scaled._replace(stretch=heaviest ** (-1 / p))
     # The measure's rounding exceeds the gamma of reach.pxd. With u = 2^-53, a power of a rounded
     # difference is within (8 + 3 p) u, and their sum adds 2^16 u. The root divides that by p. It
     # adds (8 + 3 / p) u itself, and u times the result's logarithm, at most 745, since 1 / p is
     # rounded. That is under 1e-11 / min(p, 1) in all, and 1e-9 covers the rounding here too.
-    log_stretch = max(1 / norm - 1 / p, 0) * math.log(width) + 1e-9 / min(p, 1)
-    log_stretch -= math.log(lightest) / p
+    n_counted = np.count_nonzero(weights) if len(weights) > 1 else width
+    log_stretch = max(1 / norm - 1 / p, 0) * math.log(n_counted) + 1e-9 / min(p, 1)
+    log_stretch -= math.log(heaviest) / p
     stretch = math.exp(log_stretch) if abs(log_stretch) < 200 else math.inf
-    alike = (0.9 <= p <= 4 or norm == math.inf or width <= 6) and stretch < math.inf
-    even = math.log(heaviest / lightest) / p < 8 / width
-    return Geometry(norm=norm, stretch=stretch, faithful=False, tight=alike and even)
+    alike = (0.9 <= p <= 4 or norm == math.inf or n_counted <= 6) and stretch < math.inf
+    return scaled._replace(stretch=stretch, faithful=False, tight=bool(alike))
 
 
 def minkowski(

@@ -1,6 +1,5 @@
-"""Directions, shapes, distributions and colours: measures that learn nothing and need little."""
+"""Directions, shapes and colours: measures that learn nothing and need little."""
 
-import math
 from collections.abc import Callable
 
 from ..._items.rows import ValueRange
@@ -10,10 +9,9 @@ from .common import range_of_products, range_of_sums, require_columns
 from .minkowski import minkowski
 
 
-def scanned(name: str, cost: float, *, amounts: bool = False) -> Callable[[int], Measure]:
+def scanned(name: str, cost: float) -> Callable[[int], Measure]:
     """Return the measure of a sum over columns that has no parameter and no bound."""
-    value_range = range_of_sums(name)._replace(not_negative=amounts)
-    return lambda width: Measure(Kernel(name, cost=cost), value_range)
+    return lambda width: Measure(Kernel(name, cost=cost), range_of_sums(name))
 
 
 def cosine(width: int) -> Measure:
@@ -38,17 +36,6 @@ def inner_product(width: int) -> Measure:
     """Lift the rows onto a hemisphere, where the longest lies on the rim."""
     kernel = Kernel("inner_product", larger_is_nearer=True)
     return Measure(kernel, range_of_products("inner_product"), Geometry("hemisphere"))
-
-
-def hellinger(width: int) -> Measure:
-    """Take the roots of the shares, whose gap is the measure times the root of 2.
-
-    Where the measure is cut off at 1, the gap is at most the root of 2 but for rounding, since both
-    points have length 1 and no negative coordinate. A zero row has a gap of 1 from the others.
-    """
-    kernel = Kernel("hellinger", cost=2)
-    roots = Geometry(stretch=math.sqrt(2), faithful=False, prepared_by=kernel)
-    return Measure(kernel, range_of_sums("hellinger")._replace(not_negative=True), roots, roots)
 
 
 def nan_euclidean(width: int) -> Measure:

@@ -1,0 +1,10 @@
+from ..._base.types import Floats, Ids, Stored
+from ..geometry.points import PointMap
+from ..search.source import Source
+
+class InvertedIndex:
+    def __init__(
+        self, point_map: PointMap, matrix: Stored, columns: Floats, counts: Ids
+    ) -> None: ...
+
+class InvertedSource(Source): ...
