@@ -158,21 +158,21 @@ struct FineKernels {
   void (*dots)(const int8_t* query, const int8_t* rows, int64_t stride, Hit* hits, int64_t count);
 };
 
-// ---- The transient screen ----
+// ---- The 16-bit screen ----
 
-constexpr int kWordChunk = 512;  // Coordinates whose products are added in 32 bits.
-constexpr int kWordNorm = 32750;  // Of a chunk in steps, before rounding adds up to 12.
-constexpr int kWordQueries = 32;  // A panel holds a pair of codes of each in turn.
+constexpr int kInt16Chunk = 512;  // Coordinates whose products are added in 32 bits.
+constexpr int kInt16Norm = 32750;  // Of a chunk in steps, before rounding adds up to 12.
+constexpr int kInt16Queries = 32;  // A panel holds a pair of codes of each in turn.
 
-struct WordPoint {
+struct Int16Point {
   double squares;  // Of point - centre.
   double step;
 };
 
 // A pair's bound is shrink * (both squares) - 2 * (both steps) * (dot product of codes + slack).
-struct WordSweep {
+struct Int16Sweep {
   const int16_t* codes;  // Of whole tiles of rows, `stride` apart, with zeros between them.
-  const WordPoint* points;
+  const Int16Point* points;
   int64_t count;  // At most 64.
   int64_t stride;
   int16_t* probes;
@@ -256,9 +256,9 @@ struct KernelTable {
   const CodeKernels* euclidean_codes;
   const CodeKernels* manhattan_codes;
   FineKernels fine;
-  void (*encode_words)(const Rows* points, const double* centre, int16_t* codes, int64_t stride,
-                       WordPoint* out);
-  void (*sweep_words)(const WordSweep*);
+  void (*encode_int16)(const Rows* points, const double* centre, int16_t* codes, int64_t stride,
+                       Int16Point* out);
+  void (*sweep_int16)(const Int16Sweep*);
 
   int lanes;
   TreeKernels (*tree_kernels)(Norm, bool periodic, Dtype);

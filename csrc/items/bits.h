@@ -13,9 +13,10 @@ namespace {
 // Both readers return a row as whole words. They copy it to `room` if it cannot be read in place.
 struct PackedBytes {
   static int64_t words(int64_t width) { return (width + 7) / 8; }
+  static bool is_in_place(const Rows& rows) { return rows.width % 8 == 0; }
   static const void* read_row(const Rows& rows, int64_t i, uint64_t* room) {
     const uint8_t* row = row_at(static_cast<const uint8_t*>(rows.values), rows, i);
-    if (rows.width % 8 == 0) return row;
+    if (is_in_place(rows)) return row;
     room[rows.width / 8] = 0;
     return memcpy(room, row, rows.width);
   }
@@ -24,6 +25,7 @@ struct PackedBytes {
 // Returns null for a row that has a value other than 0 and 1.
 struct ZerosAndOnes {
   static int64_t words(int64_t width) { return (width + 63) / 64; }
+  static bool is_in_place(const Rows&) { return false; }
 
   template <class T>
   static uint64_t pack_word(const T* values, int count, uint64_t& others) {
@@ -106,6 +108,11 @@ class BitCounter {
                                    const void** rows) const {
     const Rows stored = job_.rows;
     const int64_t words = words_;
+    if (Reader::is_in_place(stored) && !stored.picks && count == kCountedRows) {
+      const char* row = static_cast<const char*>(Reader::read_row(stored, first, rooms));
+      for (int i = 0; i < kCountedRows; ++i) rows[i] = row + 8 * i * words;
+      return true;
+    }
     for (int i = 0; i < kCountedRows; ++i) {
       rows[i] = i < count ? Reader::read_row(stored, first + i, rooms + i * words) : rows[i - 1];
       if (!rows[i]) return false;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "items/alphabet.h"
+#include "items/edit_diagonals.h"
 #include "items/edit_steps.h"
 
 namespace knncore {
@@ -24,16 +25,20 @@ class EditPair {
       : job_(comparison),
         kind_(kind),
         alphabet_(alphabet),
-        places_(comparison.take<uint64_t>(alphabet.size())) {}
+        places_(comparison.take<uint64_t>(2 * alphabet.size())),
+        head_places_(places_ + alphabet.size()) {}
 
   // Calls `visit(distance)`, where `distance(row, limit)` is from `query` to that row.
   template <class Visit>
   void from(Text query, Visit visit) {
+    const Text head = {query.values, min<int64_t>(query.length, 64)};
+    uint64_t* places = query.length > 64 ? head_places_ : places_;
+    mark(head, places);
     if (query.length > 64)
-      return visit([&](Text row, int64_t limit) { return of_long(query, row, limit); });
-    mark(query);
-    visit([&](Text row, int64_t limit) { return of_short(query, row, limit); });
-    unmark(query);
+      visit([&](Text row, int64_t limit) { return of_long(query, row, limit); });
+    else
+      visit([&](Text row, int64_t limit) { return of_short(query, row, limit); });
+    unmark(head, places);
   }
 
   // Returns the final distance, given the `restricted` one in which no substring is edited twice.
@@ -46,11 +51,11 @@ class EditPair {
   }
 
  private:
-  void mark(Text pattern) {
-    for (int64_t i = 0; i < pattern.length; ++i) places_[alphabet_(pattern[i])] |= 1ull << i;
+  void mark(Text pattern, uint64_t* places) {
+    for (int64_t i = 0; i < pattern.length; ++i) places[alphabet_(pattern[i])] |= 1ull << i;
   }
-  void unmark(Text pattern) {
-    for (int64_t i = 0; i < pattern.length; ++i) places_[alphabet_(pattern[i])] = 0;
+  void unmark(Text pattern, uint64_t* places) {
+    for (int64_t i = 0; i < pattern.length; ++i) places[alphabet_(pattern[i])] = 0;
   }
 
   // Room for three lines of the table, or a byte for each column.
@@ -78,13 +83,34 @@ class EditPair {
     return settle(query, row, with_column<uint64_t>(kind_, restricted), limit);
   }
 
+  // Whether the start of the table already passes `limit` on the last cell's diagonal, along which
+  // cells never fall. Unrelated strings cost little more than that.
+  bool starts_beyond(Text query, Text row, int64_t limit) {
+    const int64_t skew = row.length - query.length;
+    return limit < 48 && with_column<uint64_t>(kind_, [&](auto column) __attribute__((always_inline)) {
+      for (int64_t j = 1; j - skew <= 64; ++j) {
+        column.step(head_places_[alphabet_(row[j - 1])]);
+        if (j % 8 || j <= skew) continue;
+        const uint64_t above = lowest_bits(j - skew);
+        const int rise = __builtin_popcountll(column.vp & above) - __builtin_popcountll(column.vn & above);
+        if (j + rise > limit) return true;
+      }
+      return false;
+    });
+  }
+
   int64_t of_long(Text a, Text b, int64_t limit) {
-    if (length_gap(a, b) > limit) return limit + 1;
+    if (length_gap(a, b) > limit || starts_beyond(a, b, kind_ == Edits::DAMERAU ? 2 * limit : limit))
+      return limit + 1;
     for (; a.length && b.length && a[0] == b[0]; --a.length, --b.length) ++a.values, ++b.values;
     while (a.length && b.length && a[a.length - 1] == b[b.length - 1]) --a.length, --b.length;
     if (a.length == 0 || b.length == 0) return a.length + b.length;
     const int64_t widest =
         min(kind_ == Edits::DAMERAU ? 2 * limit : limit, max(a.length, b.length));
+    const int64_t few = min(widest, min(a.length / 64 + 4, kMostByDiagonals));
+    if (const int64_t found = by_diagonals(a, b, few, kind_ != Edits::LEVENSHTEIN); found <= few)
+      return settle(a, b, found, limit);
+    if (few == widest || job_.stops_after(few * (few + a.length / 8))) return max(limit, widest) + 1;
     // A band that is too narrow fails early, so long similar strings cost little.
     int64_t band = length_gap(a, b) + 64;
     for (; 8 * band < widest; band *= 4)
@@ -116,7 +142,7 @@ class EditPair {
       first = start;
       for (; end < min(bottom + max<int64_t>(skew, 0) + slack, b.length); ++end)
         carries[end] = RISES;
-      mark(stripe);
+      mark(stripe, places_);
       const int last = stripe.length - 1;
       with_column<uint64_t>(
           kind_, [&](auto column) __attribute__((always_inline)) {
@@ -127,7 +153,7 @@ class EditPair {
                            (column.swappable >> last & 1) * SWAPPABLE;
             }
           });
-      unmark(stripe);
+      unmark(stripe, places_);
       // Cells never fall along a diagonal, so this one bounds the last.
       const int64_t on_diagonal = corner + rise_over(first, bottom + skew);
       if (bottom == a.length) return on_diagonal;
@@ -177,6 +203,7 @@ class EditPair {
   const Edits kind_;
   const Alphabet& alphabet_;
   uint64_t* const places_;  // Of each letter in the pattern.
+  uint64_t* const head_places_;  // Likewise in the first 64 letters of a long query.
   char* room_ = nullptr;
   int64_t room_size_ = 0;
 };

@@ -8,7 +8,7 @@
 //   kRowOffset                added to a row's codes to make them unsigned
 //   Score, kLowest            the type of a score, and a number below every score
 //   Gate                      a Probe in the tile's own number format, and never stricter
-//   kHasVnni                  whether fine.h and words.h may use those instructions
+//   kHasVnni                  whether fine.h and int16.h may use those instructions
 //   store_probe, tile, row_of_bit, score_of
 //
 // The x86 tiles first test each lane's best score against the bar of its least rank. Bars grow with

@@ -7,7 +7,7 @@
 #include "kdtree/leaves.h"
 #include "screen/fine.h"
 #include "screen/sweep.h"
-#include "screen/words.h"
+#include "screen/int16.h"
 
 namespace knncore {
 
@@ -34,8 +34,8 @@ constexpr KernelTable make_table(const char* isa) {
           &code_kernels<EuclideanEngine>,
           &code_kernels<ManhattanEngine>,
           {&round_fine, &fine_dots<EuclideanEngine::kHasVnni>},
-          &encode_words,
-          &sweep_words<EuclideanEngine::kHasVnni>,
+          &encode_int16,
+          &sweep_int16<EuclideanEngine::kHasVnni>,
           kLanes,
           &tree_kernels,
           &track,

@@ -123,17 +123,17 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         void (*dots)(const int8_t*, const int8_t*, int64_t, Hit*, int64_t) noexcept nogil
 
     enum:
-        kWordChunk
-        kWordNorm
-        kWordQueries
+        kInt16Chunk
+        kInt16Norm
+        kInt16Queries
 
-    ctypedef struct WordPoint:
+    ctypedef struct Int16Point:
         double squares
         double step
 
-    ctypedef struct WordSweep:
+    ctypedef struct Int16Sweep:
         const int16_t* codes
-        const WordPoint* points
+        const Int16Point* points
         int64_t count
         int64_t stride
         int16_t* probes
@@ -202,10 +202,10 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         const CodeKernels* euclidean_codes
         const CodeKernels* manhattan_codes
         FineKernels fine
-        void (*encode_words)(
-            const Rows*, const double*, int16_t*, int64_t, WordPoint*
+        void (*encode_int16)(
+            const Rows*, const double*, int16_t*, int64_t, Int16Point*
         ) noexcept nogil
-        void (*sweep_words)(const WordSweep*) noexcept nogil
+        void (*sweep_int16)(const Int16Sweep*) noexcept nogil
         int lanes
         TreeKernels (*tree_kernels)(Norm, cbool, Dtype) noexcept nogil
         void (*track)(double*, int64_t, const double*, int64_t) noexcept nogil

@@ -18,6 +18,7 @@ LEAF_ROWS = 32  # As kLeafRows in csrc/kernels.h. Only estimates use this copy.
 _WIDEST_BOUND = 65_536  # Coordinates, for the bounds' proofs.
 _WIDEST_AUTOMATIC_TREE = 160
 _QUERIES_PER_BATCH = 128
+_MOST_RUNS_BESIDE_A_TREE = 64  # It keeps shorter ones in nodes of their own.
 
 
 class Algorithm:
@@ -87,8 +88,11 @@ class _Screen(Algorithm):
 
         self.source = ScreenSource
         assert measure.screen is not None
-        screen = build_screen(measure.screen, rows, ids, n_queries, threads, report)
-        return screen or TRANSIENT.build(measure, rows, ids, n_queries, threads, report)
+        if screen := build_screen(measure.screen, rows, ids, n_queries, threads, report):
+            return screen
+        finer = INT16_SCREEN.build(measure, rows, ids, n_queries, threads, None)
+        finer.store(rows, threads, report)
+        return finer
 
     def build_cost(self, n_rows: int, width: int) -> float:
         per_row = NS["screen: store a row"] + NS["screen: store a value"] * width
@@ -108,8 +112,10 @@ class _Screen(Algorithm):
         return k + n_passed // 16  # It drops hidden rows before it measures them.
 
 
-class _TransientScreen(_Screen):
-    structure = "TransientScreen"
+class _Int16Screen(_Screen):
+    """As planned, it stores no codes."""
+
+    structure = "Int16Screen"
 
     def suits(self, measure: Measure, width: int) -> bool:
         geometry = measure.screen
@@ -126,27 +132,27 @@ class _TransientScreen(_Screen):
         report: Report,
     ) -> Any:
         from .._kernels.screen.regions import sample_positions
-        from .._kernels.screen.transient import TransientScreen, TransientSource
+        from .._kernels.screen.int16 import Int16Screen, Int16Source
         from .cascade import point_map_of
 
-        self.source = TransientSource
+        self.source = Int16Source
         assert measure.screen is not None
         point_map = point_map_of(measure.screen, rows, threads)
         sample = point_map.points(rows, sample_positions(len(rows), min(len(rows), 15)))
         lengths = np.abs(sample - sample[0]).max(axis=1)  # An outlier would claim the mean.
-        return TransientScreen(point_map, sample[lengths.argsort()[:10]].mean(axis=0))
+        return Int16Screen(point_map, sample[lengths.argsort()[:10]].mean(axis=0))
 
     def build_cost(self, n_rows: int, width: int) -> float:
-        return NS["transient: start building"] + self._rounding(n_rows, width)
+        return NS["int16: start building"] + self._rounding(n_rows, width)
 
     def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
-        swept = n_rows * (NS["transient: pair"] + 2 * sweep_cost(width))
+        swept = n_rows * (NS["int16: pair"] + 2 * sweep_cost(width))
         measured = k * (1 + math.log(1 + n_rows / k)) * (NS["screen: candidate"] + 2 * pair)
         rounded = self._rounding(n_rows, width) / _QUERIES_PER_BATCH
         return NS["screen: query"] + measured + swept + rounded
 
     def _rounding(self, n_rows: int, width: int) -> float:
-        return n_rows * (NS["transient: row"] + NS["transient: value"] * width)
+        return n_rows * (NS["int16: row"] + NS["int16: value"] * width)
 
 
 class _Inverted(Algorithm):
@@ -207,13 +213,15 @@ class _Tree(Algorithm):
         from .._kernels.geometry.points import PointMap
         from .._kernels.kdtree.tree import KdTree
         from .._kernels.kdtree.walk import TreeSource
+        from .copies import find_copies
 
         self.source = TreeSource
         assert measure.tree is not None
         point_map = PointMap(measure.tree, rows.shape[1])
         scan = len(rows) * pair_cost(rows.shape[1], measure.kernel.cost)
         patience = 64 + 0.5 * scan / _leaf_cost(rows.shape[1])
-        return KdTree(point_map, rows, ids, patience=patience, threads=threads, report=report)
+        copies = find_copies(rows, ids, threads, _MOST_RUNS_BESIDE_A_TREE)
+        return KdTree(point_map, rows, ids, copies=copies, patience=patience, threads=threads, report=report)
 
     def build_cost(self, n_rows: int, width: int) -> float:
         sorting = NS["kdtree: sort a row one level"] * math.log2(2 + n_rows / LEAF_ROWS)
@@ -231,9 +239,9 @@ def _leaf_cost(width: int) -> float:
     return NS["kdtree: leaf"] + NS["kdtree: column of a leaf"] * width
 
 
-SCAN, TRANSIENT, SCREEN, TREE = Algorithm(), _TransientScreen(), _Screen(), _Tree()
+SCAN, INT16_SCREEN, SCREEN, TREE = Algorithm(), _Int16Screen(), _Screen(), _Tree()
 # Of two with one name, the later is the one that can be asked for.
-ALGORITHMS = SCAN, TRANSIENT, SCREEN, TREE, _Inverted()
+ALGORITHMS = SCAN, INT16_SCREEN, SCREEN, TREE, _Inverted()
 _BY_STRUCTURE = {algorithm.structure: algorithm for algorithm in ALGORITHMS}
 
 

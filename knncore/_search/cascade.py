@@ -18,6 +18,7 @@ from .costs import sweep_cost
 from .principal import mixed, principal_axes
 
 _PROBES = 48
+_MOST_RUNS = 512
 _SHARE_SWEPT = 0.5  # Of the rows, where regions can be skipped.
 _ALWAYS_FINE = 192  # Columns.
 # One short of a multiple of 8, since the length of the rest takes a coordinate too. The second
@@ -62,7 +63,7 @@ def build_screen(
 
     Return None if 8 bits would rule out too few rows, and 16 may do better.
     """
-    copies = find_copies(rows, ids, threads)
+    copies = find_copies(rows, ids, threads, _MOST_RUNS)
     point_map, fine = point_map_of(geometry, rows, threads), False
     picks = copies.others if copies else None
     some = _Rows(rows, picks, point_map, geometry.coordinates(rows.shape[1]))

@@ -11,8 +11,6 @@ from .._kernels.screen.regions import sample_positions
 from .._measures.all_pairs import DOT
 
 _SHORTEST_RUN = 48
-_SAMPLE = 2048
-_ROWS_PER_SAMPLE = 64
 
 
 class Copies(NamedTuple):
@@ -23,21 +21,21 @@ class Copies(NamedTuple):
     others: Ids  # At least one.
 
 
-def find_copies(rows: Stored, ids: Ids | None, threads: int | None) -> Copies | None:
-    """Return the long runs, or None if a sample shows no sign of any."""
-    size = min(len(rows), max(min(_SAMPLE, len(rows) // 8), len(rows) // _ROWS_PER_SAMPLE))
-    if size < 2:
+def find_copies(rows: Stored, ids: Ids | None, threads: int | None, most: int) -> Copies | None:
+    """Return the runs that have 1 / `most` of the rows, or None if a sample shows no sign of any."""
+    shortest = max(_SHORTEST_RUN, len(rows) // most)
+    if len(rows) < 2 * shortest:
         return None
+    size = 8 * len(rows) // shortest
     sample = np.sort(_fingerprints(rows[sample_positions(len(rows), size)], threads))
-    apart = max(2, _SHORTEST_RUN * size // len(rows) // 2)
-    if not (sample[apart:] == sample[:-apart]).any():
+    if not (sample[4:] == sample[:-4]).any():
         return None
     prints = _fingerprints(rows, threads)
     order = np.argsort(prints, kind="stable") if ids is None else np.lexsort((ids, prints))
     ordered = prints[order]
     starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
     lengths = np.diff(starts, append=len(rows))
-    is_long = (lengths >= _SHORTEST_RUN).repeat(lengths)
+    is_long = (lengths >= shortest).repeat(lengths)
     members, firsts = order[is_long], order[starts].repeat(lengths)[is_long]
     is_copy = np.empty(len(members), bool)
     for some in slices_of(rows[: len(members)]):

@@ -41,9 +41,6 @@ class Planner:
             and (bounded.prepared_by or bounded.lift in ("unit sphere", "hemisphere"))
         )
         self._mapping = geometry.cost if geometry else 1
-        self._pair = pair_cost(width, measure.kernel.cost)
-        if measure.products:
-            self._pair = NANOSECONDS["scan: pair of sparse products"]
         if self.asked == "auto":
             self._options = [option for option in ALGORITHMS if option.suits(measure, width)]
             return
@@ -70,7 +67,10 @@ class Planner:
         if leaves is None:  # Then suppose that the rows vary in every column.
             around = (1 + 1.1 * (k / LEAF_ROWS) ** (1 / width)) ** min(width, 64)
             leaves = 1 / (1 / around + LEAF_ROWS / n_rows)
-        return algorithm.query_cost(n_rows, width, k, self._pair, leaves)
+        pair = pair_cost(width, self.measure.kernel.cost)
+        if self.measure.products:
+            pair = NANOSECONDS["scan: pair of sparse products"]
+        return algorithm.query_cost(n_rows, width, k, pair, leaves)
 
     def cheapest(
         self, n_rows: int, n_queries: int, k: int = USUAL_K, leaves: float | None = None

@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t
 
 from ..csrc cimport Dtype, TreeKernels, kLeafRows
 from ..geometry.points cimport PointMap, RawPointMap
+from ..search.batch cimport Runs
 
 cdef enum:
     LEAF = -1
@@ -39,6 +40,7 @@ cdef struct Points:
     int64_t n_rows
     Root[MOST_ROOTS] roots
     int n_roots
+    Runs runs  # The longest, whose rows lie under no root.
     double patience  # After the work of so many leaves, a walk gives way to a scan.
 
 

@@ -8,6 +8,7 @@ class KdTree:
         matrix: Stored,
         ids: Ids | None,
         *,
+        copies: tuple[Ids, Ids, Ids] | None = None,
         patience: float = ...,
         threads: int | None = None,
         report: Report = None,

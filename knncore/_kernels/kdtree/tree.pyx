@@ -10,6 +10,7 @@ from ..geometry.reach cimport MARGIN
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, item_size, part, row_start, rows_of
 from ..memory.sizes cimport pieces, round_up, scattered
+from ..search.batch cimport runs_of
 from ..selection.ordering cimport Entry, select_first, sort_by_id
 from ..threads.team cimport run, stopped, team_size
 
@@ -280,20 +281,22 @@ cdef int place_rows(Building* job, int team) except -1:
     return 0
 
 
-cdef int set_roots(Building* job, int team, order) except -1:
+cdef int set_roots(Building* job, int team, order, picks) except -1:
     """Places the points. `order` is the entries' ids, and gets the rows of each root in turn."""
     cdef Points* points = job.points
     cdef int64_t first = 0
     drifts, distorted = np.empty(job.rows.count), np.empty(job.rows.count, np.bool_)
     job.drifts, job.distorted = <double*>address(drifts), <char*>address(distorted)
     place_rows(job, team)
+    if picks is not None:
+        drifts, distorted = drifts[picks], distorted[picks]
     groups = groups_by_drift(drifts, distorted, MOST_ROOTS)
     points.n_roots = len(groups)
     for i, group in enumerate(groups):
         some = group if points.n_roots > 1 else slice(None)
         is_faithful = points.map.faithful and not distorted[some].any()
         points.roots[i] = Root(2 * first // kLeafRows, len(group), drifts[some].max(), is_faithful)
-        order[first:first + len(group)] = group
+        order[first:first + len(group)] = group if picks is None else picks[group]
         first += round_up(len(group), kLeafRows)
     return 0
 
@@ -322,7 +325,8 @@ cdef class KdTree:
     """The points of a matrix's rows: float64 if the rows are, and otherwise float32."""
 
     def __init__(
-        self, PointMap point_map, matrix, ids, *, patience=np.inf, threads=None, report=None
+        self, PointMap point_map, matrix, ids, *, copies=None, patience=np.inf, threads=None,
+        report=None,
     ):
         cdef Building job
         cdef Points* points = &self.points
@@ -330,7 +334,9 @@ cdef class KdTree:
         job.points = points
         job.rows = rows_of(matrix)
         job.ids = <const int64_t*>address(ids)
-        cdef int64_t i, n_rows = job.rows.count, n_leaves = most_leaves(n_rows)
+        picks = copies and copies.others
+        cdef int64_t i, n_rows = len(picks) if copies else job.rows.count
+        cdef int64_t n_leaves = most_leaves(n_rows)
         dtype = np.dtype(np.float64 if job.rows.dtype == FLOAT64 else np.float32)
         self.point_map = point_map
         self.arrays = [
@@ -340,6 +346,8 @@ cdef class KdTree:
             np.empty(n_leaves * kLeafRows, np.int64),
         ]
         nodes, boxes, leaves, positions = self.arrays
+        self.arrays.append(copies)
+        points.runs = runs_of(copies)
         points.map = map
         points.dtype = FLOAT64 if job.rows.dtype == FLOAT64 else FLOAT32
         points.kernels = map.table.tree_kernels(map.norm, map.periods != NULL, points.dtype)
@@ -352,17 +360,15 @@ cdef class KdTree:
 
         # Float32 rows that the map leaves alone are their own points.
         cdef bint as_they_are = are_points(map) and job.rows.dtype == FLOAT32
-        placed = matrix if as_they_are else np.empty((n_rows, map.lifted), dtype)
+        placed = matrix if as_they_are else np.empty((job.rows.count, map.lifted), dtype)
         entries = np.empty((n_leaves * kLeafRows, 2), np.int64)
         job.placed = rows_of(placed)
         job.entries = <Entry*>address(entries)
         cdef int team = team_size(threads, n_rows * (600 + mapping_work(map)), n_leaves)
         if as_they_are:
             points.roots[0], points.n_roots = Root(0, n_rows, 0, map.faithful), 1
-            with nogil:
-                for i in range(n_rows):
-                    job.entries[i].id = i
+            entries[:n_rows, 1] = picks if copies else np.arange(n_rows)
         else:
-            set_roots(&job, team, entries[:, 1])
+            set_roots(&job, team, entries[:, 1], picks)
         for i in range(points.n_roots):
             grow_levels(&job, points.roots[i], team, None if i else report)

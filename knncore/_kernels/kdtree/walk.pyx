@@ -24,7 +24,7 @@ from ..geometry.reach cimport reach
 from ..memory.arena cimport Arena, take, take_integers
 from ..memory.rows cimport address, item_size
 from ..search.batch cimport (
-    MOST_RESCORED, Batch, is_live, keys_of, offer_rows, offer_run, scan_for,
+    MOST_RESCORED, Batch, is_live, keys_of, offer_rows, offer_run, offer_runs, scan_for,
 )
 from ..search.source cimport FIRST_ROUND, ONLY_ROUND, RawSource, Source, SourceFunctions, Turn
 from ..selection.collector cimport (
@@ -244,6 +244,8 @@ cdef inline bint walk_roots(Walk* w, int nearest) noexcept nogil:
     cdef const Root* roots = &w.points.roots[0]
     cdef int i
     w.patience = w.points.patience + 4 * w.best.k
+    if w.points.runs.count:
+        offer_runs(w.batch, w.query, &w.points.runs)
     for i in range(w.points.n_roots):
         start(w, roots + (nearest if i == 0 else i - (i <= nearest)))
         if not walk_tree(w):

@@ -56,10 +56,11 @@ cdef struct Bound:
     double per_square
     double per_score
     double slack
+    double margin  # The map's.
 
 
 cdef inline Bound euclidean_bound(
-    const Coded* query, double step, double residual, double extent, double reach
+    const Coded* query, double step, double residual, double extent, double reach, double margin
 ) noexcept nogil:
     """For rows on a grid of `step`, within `residual` of it and at most `extent` from the centre.
 
@@ -72,17 +73,17 @@ cdef inline Bound euclidean_bound(
 
     The first is tighter for near neighbours and the second for far queries. a.a, b.b and a.b are
     exact integers, and a score above a.b only lowers a bound. No term under the root exceeds
-    (|q| + e + |x'|)^2, so MARGIN times that covers their rounding, in `lower_bound` and `bar` too.
+    (|q| + e + |x'|)^2, so `margin` times that covers their rounding, in `lower_bound` and `bar`.
     """
     cdef double e = safe_residual(query.rounding.residual, query.length)
     cdef double longest = extent + residual, scale = query.length + e + longest
     cdef double triangle = query.step * query.step * query.rounding.squares
     cdef double schwarz = query.length * query.length - 2 * e * longest
-    cdef Bound bound = Bound(triangle, step * step, 2 * query.step * step, residual + e)
+    cdef Bound bound = Bound(triangle, step * step, 2 * query.step * step, residual + e, margin)
     if schwarz > triangle - e * (2 * (reach + residual) + e):
         bound.base = schwarz
         bound.slack = residual
-    bound.base -= MARGIN * scale * scale
+    bound.base -= margin * scale * scale
     return bound
 
 
@@ -94,7 +95,7 @@ cdef inline Bound manhattan_bound(const Coded* query, double residual) noexcept 
     |q - x| >= |q - c| + step * sum |a - b| - |c - q'| - |x - x'|, and the score is -sum |a - b|.
     """
     cdef double e = safe_residual(query.rounding.residual, query.length)
-    return Bound(query.rounding.outside, 0, query.step, residual + e)
+    return Bound(query.rounding.outside, 0, query.step, residual + e, MARGIN)
 
 
 cdef inline double lower_bound(
@@ -111,7 +112,7 @@ cdef inline void bar(
 
     A row's rank r satisfies squares >= least + (most - least) r / 65536; see `rank`.
     """
-    cdef double widest = (reach + bound.slack) * (1 + MARGIN)
+    cdef double widest = (reach + bound.slack) * (1 + bound.margin)
     cdef double least = bound.base + bound.per_square * block.least_squares
     probe.floor = (least - (widest if manhattan else widest * widest)) / bound.per_score
     probe.rise = bound.per_square * (block.most_squares - block.least_squares) / bound.per_score

@@ -2,6 +2,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 
 from ..geometry.points cimport RawPointMap
+from ..search.batch cimport Runs
 from .bounds cimport Block, Coded, safe_residual
 from .regions cimport Regions, Tree
 
@@ -24,10 +25,7 @@ cdef struct Codes:
     int8_t* fine  # Codes of the whole lifted row, or NULL.
     int64_t fine_stride
     FineRow* fine_rows
-    # Runs of identical rows lie in no block. See _search/copies.py.
-    int64_t n_runs
-    const int64_t* run_starts
-    const int64_t* copies
+    Runs runs  # Their rows lie in no block.
 
 
 cdef struct FineRow:

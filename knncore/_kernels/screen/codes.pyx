@@ -10,6 +10,7 @@ from ..geometry.points cimport (
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, part, picked, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up
+from ..search.batch cimport runs_of
 from ..selection.ordering cimport Entry
 from ..threads.team cimport run, stopped, team_size
 from .arrange cimport arrange
@@ -195,11 +196,9 @@ cdef class Screen:
         self, PointMap point_map, matrix, *, copies=None, bint fine=False, threads=None,
         report=None, int64_t region_rows=640, int64_t block_rows=4096,
     ):
-        members, starts, picks = copies or (None, None, None)
-        self.arrays = [members, starts]
-        self.codes.n_runs = len(starts) - 1 if copies else 0
-        self.codes.run_starts = <const int64_t*>address(starts)
-        self.codes.copies = <const int64_t*>address(members)
+        picks = copies and copies.others
+        self.arrays = [copies]
+        self.codes.runs = runs_of(copies)
         self.regions = Regions(point_map, matrix, picks, region_rows)
         self.codes.tree = &self.regions.tree
         self.codes.map = &point_map.map

@@ -102,7 +102,7 @@ cdef inline Bound block_bound(
         bound = manhattan_bound(&state.coded, block.residual)
     else:
         bound = euclidean_bound(
-            &state.coded, block.step, block.residual, block.farthest, state.reach
+            &state.coded, block.step, block.residual, block.farthest, state.reach, map.margin
         )
     bound.slack += block.drift
     return bound
@@ -120,7 +120,7 @@ cdef inline bint is_plainly_far(const QueryState* state, const FineRow* row, int
 cdef inline double fine_gap(QueryState* state, const FineRow* row, int32_t dot) noexcept nogil:
     """The same bound, between lifted rows as seen from the origin."""
     cdef Bound bound = euclidean_bound(
-        &state.fine, row.step, row.residual, row.step * sqrt(row.squares), state.reach
+        &state.fine, row.step, row.residual, row.step * sqrt(row.squares), state.reach, MARGIN
     )
     state.slack = bound.slack
     return lower_bound(&bound, False, row.squares, dot)

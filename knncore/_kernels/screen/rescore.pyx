@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t
 from ..csrc cimport MANHATTAN, prefetch
 from ..memory.sizes cimport clamp
 from ..search.batch cimport MOST_RESCORED, is_live, offer_rows
-from ..selection.collector cimport exchange_limit, tighten
+from ..selection.collector cimport exchange_limit, keeps_k_first, tighten
 from ..selection.ordering cimport select_first
 from ..threads.team cimport stopped
 from .bounds cimport lower_bound
@@ -86,6 +86,8 @@ cdef void sort_out(
 cdef void settle(Batch* batch, const RawPointMap* map, QueryState* state) noexcept nogil:
     """Empties the promising list. Measuring its best lowers the limit, which drops most others."""
     cdef int64_t count, done, at_once = max(state.best.k, 4)
+    if not keeps_k_first(state.best):
+        at_once = state.n_promising
     while state.n_promising:
         count, state.n_promising = state.n_promising, 0
         done = min(count, at_once)
@@ -166,5 +168,5 @@ cdef void take_hits(
             add_survivors(batch, codes.map, state, entries, kept)
         hits += count
         n_hits -= count
-    if state.n_promising >= max(k // 2, 4):
+    if state.n_promising >= (max(k // 2, 4) if k else AT_ONCE // 2):
         settle(batch, codes.map, state)

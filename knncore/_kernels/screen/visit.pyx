@@ -4,8 +4,8 @@ from ..csrc cimport MANHATTAN, Probe, Rows, Sweep
 from ..geometry.points cimport RawPointMap
 from ..memory.arena cimport Arena, take, take_integers
 from ..memory.rows cimport picked
-from ..memory.sizes cimport pieces, round_up
-from ..search.batch cimport MOST_RESCORED, keys_of, offer_run, scan_for
+from ..memory.sizes cimport round_up
+from ..search.batch cimport offer_runs, scan_for
 from ..search.source cimport RawSource, Source, SourceFunctions, Turn
 from ..selection.collector cimport exchange_limit, tighten
 from ..selection.ordering cimport sort_entries
@@ -265,34 +265,15 @@ cdef int64_t plan_route(Visitor* visitor, const QueryState* typical) noexcept no
     return count
 
 
-cdef void offer_runs(const Codes* codes, Batch* batch, int64_t first_run) noexcept nogil:
-    """Up to MOST_RESCORED runs, each for the price of one distance."""
-    cdef int64_t[MOST_RESCORED] firsts
-    cdef double[MOST_RESCORED] keys
-    cdef const int64_t* starts = codes.run_starts + first_run
-    cdef int64_t i, query, count = min(codes.n_runs - first_run, <int64_t>MOST_RESCORED)
-    for i in range(count):
-        firsts[i] = codes.copies[starts[i]]
-    for query in range(batch.queries.count):
-        keys_of(batch, query, firsts, count, keys)
-        for i in range(count):
-            if keys[i] <= batch.collectors[query].limit.key:
-                offer_run(
-                    batch, &batch.collectors[query], keys[i], codes.copies + starts[i],
-                    starts[i + 1] - starts[i],
-                )
-        tighten(&batch.collectors[query])
-        if stopped(batch.worker):
-            return
-
-
 cdef bint visit(const RawSource* source, void* scratch, Batch* batch, Turn turn) noexcept nogil:
     """Offers the batch every row that can matter, of its share of the blocks."""
     cdef Visitor* visitor = <Visitor*>scratch
     cdef QueryState* states = visitor.states
     cdef int64_t i, first = 0, count = batch.queries.count
-    for i in range(0 if turn.share else pieces(visitor.codes.n_runs, MOST_RESCORED)):
-        offer_runs(visitor.codes, batch, i * MOST_RESCORED)
+    for i in range(count if turn.share == 0 and visitor.codes.runs.count else 0):
+        offer_runs(batch, i, &visitor.codes.runs)
+        if stopped(batch.worker):
+            return False
     start_states(visitor, batch)
     for i in range(1, count + 1):
         if i == count or states[i].home != states[first].home:

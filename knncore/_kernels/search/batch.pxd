@@ -5,9 +5,9 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t
 from ..csrc cimport FLOAT64, Outlet, Rows, Worker
 from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, compare, measure_rows, scan
 from ..geometry.points cimport Mapper, PointFacts
-from ..memory.rows cimport part, picked, position
+from ..memory.rows cimport address, part, picked, position
 from ..memory.sizes cimport pieces
-from ..selection.collector cimport Collector, offer, offer_counted, only_counts
+from ..selection.collector cimport Collector, offer, offer_counted, only_counts, tighten
 from ..selection.ordering cimport Entry, before
 
 cdef enum:
@@ -22,6 +22,13 @@ cdef struct RawSegment:
     const int64_t* ids  # By position; NULL if ids are positions.
     const uint32_t* removed_at  # The version that removed each row, or 0; NULL if none did.
     uint32_t version
+
+
+# Long runs of identical rows, which a structure leaves out. See _search/copies.py.
+cdef struct Runs:
+    int64_t count
+    const int64_t* starts
+    const int64_t* positions
 
 
 # A batch's queries as one source's points, with their facts and any codes. See queries.pxd.
@@ -172,3 +179,30 @@ cdef inline int64_t offer_run(
         if is_live(&batch.segment, positions[i]):
             offer(best, key, id_at(&batch.segment, positions[i]))
     return count
+
+
+cdef inline Runs runs_of(copies):
+    """`copies` is a `Copies`, or None."""
+    if copies is None:
+        return Runs(0, NULL, NULL)
+    starts = <const int64_t*>address(copies.starts)
+    return Runs(len(copies.starts) - 1, starts, <const int64_t*>address(copies.positions))
+
+
+cdef inline void offer_runs(Batch* batch, int64_t query, const Runs* runs) noexcept nogil:
+    """Each for the price of one distance."""
+    cdef Collector* best = &batch.collectors[query]
+    cdef int64_t[MOST_RESCORED] firsts
+    cdef double[MOST_RESCORED] keys
+    cdef const int64_t* starts
+    cdef int64_t i, piece, count
+    for piece in range(pieces(runs.count, MOST_RESCORED)):
+        starts = runs.starts + piece * MOST_RESCORED
+        count = min(runs.starts + runs.count - starts, <int64_t>MOST_RESCORED)
+        for i in range(count):
+            firsts[i] = runs.positions[starts[i]]
+        keys_of(batch, query, firsts, count, keys)
+        for i in range(count):
+            if keys[i] <= best.limit.key:
+                offer_run(batch, best, keys[i], runs.positions + starts[i], starts[i + 1] - starts[i])
+                tighten(best)

@@ -1,10 +1,11 @@
-"""A screen that stores nothing: each batch of queries rounds the rows to 16 bits as it passes them.
+"""A screen of 16-bit codes, which each batch of queries can make for itself as it passes the rows.
 
-It serves queries too few to repay a stored screen, and rows so wide that 8 bits rule none out.
+So it serves queries too few to repay any build. With its codes stored, it serves rows so wide that
+8 bits would rule none out.
 
 Seen from the centre, let q be a query and x a row, with rounded forms q' = s a and x' = t b. In n
 coordinates, |q - q'| <= h s and |x - x'| <= h t, where h = sqrt(n) / 2. In c chunks, |x| <= N t and
-|q| <= N s, where N = kWordNorm sqrt(c). Then, by Cauchy-Schwarz,
+|q| <= N s, where N = kInt16Norm sqrt(c). Then, by Cauchy-Schwarz,
 
     q.x = q'.x' + (q - q').x + q'.(x - x') <= s t (a.b + 2 h N + h^2),
 
@@ -17,19 +18,22 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ..csrc cimport (
-    FLOAT64, Rows, WordPoint, WordSweep, kWordChunk, kWordNorm, kWordQueries, lowest_bit,
+    FLOAT64, Rows, Int16Point, Int16Sweep, Worker, kInt16Chunk, kInt16Norm, kInt16Queries,
+    lowest_bit,
 )
 from ..geometry.points cimport Mapper, PointMap, RawPointMap, are_points, map_rows, new_mapper
 from ..geometry.reach cimport MARGIN
-from ..memory.arena cimport Arena, take, take_doubles
-from ..memory.rows cimport address, doubles, part, position
+from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
+from ..memory.rows cimport address, doubles, part, position, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up
 from ..search.batch cimport Batch, is_live, scan_for
 from ..search.source cimport RawSource, Source, SourceFunctions, Turn, share_of
 from ..selection.ordering cimport Entry
-from ..threads.team cimport stopped
+from ..threads.team cimport run, stopped, team_size
 from .query cimport QueryState, update_reach
 from .rescore cimport add_survivors, list_capacity, settle, settle_all, start_lists
+
+import numpy as np
 
 cdef enum:
     BLOCK = 48  # Rows: whole tiles of every instruction set, and no more than a word has bits.
@@ -40,6 +44,10 @@ cdef enum:
 cdef struct Centred:
     const RawPointMap* map
     const double* centre
+    int64_t n_stored  # The first rows have their codes below.
+    int16_t* codes
+    Int16Point* points
+    double* drifts  # The greatest of each block.
 
 
 # One thread's scratch.
@@ -48,19 +56,23 @@ cdef struct Pass:
     Mapper mapper
     double* points
     int16_t* codes
-    WordPoint[BLOCK] rounded
-    WordSweep sweep
+    Int16Point[BLOCK] rounded
+    Int16Sweep sweep
     QueryState* states
     Entry* lists
 
 
 cdef inline int64_t stride_of(const RawPointMap* map) noexcept nogil:
     """An odd number of cache lines, if many, so that a tile's rows do not evict one another."""
-    return round_up(map.lifted, 2) if map.lifted < 480 else round_up(map.lifted, 32) | 32
+    return map.lifted_padded if map.lifted < 480 else round_up(map.lifted, 32) | 32
 
 
 cdef inline int64_t rows_at_once(const RawPointMap* map) noexcept nogil:
-    return clamp(2048 // map.lifted_padded, 1, BLOCK)
+    return clamp(256 // map.lifted_padded, 1, BLOCK // 8) * 8
+
+
+cdef inline bint repays(const Centred* centred, int64_t n_queries) noexcept nogil:
+    return n_queries >= FEWEST_QUERIES or centred.n_stored
 
 
 cdef int64_t bytes_per_query(const RawSource* source, int64_t k) noexcept nogil:
@@ -72,17 +84,19 @@ cdef void* new_pass(
     const RawSource* source, int64_t n_queries, int64_t k, Arena* arena
 ) noexcept nogil:
     cdef Pass* p = <Pass*>take(arena, sizeof(Pass))
-    if p == NULL or n_queries < FEWEST_QUERIES:
+    if p == NULL:
         return p
     p.centred = (<const Centred*>source.structure)[0]
+    if not repays(&p.centred, n_queries):
+        return p
     cdef const RawPointMap* map = p.centred.map
-    cdef int64_t stride = stride_of(map), padded = round_up(n_queries, kWordQueries)
+    cdef int64_t stride = stride_of(map), padded = round_up(n_queries, kInt16Queries)
     cdef double half = sqrt(map.lifted) / 2 * (1 + 65536 * MARGIN)
-    cdef double norm = kWordNorm * sqrt(pieces(map.lifted, kWordChunk))
+    cdef double norm = kInt16Norm * sqrt(pieces(map.lifted, kInt16Chunk))
     p.mapper = new_mapper(map, rows_at_once(map), arena)
     p.points = take_doubles(arena, rows_at_once(map) * map.lifted_padded)
     p.codes = <int16_t*>take(arena, 2 * BLOCK * stride)
-    p.sweep = WordSweep(
+    p.sweep = Int16Sweep(
         codes=p.codes, points=&p.rounded[0], count=0, stride=stride,
         probes=<int16_t*>take(arena, 2 * padded * stride), n_probes=0,
         squares=take_doubles(arena, padded), steps=take_doubles(arena, padded),
@@ -100,25 +114,25 @@ cdef void* new_pass(
     return p
 
 
-cdef double encode(Pass* p, const Rows* rows, bint as_queries) noexcept nogil:
-    """Rounds at most BLOCK rows, and returns their greatest drift."""
+cdef double encode(
+    Pass* p, const Rows* rows, bint as_queries, int16_t* codes, Int16Point* points
+) noexcept nogil:
+    """Returns the rows' greatest drift."""
     cdef const RawPointMap* map = p.centred.map
     cdef int64_t i, first = 0, stride = p.sweep.stride
     cdef double drift = 0
     cdef Rows piece
     if are_points(map) and rows.dtype != FLOAT64:  # No narrower value needs clamping.
-        map.table.encode_words(rows, p.centred.centre, p.codes, stride, p.rounded)
+        map.table.encode_int16(rows, p.centred.centre, codes, stride, points)
         return 0
     while first < rows.count:
         piece = part(rows, first, rows_at_once(map))
         map_rows(&p.mapper, &piece, as_queries, p.points)
         for i in range(piece.count):
             drift = max(drift, p.mapper.facts[i].drift)
-            piece = doubles(p.points + i * map.lifted_padded, 1, map.lifted)
-            map.table.encode_words(
-                &piece, p.centred.centre, p.codes + first * stride, stride, &p.rounded[first]
-            )
-            first += 1
+        piece = doubles(p.points, piece.count, map.lifted_padded)
+        map.table.encode_int16(&piece, p.centred.centre, codes + first * stride, stride, points + first)
+        first += piece.count
     return drift
 
 
@@ -131,13 +145,13 @@ cdef void start_queries(Pass* p, Batch* batch) noexcept nogil:
     for query in range(batch.queries.count):
         state, one = &p.states[query], part(&batch.queries, query, 1)
         start_lists(state, batch, query, p.lists)
-        state.drift = encode(p, &one, True)
+        state.drift = encode(p, &one, True, p.codes, p.rounded)
         state.length = p.mapper.facts[0].length
         update_reach(state, p.centred.map)
         p.sweep.squares[query], p.sweep.steps[query] = p.rounded[0].squares, p.rounded[0].step
-        probe = <int32_t*>p.sweep.probes + query // kWordQueries * kWordQueries * pairs
+        probe = <int32_t*>p.sweep.probes + query // kInt16Queries * kInt16Queries * pairs
         for j in range(pairs):
-            memcpy(probe + j * kWordQueries + query % kWordQueries, p.codes + 2 * j, 4)
+            memcpy(probe + j * kInt16Queries + query % kInt16Queries, p.codes + 2 * j, 4)
 
 
 cdef void take_kept(
@@ -161,12 +175,20 @@ cdef void take_kept(
 
 cdef int64_t sweep_block(Pass* p, Batch* batch, const Rows* block) noexcept nogil:
     """Returns how many rows the queries have measured so far."""
-    cdef double drift = encode(p, block, False)
-    cdef int64_t query, measured = 0
+    cdef const Centred* centred = &p.centred
+    cdef int64_t query, measured = 0, last = block.first + BLOCK - 1
+    cdef double drift
+    if last < centred.n_stored:
+        p.sweep.codes = centred.codes + block.first * p.sweep.stride
+        p.sweep.points = centred.points + block.first
+        drift = max(centred.drifts[block.first // BLOCK], centred.drifts[last // BLOCK])
+    else:
+        p.sweep.codes, p.sweep.points = p.codes, &p.rounded[0]
+        drift = encode(p, block, False, p.codes, p.rounded)
     for query in range(batch.queries.count):
         p.sweep.limits[query] = (p.states[query].reach + drift) ** 2
     p.sweep.count = block.count
-    p.centred.map.table.sweep_words(&p.sweep)
+    p.centred.map.table.sweep_int16(&p.sweep)
     for query in range(batch.queries.count):
         if p.sweep.kept[query]:
             take_kept(p, batch, &p.states[query], block, drift)
@@ -178,7 +200,7 @@ cdef bint feed(const RawSource* source, void* scratch, Batch* batch, Turn turn) 
     cdef Pass* p = <Pass*>scratch
     cdef Rows block, rows = share_of(&source.segment.rows, turn)
     cdef int64_t query, seen = 0, unchecked = 0, count = batch.queries.count
-    if count >= FEWEST_QUERIES:
+    if repays(&p.centred, count):
         start_queries(p, batch)
         while seen < rows.count:
             block = part(&rows, seen, BLOCK)
@@ -208,18 +230,55 @@ cdef SourceFunctions FUNCTIONS = SourceFunctions(
 )
 
 
-cdef class TransientScreen:
+cdef struct Storing:
+    Rows rows
+    Pass** passes
+
+
+cdef void store_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Storing* job = <Storing*>context
+    cdef Pass* p = job.passes[worker.index]
+    cdef Rows block = part(&job.rows, task * BLOCK, BLOCK)
+    cdef int16_t* codes = p.centred.codes + block.first * p.sweep.stride
+    p.centred.drifts[task] = encode(p, &block, False, codes, p.centred.points + block.first)
+
+
+cdef class Int16Screen:
     """A map to points, and a centre among them."""
     cdef Centred centred
-    cdef tuple held
+    cdef list held
 
     def __init__(self, PointMap point_map, centre):
-        self.held = point_map, centre
-        self.centred = Centred(&point_map.map, <const double*>address(centre))
+        self.held = [point_map, centre]
+        self.centred = Centred(&point_map.map, <const double*>address(centre), 0, NULL, NULL, NULL)
+
+    def store(self, matrix, threads, report):
+        """Keeps the codes of nearly all rows: as many as fit in half the size of float32 rows."""
+        cdef Centred* centred = &self.centred
+        cdef int64_t stride = stride_of(centred.map)
+        cdef int64_t n_blocks = 49 * matrix.size // (50 * BLOCK * (stride + sizeof(Int16Point)))
+        codes, points = np.zeros((n_blocks * BLOCK, stride), np.int16), np.empty((n_blocks * BLOCK, 2))
+        drifts = np.empty(n_blocks)
+        self.held += [codes, points, drifts]
+        centred.codes, centred.points = <int16_t*>address(codes), <Int16Point*>address(points)
+        centred.drifts, centred.n_stored = <double*>address(drifts), n_blocks * BLOCK
+        cdef RawSource source
+        source.structure = centred
+        cdef int i, team = team_size(threads, 4.0 * matrix.size, n_blocks)
+        cdef Arena arena = new_arena()
+        cdef Storing job = Storing(rows_of(matrix), <Pass**>take(&arena, team * sizeof(Pass*)))
+        try:
+            for i in range(0 if arena.failed else team):
+                job.passes[i] = <Pass*>new_pass(&source, 1, 0, &arena)
+            if arena.failed:
+                raise MemoryError()
+            run(store_task, &job, n_blocks, team, report)
+        finally:
+            release(&arena)
 
 
-cdef class TransientSource(Source):
-    def __init__(self, rows, ids, TransientScreen screen, removed_at=None, version=0):
+cdef class Int16Source(Source):
+    def __init__(self, rows, ids, Int16Screen screen, removed_at=None, version=0):
         super().__init__(rows, ids, screen, removed_at, version)
         self.raw.functions = &FUNCTIONS
         self.raw.structure = &screen.centred

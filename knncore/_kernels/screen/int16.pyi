@@ -1,0 +1,9 @@
+from ..._base.types import Floats, Report, Stored
+from ..geometry.points import PointMap
+from ..search.source import Source
+
+class Int16Screen:
+    def __init__(self, point_map: PointMap, centre: Floats) -> None: ...
+    def store(self, matrix: Stored, threads: int | None, report: Report) -> None: ...
+
+class Int16Source(Source): ...
