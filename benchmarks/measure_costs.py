@@ -2,7 +2,8 @@
 
 It times each algorithm on one thread over a grid of shapes, and fits the figures of
 knncore/_search/costs.py to the times. Only ratios steer a plan, so look for a figure that is out
-of line with the others. The figures of the cascade, and of other instruction sets, are not fitted.
+of line with the others. Those of the cascade, of sparse rows and of other instruction sets are
+not fitted.
 """
 
 import time
@@ -13,6 +14,7 @@ from scipy.optimize import least_squares
 
 from knncore._items.ids import IdTable
 from knncore._measures.metric import read_first
+from knncore._search.algorithms import INT16_SCREEN
 from knncore._search.costs import NANOSECONDS, merge_cost
 from knncore._search.planner import Planner
 from knncore._search.searcher import Queries, Searcher
@@ -43,6 +45,12 @@ def observations(rows, queries):
         for k in KS:
             spent = nanoseconds(searcher.nearest, Queries(queries), k, 1) / N_QUERIES
             yield spent, planner.query_cost, algorithm, n_rows, k
+    if width >= 32:
+        planner = Planner(measure, "auto")
+        screen = INT16_SCREEN.build(measure, rows, None, 1, 1, None)
+        searcher = Searcher(planner, (Segment(rows, IdTable(None, n_rows), screen, True),))
+        spent = nanoseconds(searcher.nearest, Queries(queries), 10, 1) / N_QUERIES
+        yield spent, planner.query_cost, INT16_SCREEN, n_rows, 10
     segment = Segment(rows, IdTable(None, n_rows))
     yield nanoseconds(merged, [segment, segment]), merge_cost, 2 * n_rows, width
 

@@ -160,7 +160,7 @@ struct FineKernels {
 
 // ---- The 16-bit screen ----
 
-constexpr int kInt16Chunk = 512;  // Coordinates whose products are added in 32 bits.
+constexpr int kInt16Chunk = 512;   // Coordinates whose products are added in 32 bits.
 constexpr int kInt16Norm = 32750;  // Of a chunk in steps, before rounding adds up to 12.
 constexpr int kInt16Queries = 32;  // A panel holds a pair of codes of each in turn.
 

@@ -70,11 +70,13 @@ inline void project_one(const Projection& job) {
       KNNCORE_UNROLL
       for (int i = 0; i < 4 * kAxisVecs; ++i) {
         Vec& sum = sums[i / kAxisVecs][i % kAxisVecs];
-        sum = add_product(sum, splat(job.points[j + i / kAxisVecs]), load(axes + 8 * j + i * kLanes));
+        sum =
+            add_product(sum, splat(job.points[j + i / kAxisVecs]), load(axes + 8 * j + i * kLanes));
       }
     }
     for (int v = 0; v < kAxisVecs; ++v)
-      write(job.out + 8 * group + v * kLanes, (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]));
+      write(job.out + 8 * group + v * kLanes,
+            (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]));
   }
 }
 

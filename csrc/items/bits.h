@@ -169,7 +169,8 @@ class BitCounter {
       if (!read_block(first, count, rooms, rows)) return first;
       if (!kDiffers) count_block<Bitwise::ROW>(queries_, rows, words_, in_row);
       for (int64_t q = 0; q < job_.queries.count; ++q) {
-        count_block<kDiffers ? Bitwise::XOR : Bitwise::AND>(queries_ + q * words_, rows, words_, counts);
+        count_block<kDiffers ? Bitwise::XOR : Bitwise::AND>(queries_ + q * words_, rows, words_,
+                                                            counts);
         for (int i = 0; i < count; i += kLanes)
           job_.put(q, first + i,
                    kDiffers ? value<M>(Vec{}, 0, load(counts + i))

@@ -12,7 +12,8 @@ constexpr int64_t kMostByDiagonals = 64;
 KNNCORE_INLINE int64_t common_prefix(const uint32_t* a, const uint32_t* b, int64_t most) {
   int64_t i = 0;
   if (most == 0 || *a != *b) return 0;
-  while (i + 2 * kLanes <= most && !any_bit(read<Words>(a + i) ^ read<Words>(b + i))) i += 2 * kLanes;
+  while (i + 2 * kLanes <= most && !any_bit(read<Words>(a + i) ^ read<Words>(b + i)))
+    i += 2 * kLanes;
   while (i < most && a[i] == b[i]) ++i;
   return i;
 }

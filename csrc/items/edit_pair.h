@@ -87,20 +87,24 @@ class EditPair {
   // cells never fall. Unrelated strings cost little more than that.
   bool starts_beyond(Text query, Text row, int64_t limit) {
     const int64_t skew = row.length - query.length;
-    return limit < 48 && with_column<uint64_t>(kind_, [&](auto column) __attribute__((always_inline)) {
-      for (int64_t j = 1; j - skew <= 64; ++j) {
-        column.step(head_places_[alphabet_(row[j - 1])]);
-        if (j % 8 || j <= skew) continue;
-        const uint64_t above = lowest_bits(j - skew);
-        const int rise = __builtin_popcountll(column.vp & above) - __builtin_popcountll(column.vn & above);
-        if (j + rise > limit) return true;
-      }
-      return false;
-    });
+    return limit < 48 && with_column<uint64_t>(
+                             kind_,
+                             [&](auto column) __attribute__((always_inline)) {
+                               for (int64_t j = 1; j - skew <= 64; ++j) {
+                                 column.step(head_places_[alphabet_(row[j - 1])]);
+                                 if (j % 8 || j <= skew) continue;
+                                 const uint64_t above = lowest_bits(j - skew);
+                                 const int rise = __builtin_popcountll(column.vp & above) -
+                                                  __builtin_popcountll(column.vn & above);
+                                 if (j + rise > limit) return true;
+                               }
+                               return false;
+                             });
   }
 
   int64_t of_long(Text a, Text b, int64_t limit) {
-    if (length_gap(a, b) > limit || starts_beyond(a, b, kind_ == Edits::DAMERAU ? 2 * limit : limit))
+    if (length_gap(a, b) > limit ||
+        starts_beyond(a, b, kind_ == Edits::DAMERAU ? 2 * limit : limit))
       return limit + 1;
     for (; a.length && b.length && a[0] == b[0]; --a.length, --b.length) ++a.values, ++b.values;
     while (a.length && b.length && a[a.length - 1] == b[b.length - 1]) --a.length, --b.length;
@@ -110,7 +114,8 @@ class EditPair {
     const int64_t few = min(widest, min(a.length / 64 + 4, kMostByDiagonals));
     if (const int64_t found = by_diagonals(a, b, few, kind_ != Edits::LEVENSHTEIN); found <= few)
       return settle(a, b, found, limit);
-    if (few == widest || job_.stops_after(few * (few + a.length / 8))) return max(limit, widest) + 1;
+    if (few == widest || job_.stops_after(few * (few + a.length / 8)))
+      return max(limit, widest) + 1;
     // A band that is too narrow fails early, so long similar strings cost little.
     int64_t band = length_gap(a, b) + 64;
     for (; 8 * band < widest; band *= 4)
@@ -144,15 +149,14 @@ class EditPair {
         carries[end] = RISES;
       mark(stripe, places_);
       const int last = stripe.length - 1;
-      with_column<uint64_t>(
-          kind_, [&](auto column) __attribute__((always_inline)) {
-            for (int64_t j = first; j < end; ++j) {
-              const uint64_t in = carries[j];
-              column.step(places_[alphabet_(b[j])], in & RISES, in >> 1 & 1, in >> 2);
-              carries[j] = (column.hp >> last & 1) * RISES + (column.hn >> last & 1) * FALLS +
-                           (column.swappable >> last & 1) * SWAPPABLE;
-            }
-          });
+      with_column<uint64_t>(kind_, [&](auto column) __attribute__((always_inline)) {
+        for (int64_t j = first; j < end; ++j) {
+          const uint64_t in = carries[j];
+          column.step(places_[alphabet_(b[j])], in & RISES, in >> 1 & 1, in >> 2);
+          carries[j] = (column.hp >> last & 1) * RISES + (column.hn >> last & 1) * FALLS +
+                       (column.swappable >> last & 1) * SWAPPABLE;
+        }
+      });
       unmark(stripe, places_);
       // Cells never fall along a diagonal, so this one bounds the last.
       const int64_t on_diagonal = corner + rise_over(first, bottom + skew);
@@ -202,7 +206,7 @@ class EditPair {
   Comparison& job_;
   const Edits kind_;
   const Alphabet& alphabet_;
-  uint64_t* const places_;  // Of each letter in the pattern.
+  uint64_t* const places_;       // Of each letter in the pattern.
   uint64_t* const head_places_;  // Likewise in the first 64 letters of a long query.
   char* room_ = nullptr;
   int64_t room_size_ = 0;

@@ -156,9 +156,9 @@ void before_fork() {
   }
 }
 
-const bool watches_forks = pthread_atfork(
-                               before_fork, [] { pool.mutex.unlock(); },
-                               [] { ++pool.forks, pool.mutex.unlock(); }) == 0;
+const bool watches_forks =
+    pthread_atfork(
+        before_fork, [] { pool.mutex.unlock(); }, [] { ++pool.forks, pool.mutex.unlock(); }) == 0;
 
 // Null if the system refuses another thread.
 Helper* hire() {

@@ -92,7 +92,8 @@ void encode_int16(const Rows* given, const double* centre, int16_t* codes, int64
   with_type(rows.values, rows.dtype, [&](auto* values) {
     for (int64_t first = 0; first < rows.count; first += kLanes) {
       decltype(values) row[kLanes];
-      for (int i = 0; i < kLanes; ++i) row[i] = row_at(values, rows, min(first + i, rows.count - 1));
+      for (int i = 0; i < kLanes; ++i)
+        row[i] = row_at(values, rows, min(first + i, rows.count - 1));
       Vec squares, steps;
       measure_for_int16(row, rows.width, centre, squares, steps);
       const Vec per_step = 1 / steps;
@@ -134,11 +135,11 @@ KNNCORE_NOINLINE void int16_tile(const Int16Sweep& job, int64_t row, int64_t que
     KNNCORE_UNROLL
     for (int v = 0; v < Vecs; ++v) sums[i][v] = Int16Sums{};
   }
-  // Wide rows' codes are not in cache. Each tile fetches a part of its rows' next chunk.
-  const int64_t part = query / (2 * kInt16Lanes), parts = (job.n_probes - 1) / (2 * kInt16Lanes) + 1;
-  uint64_t line = part;
-  constexpr uint64_t kLines = kInt16Rows * kInt16Chunk / 32;
+  // Wide rows' codes are not in cache. Each panel of queries fetches some lines of the next chunk.
+  constexpr uint64_t kLine = 32, kLines = kInt16Chunk / kLine;
+  const uint64_t n_panels = (job.n_probes - 1) / (2 * kInt16Lanes) + 1;
   const int16_t* next = codes + kInt16Chunk;
+  uint64_t line = query / (2 * kInt16Lanes);
   int64_t j = first;
   do {
     Int16Sums queries[Vecs];
@@ -150,9 +151,9 @@ KNNCORE_NOINLINE void int16_tile(const Int16Sweep& job, int64_t row, int64_t que
       KNNCORE_UNROLL
       for (int v = 0; v < Vecs; ++v) add_int16_products<Vnni>(sums[i][v], pair, queries[v]);
     }
-    if (!kIsFirst && line < kLines) {
-      __builtin_prefetch(next + line / (kInt16Chunk / 32) * stride + line % (kInt16Chunk / 32) * 32, 0, 2);
-      line += parts;
+    if (!kIsFirst && line < kInt16Rows * kLines) {
+      __builtin_prefetch(next + line / kLines * stride + line % kLines * kLine, 0, 2);
+      line += n_panels;
     }
     codes += 2, probes += 2 * kInt16Queries;
   } while ((j += 2) < end);

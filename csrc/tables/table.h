@@ -6,8 +6,8 @@
 #include "histograms/bins.h"
 #include "kdtree/leaves.h"
 #include "screen/fine.h"
-#include "screen/sweep.h"
 #include "screen/int16.h"
+#include "screen/sweep.h"
 
 namespace knncore {
 

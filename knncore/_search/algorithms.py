@@ -65,7 +65,7 @@ class Algorithm:
 
 class _Screen(Algorithm):
     name, structure = "screen", "Screen"
-    widest, rows_per_neighbour = _WIDEST_BOUND, 64
+    widest, rows_per_neighbour = _WIDEST_BOUND, 40
 
     def serves(self, measure: Measure) -> bool:
         return measure.screen is not None
@@ -131,8 +131,8 @@ class _Int16Screen(_Screen):
         threads: int | None,
         report: Report,
     ) -> Any:
-        from .._kernels.screen.regions import sample_positions
         from .._kernels.screen.int16 import Int16Screen, Int16Source
+        from .._kernels.screen.regions import sample_positions
         from .cascade import point_map_of
 
         self.source = Int16Source
@@ -221,7 +221,9 @@ class _Tree(Algorithm):
         scan = len(rows) * pair_cost(rows.shape[1], measure.kernel.cost)
         patience = 64 + 0.5 * scan / _leaf_cost(rows.shape[1])
         copies = find_copies(rows, ids, threads, _MOST_RUNS_BESIDE_A_TREE)
-        return KdTree(point_map, rows, ids, copies=copies, patience=patience, threads=threads, report=report)
+        return KdTree(
+            point_map, rows, ids, copies=copies, patience=patience, threads=threads, report=report
+        )
 
     def build_cost(self, n_rows: int, width: int) -> float:
         sorting = NS["kdtree: sort a row one level"] * math.log2(2 + n_rows / LEAF_ROWS)

@@ -22,7 +22,7 @@ class Copies(NamedTuple):
 
 
 def find_copies(rows: Stored, ids: Ids | None, threads: int | None, most: int) -> Copies | None:
-    """Return the runs that have 1 / `most` of the rows, or None if a sample shows no sign of any."""
+    """Return the runs that have 1 / `most` of the rows, or None if a sample shows none."""
     shortest = max(_SHORTEST_RUN, len(rows) // most)
     if len(rows) < 2 * shortest:
         return None
@@ -54,4 +54,4 @@ def _fingerprints(rows: Stored, threads: int | None) -> Floats:
     fill_pairwise(
         DOT, np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2)[None], rows, prints, threads, None
     )
-    return prints[0]
+    return prints.ravel()

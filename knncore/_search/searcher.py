@@ -111,7 +111,8 @@ class Searcher:
             known = self._nearest_to_zero = self._nearest(one, k + 1, threads, None, None)
         places = np.arange(k)[None]
         if queries.own_ids is not None:
-            places = places + (known.ids[:, :k] == queries.own_ids[zeros, None]).cumsum(axis=1)
+            is_own = known.ids[:, :k] == queries.own_ids[zeros, None]
+            places = places + np.logical_or.accumulate(is_own, axis=1)
         distances, ids = known.distances[0, places], known.ids[0, places]
         if limits is not None:
             sign = self.planner.measure.kernel.sign

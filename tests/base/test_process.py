@@ -127,6 +127,33 @@ def test_no_more_threads_run_than_were_asked_for(threads):
     assert max(seen) == threads - 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_helpers_serve_the_next_call_and_end_when_idle_or_before_a_fork():
+    def others():
+        return set(os.listdir("/proc/self/task")) - before
+
+    def soon_alone():
+        return any(time.sleep(0.01) or not others() for _ in range(500))
+
+    time.sleep(0.1)
+    before, seen = set(os.listdir("/proc/self/task")), set()
+    for _ in range(30):
+        threaded_search()
+        seen |= others()
+    assert 0 < len(seen) < 15
+    assert soon_alone()
+    code = (
+        "import os, numpy, knncore\n"
+        "rows = numpy.ones((900, 90))\n"
+        "for _ in range(200):\n"
+        "    total = knncore.pairwise(rows[:40], rows + 1, threads=3).sum()\n"
+        "    if os.fork() == 0:\n"
+        "        os._exit(int(knncore.pairwise(rows[:40], rows + 1, threads=3).sum() != total))\n"
+        "    print(os.wait()[1], end='')"
+    )
+    assert python(code).stdout == "0" * 200
+
+
 def test_the_environment_sets_the_default_threads(monkeypatch):
     monkeypatch.delenv("KNNCORE_NUM_THREADS", raising=False)
     monkeypatch.setenv("OMP_NUM_THREADS", "5,2")
@@ -230,7 +257,7 @@ def test_threadpoolctl_limits_the_threads_for_a_while(monkeypatch):
 
 
 SCARCITY = """
-import resource, numpy as np, knncore
+import resource, time, numpy as np, knncore
 rows = np.random.default_rng(0).random((20_000, 24))
 words, series = [str(x) * 99 for x in rows[:40, 0]], rows.reshape(-1, 1500)[:6]
 calls = [
@@ -246,6 +273,7 @@ expected, outcomes = [call().sum() for call in calls], set()
 _, most = resource.getrlimit(resource.RLIMIT_AS)
 for spare in [0, 0.1, 0.3, 1, 2, 3, 5, 7, 10, 14, 20, 30, 1000]:
     for call, wanted in zip(calls, expected):
+        time.sleep(0.1 if spare == 3 else 0)  # Until the idle helpers have ended.
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + int(spare * 2**20), most))
         try:

@@ -166,3 +166,28 @@ def test_one_string_is_one_query():
 def test_what_is_no_sequence_of_strings_is_refused(data, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Index(data, "levenshtein")
+
+
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("letters", ["ab", "acgt", "abcdefghijklmnopqrstuvwxyzéж"])
+@pytest.mark.parametrize("length", [66, 300, 3000])
+def test_long_strings_within_every_small_radius(isa, name, letters, length):
+    rng = np.random.default_rng(0)
+    base = [*rng.choice([*letters], length)]
+
+    def edited(n_edits, span):
+        text = base.copy()
+        for place in rng.integers(span - 1, size=n_edits):
+            pair = text[place : place + 2]
+            choices = [pair[::-1], pair[1:], [letters[0], *pair], [letters[1], *pair[1:]]]
+            text[place : place + 2] = choices[rng.integers(4)]
+        return "".join(text)
+
+    rows = [edited(n, span) for n in range(0, 60, 2) for span in (40, length)]
+    queries = ["".join(base), rows[9], "".join(base[20:]), "".join(base[::-1])]
+    expected = cdist(queries, rows, scorer=PEERS[name].distance)
+    index = Index(rows, name)
+    for radius in (0, 1, 2, 5, 8, 20, 23, 47, 48, 70):
+        for query, distances in zip(queries, expected, strict=True):
+            found = index.query_radius(query, radius)
+            assert_array_equal(found.distances, np.sort(distances[distances <= radius]))

@@ -11,7 +11,8 @@ _SAMPLE = 128
 
 def groups_by_drift(drifts: Floats, distorted: NDArray[np.bool_], most: int) -> list[Ids]:
     """Return up to `most` groups of positions."""
-    keys, rest, groups = np.where(distorted, np.inf, drifts), np.arange(len(drifts)), []
+    keys, rest = np.where(distorted, np.inf, drifts), np.arange(len(drifts))
+    groups: list[Ids] = []
     while len(groups) < most - 1:
         sample = np.sort(keys[:: len(keys) // _SAMPLE + 1])
         sample = sample[(sample > 0) & (sample < np.inf)]

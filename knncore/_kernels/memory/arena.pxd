@@ -14,7 +14,7 @@ cdef extern from * nogil:
     void ask_for_huge_pages(void* start, size_t size)
 
 cdef enum:
-    FEWEST_IN_HUGE_PAGES = 4 << 20  # Bytes. Touching small pages first would cost more than filling.
+    FEWEST_IN_HUGE_PAGES = 4 << 20  # Bytes. Small pages take longer to get than to fill.
     SMALLEST_ALLOCATION = 1 << 15  # A small call then needs just one or two.
 
 

@@ -131,7 +131,9 @@ cdef double encode(
         for i in range(piece.count):
             drift = max(drift, p.mapper.facts[i].drift)
         piece = doubles(p.points, piece.count, map.lifted_padded)
-        map.table.encode_int16(&piece, p.centred.centre, codes + first * stride, stride, points + first)
+        map.table.encode_int16(
+            &piece, p.centred.centre, codes + first * stride, stride, points + first
+        )
         first += piece.count
     return drift
 
@@ -257,8 +259,8 @@ cdef class Int16Screen:
         cdef Centred* centred = &self.centred
         cdef int64_t stride = stride_of(centred.map)
         cdef int64_t n_blocks = 49 * matrix.size // (50 * BLOCK * (stride + sizeof(Int16Point)))
-        codes, points = np.zeros((n_blocks * BLOCK, stride), np.int16), np.empty((n_blocks * BLOCK, 2))
-        drifts = np.empty(n_blocks)
+        codes = np.zeros((n_blocks * BLOCK, stride), np.int16)
+        points, drifts = np.empty((n_blocks * BLOCK, 2)), np.empty(n_blocks)
         self.held += [codes, points, drifts]
         centred.codes, centred.points = <int16_t*>address(codes), <Int16Point*>address(points)
         centred.drifts, centred.n_stored = <double*>address(drifts), n_blocks * BLOCK

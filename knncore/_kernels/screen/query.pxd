@@ -108,7 +108,9 @@ cdef inline Bound block_bound(
     return bound
 
 
-cdef inline bint is_plainly_far(const QueryState* state, const FineRow* row, int32_t dot) noexcept nogil:
+cdef inline bint is_plainly_far(
+    const QueryState* state, const FineRow* row, int32_t dot
+) noexcept nogil:
     """Whether the triangle form of `fine_gap` is beyond reach. It takes no root, so it is quick."""
     cdef const Coded* query = &state.fine
     cdef double squares = query.step ** 2 * query.rounding.squares + row.step ** 2 * row.squares

@@ -133,7 +133,8 @@ cdef inline int64_t fine_survivors(
         kept += not is_plainly_far(&query, rows + hits[i].row, hits[i].score)
     for i in range(kept):
         hit = hits[places[i]]
-        out[i] = Entry(fine_gap(state, rows + hit.row, hit.score), codes.positions[first_slot + hit.row])
+        out[i].key = fine_gap(state, rows + hit.row, hit.score)
+        out[i].id = codes.positions[first_slot + hit.row]
     return kept
 
 

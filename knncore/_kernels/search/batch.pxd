@@ -8,7 +8,7 @@ from ..geometry.points cimport Mapper, PointFacts
 from ..memory.rows cimport address, part, picked, position
 from ..memory.sizes cimport pieces
 from ..selection.collector cimport Collector, offer, offer_counted, only_counts, tighten
-from ..selection.ordering cimport Entry, before
+from ..selection.ordering cimport Entry, before, select_first, sort_entries
 
 cdef enum:
     MOST_RESCORED = 256
@@ -194,15 +194,24 @@ cdef inline void offer_runs(Batch* batch, int64_t query, const Runs* runs) noexc
     cdef Collector* best = &batch.collectors[query]
     cdef int64_t[MOST_RESCORED] firsts
     cdef double[MOST_RESCORED] keys
+    cdef Entry[MOST_RESCORED] order
     cdef const int64_t* starts
-    cdef int64_t i, piece, count
+    cdef const int64_t* run
+    cdef int64_t i, piece, count, nearest
     for piece in range(pieces(runs.count, MOST_RESCORED)):
         starts = runs.starts + piece * MOST_RESCORED
         count = min(runs.starts + runs.count - starts, <int64_t>MOST_RESCORED)
         for i in range(count):
             firsts[i] = runs.positions[starts[i]]
         keys_of(batch, query, firsts, count, keys)
+        # The nearest go first, or each might push k rows out of the collector.
         for i in range(count):
-            if keys[i] <= best.limit.key:
-                offer_run(batch, best, keys[i], runs.positions + starts[i], starts[i + 1] - starts[i])
+            order[i] = Entry(keys[i], i)
+        nearest = min(count, 2 + best.k // 16)
+        select_first(order, count, nearest)
+        sort_entries(order, nearest)
+        for i in range(count):
+            if order[i].key <= best.limit.key:
+                run = starts + order[i].id
+                offer_run(batch, best, order[i].key, runs.positions + run[0], run[1] - run[0])
                 tighten(best)

@@ -212,7 +212,8 @@ cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogi
     cdef Search* job = <Search*>context
     cdef Workspace* space = &job.workspaces[worker.index]
     cdef int64_t share = task % job.n_shares, first = task // job.n_shares * job.batch_size
-    cdef int64_t i, ahead, count = job.batch_size, halves = task // job.n_shares - whole_batches(job)
+    cdef int64_t i, ahead, count = job.batch_size
+    cdef int64_t halves = task // job.n_shares - whole_batches(job)
     cdef Collector* best
     if halves >= 0:
         count = pieces(job.batch_size, 2)

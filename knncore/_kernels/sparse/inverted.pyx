@@ -99,7 +99,9 @@ cdef inline int64_t find_column(const Postings* index, double column) noexcept n
     return low if count and index.columns[low] == column else -1
 
 
-cdef inline const Posting* first_from(const Postings* index, int64_t number, int64_t row) noexcept nogil:
+cdef inline const Posting* first_from(
+    const Postings* index, int64_t number, int64_t row
+) noexcept nogil:
     cdef const Posting* low = index.postings + index.starts[number]
     cdef int64_t half, count = index.starts[number + 1] - index.starts[number]
     while row and count > 1:
@@ -255,6 +257,7 @@ cdef void fill_postings(Postings* index, const Rows* rows, int64_t* ends) noexce
     cdef int64_t row, j, count, number
     cdef const double* entries
     cdef double peak, length
+    cdef float weight
     for row in range(rows.count):
         entries = entries_of(rows, row, &count)
         length = length_of(entries, count, &peak)
@@ -263,7 +266,8 @@ cdef void fill_postings(Postings* index, const Rows* rows, int64_t* ends) noexce
         for j in range(count):
             number = find_column(index, entries[2 * j])
             index.is_signed |= entries[2 * j + 1] < 0
-            index.postings[ends[number]] = Posting(row, as_weight(entries[2 * j + 1] / peak / length))
+            weight = as_weight(entries[2 * j + 1] / peak / length)
+            index.postings[ends[number]] = Posting(row, weight)
             ends[number] += 1
     for number in range(index.n_columns):
         index.postings[ends[number]] = Posting(rows.count, 0)
