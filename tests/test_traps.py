@@ -150,9 +150,8 @@ def scanned_only(algorithm):
 
 
 def test_proportional_distributions(isa, algorithm):
-    with scanned_only(algorithm):
-        found = search([[0.3, 0.6, 2.1]], [0.1, 0.2, 0.7], 1, metric="js", algorithm=algorithm)
-        assert 0 <= found.distances[0] < 1e-15
+    found = search([[0.3, 0.6, 2.1]], [0.1, 0.2, 0.7], 1, metric="js", algorithm=algorithm)
+    assert 0 <= found.distances[0] < 1e-15
 
 
 def test_variances_never_come_from_the_queries(isa, algorithm):

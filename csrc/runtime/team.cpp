@@ -4,12 +4,14 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <initializer_list>
 #include <mutex>
 #include <new>
 
@@ -80,13 +82,30 @@ struct Helper {
   Helper* next = nullptr;  // In the pool, or in its team.
   pthread_t thread;
 
+#ifdef __linux__
+  cpu_set_t cpus = {};
+  void take_callers_cpus() {
+    cpu_set_t wanted;
+    if (sched_getaffinity(0, sizeof wanted, &wanted) == 0 && !CPU_EQUAL(&wanted, &cpus))
+      pthread_setaffinity_np(thread, sizeof cpus, &(cpus = wanted));
+  }
+#else
+  void take_callers_cpus() {}
+#endif
+
   static Helper* start() {
     void* memory = malloc(sizeof(Helper));
     pthread_attr_t attributes;
     if (!memory || pthread_attr_init(&attributes) != 0) return free(memory), nullptr;
     Helper* helper = new (memory) Helper;
     pthread_attr_setstacksize(&attributes, kStackBytes);
+    // It outlives the call, so it must not take a signal that the program blocks later.
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     const bool started = pthread_create(&helper->thread, &attributes, serve, helper) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     pthread_attr_destroy(&attributes);
     return started ? helper : (helper->destroy(), nullptr);
   }
@@ -215,6 +234,7 @@ Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll,
     }
     helper->next = hired;
     helper->worker = {&team, index};
+    helper->take_callers_cpus();
     helper->announce(Helper::ASKED);
     hired = helper;
   }

@@ -42,7 +42,8 @@ class Index:
         What it learns, it learns from `data`, once.
     algorithm : {"auto", "scan", "screen", "kdtree", "inverted"}, default "auto"
         Changes the speed and never the answer. "scan" measures every pair; "screen" rules out
-        most rows from 8-bit codes; "kdtree" suits rows of few dimensions.
+        most rows from integer codes; "kdtree" suits rows of few dimensions; "inverted" suits sparse
+        rows under cosine, angular or inner_product.
     ids : array-like of int, shape (n_rows,), default 0, 1, 2...
         Distinct and not negative.
     copy : bool, default True

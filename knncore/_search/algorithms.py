@@ -179,7 +179,7 @@ class _Inverted(Algorithm):
 
         self.source = InvertedSource
         assert measure.products is not None
-        return build_inverted(measure.products, rows)
+        return build_inverted(measure.products, rows, report)
 
     def build_cost(self, n_rows: int, width: int) -> float:
         return NS["screen: start building"] + n_rows * NS["inverted: store a row"]

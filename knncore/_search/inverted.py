@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._base.types import Stored
+from .._base.types import Report, Stored
 from .._kernels.geometry.points import PointMap
 from .._kernels.sparse.inverted import InvertedIndex
 from .._measures.measure import Geometry
@@ -13,7 +13,7 @@ _MOST_ROWS = 2**31 - 1
 _LONGEST_ROW = 2**28  # Values, for the bound's proof.
 
 
-def build_inverted(geometry: Geometry, rows: Stored) -> InvertedIndex | None:
+def build_inverted(geometry: Geometry, rows: Stored, report: Report) -> InvertedIndex | None:
     """Return None if the rows are too many or too long, so that they are scanned."""
     lengths = rows.lengths // 2
     if len(rows) > _MOST_ROWS or lengths.max() > _LONGEST_ROW:
@@ -27,4 +27,4 @@ def build_inverted(geometry: Geometry, rows: Stored) -> InvertedIndex | None:
         columns = np.arange(len(counts), dtype=float)
     else:
         columns, counts = np.unique(columns, return_counts=True)
-    return InvertedIndex(PointMap(geometry, 1, longest), rows, columns, counts)
+    return InvertedIndex(PointMap(geometry, 1, longest), rows, columns, counts, report)

@@ -3,11 +3,13 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from .._base.arguments import choice
 from .._base.types import Ids, Report, Stored
 from .._kernels.screen.regions import sample_positions
 from .._measures.measure import Measure
-from .algorithms import ALGORITHMS, LEAF_ROWS, TREE, Algorithm
+from .algorithms import ALGORITHMS, LEAF_ROWS, SCAN, TREE, Algorithm
 from .costs import NANOSECONDS, pair_cost
 
 # An index is kept for queries that we cannot count, so we suppose this many, of this k.
@@ -95,6 +97,22 @@ class Planner:
     ) -> Any:
         """Return the structure that `n_queries` queries should search these rows with."""
         cost, algorithm = self.cheapest(len(rows), n_queries, k)
+        if algorithm is SCAN and cost <= _WORTH_A_TRIAL:
+            return None
+        with np.errstate(under="ignore"):  # Whatever the host has asked of NumPy.
+            return self._build(cost, algorithm, rows, ids, n_queries, k, threads, report)
+
+    def _build(
+        self,
+        cost: float,
+        algorithm: Algorithm,
+        rows: Stored,
+        ids: Ids | None,
+        n_queries: int,
+        k: int,
+        threads: int | None,
+        report: Report,
+    ) -> Any:
         # How a tree fares depends on how many dimensions the rows fill, not on how many they have.
         in_doubt = len(self._options) > 1 and self.width > _SURELY_FEW and cost > _WORTH_A_TRIAL
         if in_doubt and TREE in self._options and self._suits_a_tree(rows, n_queries, k):

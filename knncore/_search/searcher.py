@@ -101,6 +101,7 @@ class Searcher:
     ) -> Neighbors:
         """No bound helps a zero query, since nearly all rows tie. But all such have one answer."""
         zeros, others = np.flatnonzero(is_zero), np.flatnonzero(~is_zero)
+        require_room_for_nearest(2 * queries.size, k)
         found = Neighbors(np.empty((queries.size, k)), np.empty((queries.size, k), np.int64))
         limits = None if limit is None else np.broadcast_to(limit, queries.size)
         found.distances[others], found.ids[others] = self._nearest(

@@ -154,6 +154,23 @@ def test_helpers_serve_the_next_call_and_end_when_idle_or_before_a_fork():
     assert python(code).stdout == "0" * 200
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="sets affinity")
+def test_helpers_follow_the_callers_cpus_and_take_no_signal():
+    code = """
+import os, signal, time, numpy, knncore
+rows, cpu = numpy.ones((2000, 32)), {min(os.sched_getaffinity(0))}
+knncore.pairwise(rows, threads=2)
+os.sched_setaffinity(0, cpu)
+knncore.pairwise(rows, threads=2)
+print(sum(os.sched_getaffinity(int(task)) != cpu for task in os.listdir("/proc/self/task")))
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+os.kill(os.getpid(), signal.SIGTERM)
+time.sleep(0.01)
+print(signal.sigwait({signal.SIGTERM}) == signal.SIGTERM)
+"""
+    assert python(code, OPENBLAS_NUM_THREADS="1").stdout == "0\nTrue\n"
+
+
 def test_the_environment_sets_the_default_threads(monkeypatch):
     monkeypatch.delenv("KNNCORE_NUM_THREADS", raising=False)
     monkeypatch.setenv("OMP_NUM_THREADS", "5,2")

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 import hostile
 from answers import check_every_query, check_through_updates, shuffled_ids
 from bounds import build, check_every_pair
-from knncore import Index, Metric, pairwise
+from knncore import Index, Metric, pairwise, search
 from knncore._index.index import store_of
 from knncore._kernels.geometry.points import PointMap
 from knncore._kernels.kdtree.probe import leaves_visited
@@ -162,3 +162,15 @@ def test_clusters_behind_mixed_axes(isa, name):
     index = Index(rows[30:].astype(np.float32), name, algorithm="screen")
     assert store_of(index).latest.segments[0].structure.n_axes > 16
     check_every_query(index, rows[:30])
+
+
+def test_planning_minds_no_underflow():
+    rows, queries = map(abs, gaussian(20_000, 64))
+    rows[:, 3] *= 1e-310
+    tiny, weighted = rows[:, :9] * 1e-310, Metric("minkowski", p=0.1, w=[1e25, 1e-8])
+    expected = Index(rows, algorithm="scan").query(queries, 3)
+    with np.errstate(all="raise"):
+        assert_same_neighbors(search(rows, queries, 3), expected)
+        assert_same_neighbors(Index(rows).query(queries, 3), expected)
+        assert Index(tiny, "chi2").query(tiny[5], 1).distances == 0
+        assert pairwise(rows[:1, :2], metric=weighted) == 0

@@ -1,10 +1,10 @@
-from ..._base.types import Floats, Ids, Stored
+from ..._base.types import Floats, Ids, Report, Stored
 from ..geometry.points import PointMap
 from ..search.source import Source
 
 class InvertedIndex:
     def __init__(
-        self, point_map: PointMap, matrix: Stored, columns: Floats, counts: Ids
+        self, point_map: PointMap, matrix: Stored, columns: Floats, counts: Ids, report: Report
     ) -> None: ...
 
 class InvertedSource(Source): ...

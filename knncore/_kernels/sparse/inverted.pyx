@@ -10,7 +10,7 @@ from libc.math cimport copysign, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from ..csrc cimport FLOAT32, Rows
+from ..csrc cimport FLOAT32, Rows, Worker
 from ..geometry.points cimport HEMISPHERE, PointMap, RawPointMap
 from ..geometry.reach cimport reach
 from ..memory.arena cimport Arena, take
@@ -20,13 +20,14 @@ from ..search.batch cimport Batch, id_at, is_live, scan_for
 from ..search.source cimport RawSource, Source, SourceFunctions, Turn, share_of
 from ..selection.collector cimport Collector, exchange_limit, offer, tighten
 from ..selection.ordering cimport Entry, select_first
-from ..threads.team cimport stopped
+from ..threads.team cimport run, stopped
 
 import numpy as np
 
 cdef enum:
     BLOCK = 8192  # Rows whose scores stay in the level 1 cache.
     MOST_TERMS = 4096  # A longer query is scanned.
+    ROWS_PER_TASK = 256
 
 cdef double SMALLEST = 1e-18  # Of a weight, so that no product underflows to 0.
 
@@ -232,12 +233,39 @@ cdef double scoring_work(const RawSource* source, int64_t n_queries) noexcept no
 cdef SourceFunctions FUNCTIONS = SourceFunctions(True, scoring_work, feed, NULL, new_scorer, NULL)
 
 
+cdef struct Filling:
+    Postings* index
+    Rows rows
+    int64_t* ends  # Of each column's postings so far.
+
+
+cdef void fill_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    """The tasks run in order, on one thread."""
+    cdef Filling* job = <Filling*>context
+    cdef Postings* index = job.index
+    cdef int64_t row, j, count, number
+    cdef const double* entries
+    cdef double peak, length
+    for row in range(task * ROWS_PER_TASK, min((task + 1) * ROWS_PER_TASK, job.rows.count)):
+        entries = entries_of(&job.rows, row, &count)
+        length = length_of(entries, count, &peak)
+        if index.map.lift == HEMISPHERE:
+            peak, length = index.map.longest, 1
+        for j in range(count):
+            number = find_column(index, entries[2 * j])
+            index.is_signed |= entries[2 * j + 1] < 0
+            index.postings[job.ends[number]] = Posting(
+                row, as_weight(entries[2 * j + 1] / peak / length)
+            )
+            job.ends[number] += 1
+
+
 cdef class InvertedIndex:
     """`columns` are those that the rows have, and `counts` how many rows have each."""
     cdef Postings index
     cdef tuple held
 
-    def __init__(self, PointMap point_map, matrix, columns, counts):
+    def __init__(self, PointMap point_map, matrix, columns, counts, report):
         cdef Postings* index = &self.index
         starts = np.append(0, np.cumsum(counts + 1))
         postings, ends = np.empty(starts[len(counts)], np.int64), starts.copy()
@@ -247,30 +275,9 @@ cdef class InvertedIndex:
             <const int64_t*>address(starts), <Posting*>address(postings), False,
             np.square(counts, dtype=float).sum() / len(matrix),
         )
-        cdef Rows rows = rows_of(matrix)
-        cdef int64_t* next = <int64_t*>address(ends)
-        with nogil:
-            fill_postings(index, &rows, next)
-
-
-cdef void fill_postings(Postings* index, const Rows* rows, int64_t* ends) noexcept nogil:
-    cdef int64_t row, j, count, number
-    cdef const double* entries
-    cdef double peak, length
-    cdef float weight
-    for row in range(rows.count):
-        entries = entries_of(rows, row, &count)
-        length = length_of(entries, count, &peak)
-        if index.map.lift == HEMISPHERE:
-            peak, length = index.map.longest, 1
-        for j in range(count):
-            number = find_column(index, entries[2 * j])
-            index.is_signed |= entries[2 * j + 1] < 0
-            weight = as_weight(entries[2 * j + 1] / peak / length)
-            index.postings[ends[number]] = Posting(row, weight)
-            ends[number] += 1
-    for number in range(index.n_columns):
-        index.postings[ends[number]] = Posting(rows.count, 0)
+        cdef Filling job = Filling(index, rows_of(matrix), <int64_t*>address(ends))
+        run(fill_task, &job, pieces(job.rows.count, ROWS_PER_TASK), 1, report)
+        postings.view(np.int32)[2 * ends[:len(counts)]] = len(matrix)
 
 
 cdef class InvertedSource(Source):

@@ -15,8 +15,10 @@ from .common import LARGEST_TO_ADD, for_each_column, range_of_products
 def _bounded_by(norm: float, p: float, weights: Floats, width: int) -> Geometry:
     """Scale each column by the root of its weight, and go to `norm` by Hölder's inequality."""
     heaviest = 1.0 if p == math.inf else float(weights.max())
-    factors = np.where(weights > 0, np.minimum(weights / heaviest, 1) ** (1 / p), 0)
-    factors[factors < 1e-200] = 0  # A smaller factor only lowers the bound.
+    with np.errstate(under="ignore"):
+        factors = np.where(weights > 0, np.minimum(weights / heaviest, 1) ** (1 / p), 0)
+    # A smaller factor only lowers the bound. Weights lie within 1e±60, so p is then below 1.
+    factors[factors < 1e-200] = 0
     scaled = Geometry(norm=norm)
     if factors.min() < 1:
         scaled = Geometry("scaled", norm, factors=factors)
