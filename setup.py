@@ -12,7 +12,7 @@ from setuptools.command.build_ext import build_ext
 
 # Contracting a * b + c to one fused operation would change the bits from one CPU to another.
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-pthread"]
-AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mpopcnt"]
+AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi", "-mpopcnt"]
 # For the checks in tools/: these come last, and reach the linker too.
 EXTRA_FLAGS = os.environ.get("KNNCORE_BUILD_FLAGS", "").split()
 # GCC 12 warns about its own AVX-512 header.

@@ -3,15 +3,46 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
+
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
 
 #pragma GCC diagnostic error "-Wswitch"
 
 namespace knncore {
 
 // OPAQUE comes last. It is for items that only their own kernel can read, such as strings.
-enum Dtype { FLOAT64, FLOAT32, UINT8, OPAQUE };
+enum Dtype { FLOAT64, FLOAT32, UINT8, FLOAT16, BFLOAT16, INT8, OPAQUE };
 
 namespace {
+
+inline float float_of_bits(uint32_t bits) {
+  float value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+struct Float16 {
+  uint16_t bits;
+  operator double() const {
+#ifdef __F16C__
+    return _cvtsh_ss(bits);
+#else
+    const uint32_t size = bits & 0x7FFF, exponent = size < 0x7C00 ? 127 - 15 : 255 - 31;
+    const float value =
+        size < 0x400 ? float(size) * 0x1p-24f : float_of_bits((size << 13) + (exponent << 23));
+    return bits >> 15 ? -value : value;
+#endif
+  }
+};
+
+// The upper half of a float32.
+struct BFloat16 {
+  uint16_t bits;
+  operator double() const { return float_of_bits(uint32_t(bits) << 16); }
+};
 
 // Calls `body` with `values` as a pointer to their own type.
 template <class Body>
@@ -23,13 +54,19 @@ inline __attribute__((always_inline)) auto with_type(const void* values, Dtype d
       return body(static_cast<const float*>(values));
     case UINT8:
       return body(static_cast<const uint8_t*>(values));
+    case FLOAT16:
+      return body(static_cast<const Float16*>(values));
+    case BFLOAT16:
+      return body(static_cast<const BFloat16*>(values));
+    case INT8:
+      return body(static_cast<const int8_t*>(values));
     case OPAQUE:
       break;
   }
   __builtin_trap();
 }
 
-// NumPy's name for it, which files hold too.
+// The name that users and files know it by.
 inline const char* name_of(Dtype dtype) {
   switch (dtype) {
     case FLOAT64:
@@ -38,6 +75,12 @@ inline const char* name_of(Dtype dtype) {
       return "float32";
     case UINT8:
       return "uint8";
+    case FLOAT16:
+      return "float16";
+    case BFLOAT16:
+      return "bfloat16";
+    case INT8:
+      return "int8";
     case OPAQUE:
       break;
   }

@@ -19,6 +19,7 @@ _MODULES = {
     "AxiomReport": "_measures.axioms",
     "Counterexample": "_measures.axioms",
     "Explanation": "_learning.explanation",
+    "Filter": "_index.filter",
     "Index": "_index.index",
     "KNNClassifier": "_learning.classifier",
     "KNNRegressor": "_learning.regressor",
@@ -47,6 +48,7 @@ if _typing.TYPE_CHECKING:
     from ._base.types import Pairs as Pairs
     from ._base.types import RadiusNeighbors as RadiusNeighbors
     from ._histograms.histogramdd import histogramdd as histogramdd
+    from ._index.filter import Filter as Filter
     from ._index.index import Index as Index
     from ._kernels.config import get_include as get_include
     from ._kernels.config import show_config as show_config

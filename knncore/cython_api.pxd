@@ -20,11 +20,14 @@ cdef enum:
     NO_ROOM = 5
     FAILED = 6
 
-# The types of values.
+# The types of values. Points for bins have one of the first three.
 cdef enum:
     FLOAT64 = 0
     FLOAT32 = 1
     UINT8 = 2
+    FLOAT16 = 3
+    BFLOAT16 = 4
+    INT8 = 5
 
 # Opaque handles.
 cdef struct Metric

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, isnan
 
 from ._base.float_state cimport DefaultFloatState
 from ._capi cimport calls
-from ._capi.forms cimport Form, can_be_binned, is_usable, plain_form, read_rows, storage_type
+from ._capi.forms cimport Form, is_usable, plain_form, read_rows
 from ._capi.handles cimport (
     Handle, free_handle, handle_of_bins, handle_of_index, handle_of_metric, handle_of_name,
     handle_of_rows,
@@ -167,7 +167,7 @@ cdef int bins_locate(
     cdef DefaultFloatState state
     state.enter()
     cdef Rows rows
-    if bins == NULL or (cells == NULL and count) or not can_be_binned(storage_type(point_type)):
+    if bins == NULL or (cells == NULL and count):
         return BAD_ARGUMENT
     cdef int status = read(&(<Handle*>bins).form, points, point_type, count, &rows)
     if status == OK:
@@ -183,7 +183,7 @@ cdef int bins_count(
     state.enter()
     cdef Form of_weights = plain_form(1, INFINITY)
     cdef Rows rows, masses
-    if bins == NULL or counts == NULL or not can_be_binned(storage_type(point_type)):
+    if bins == NULL or counts == NULL:
         return BAD_ARGUMENT
     cdef int status = read(&(<Handle*>bins).form, points, point_type, count, &rows)
     if weights:

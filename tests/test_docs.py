@@ -102,6 +102,14 @@ def test_photographs_find_their_class(shared, tmp_path, capsys, monkeypatch):
     assert arguments[1].exists()
 
 
+def test_text_service(capsys, monkeypatch):
+    pytest.importorskip("onnxruntime", reason="the bench extra has it")
+    printed, names = run_example("text_service", capsys, monkeypatch)
+    assert "as float16" in printed
+    assert {key.split("/")[0] for key in names["during"]} & {"for", "while", "break"}
+    assert {key.split("/")[0] for key in names["after"]} & {"try", "raise"}
+
+
 def test_quick_start(capsys):
     names = runpy.run_path(str(ROOT / "docs/examples/quick_start.py"))
     assert f"unseen digits: {names['accuracy']:.1%}" in capsys.readouterr().out

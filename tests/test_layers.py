@@ -68,7 +68,7 @@ def test_no_module_uses_the_private_attributes_of_another():
             f"{path.name}: {ast.unparse(node)}"
             for node in ast.walk(ast.parse(text))
             if isinstance(node, ast.Attribute)
-            and re.fullmatch(r"_(?!_|replace|getframe)\w+", node.attr)
+            and re.fullmatch(r"_(?!_|replace|asdict|fields|getframe)\w+", node.attr)
             and ast.unparse(node.value) not in ("self", "cls", "super()")
             and not re.search(rf"(self\.|def |\n    ){node.attr}\b", text)
         ]

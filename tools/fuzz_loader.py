@@ -5,6 +5,7 @@ ValueError, or give an index that works. A crash or a hang leaves its file as fu
 """
 
 import faulthandler
+import itertools
 import json
 import random
 import struct
@@ -26,6 +27,7 @@ from samples import CASES  # noqa: E402
 
 PATH = Path("fuzzed.knn")
 PREFIX = struct.Struct("<8sIIQ")
+MEASURES = ["euclidean", "cosine", "manhattan"]
 NUMBERS = [0, 1, -1, 2, 3, 7, 8, 9, 64, 255, 2**16, 2**27, 2**31, 2**32, 2**53, 2**63 - 1, 2**64]
 FLOATS = [0.5, -0.5, -0.0, 5e-324, 1e-200, 1e18, 1e150, 1e308, np.inf, -np.inf, np.nan]
 OTHERS = [None, True, "", "x", [], [[]], {}, "scan", "screen", "kdtree", {"float": "nan"}]
@@ -51,9 +53,24 @@ def sound_files():
             index.remove(removed)
             index.save(PATH)
             yield PATH.read_bytes(), case.items(9, seed=1)
+    yield from prepared_files()
     for path in sorted(TESTS.glob("stored/*.knn")):
         index = Index.load(path)
         yield path.read_bytes(), index.rows(index.ids)
+
+
+def prepared_files():
+    rng = np.random.default_rng(0)
+    names = {"keys": np.arange(2100).astype(str), "groups": np.arange(2100) % 9}
+    for algorithm, width, rank in ("kdtree", 3, 3), ("screen", 20, 20), ("screen", 300, 9):
+        rows = rng.standard_normal((2100, rank)) @ rng.standard_normal((rank, width))
+        for metric, dtype in itertools.product(MEASURES, ("float16", "bfloat16", "int8")):
+            rows[: rng.choice([0, 900])] = rows[0]
+            whole = np.rint(4 * rows)
+            Index(whole, metric, algorithm=algorithm, dtype=dtype, **names).save(
+                PATH, prepared=True
+            )
+            yield PATH.read_bytes(), whole[-9:]
 
 
 def slots(node):
@@ -81,8 +98,9 @@ def damage_header(header, rng, donors):
         node[key] = json.loads(json.dumps(rng.choice(NUMBERS + FLOATS + OTHERS)))
 
 
-def damage_body(body, rng):
-    place = rng.randrange(len(body)) // 8 * 8
+def damage_body(body, rng, spans=()):
+    """Each span is as likely as the whole, so that small parts get their share."""
+    place = rng.randrange(*rng.choice([(0, len(body)), *spans])) // 8 * 8
     new = rng.choice(
         [
             struct.pack("<Q", rng.choice(NUMBERS) % 2**64),
@@ -98,9 +116,12 @@ def damaged(file, rng, donors):
     if rng.random() < 0.05:
         return damage_body(file, rng)[: rng.choice([None, rng.randrange(len(file))])]
     version, header, body = parts_of(file)
+    sizes = [8 * header["rows"], *header.get("parts", {}).values()]
+    starts = itertools.accumulate((size + -size % 64 for size in sizes), initial=0)
+    spans = [(start, start + size) for start, size in zip(starts, sizes, strict=False) if size]
     for _ in range(rng.choice([1, 1, 1, 2, 4])):
-        if body and rng.random() < 0.4:
-            body = damage_body(body, rng)
+        if body and rng.random() < (0.8 if "structure" in header else 0.4):
+            body = damage_body(body, rng, spans)
         else:
             damage_header(header, rng, donors)
     return file_of(version, header, body)
@@ -113,6 +134,8 @@ def use(mmap, items):
     except ValueError:
         return "refused"
     repr(index)
+    if "structure" in parts_of(PATH.read_bytes())[1]:
+        return use_prepared(index, items)
     if len(ids):
         own = index.query_self(min(3, len(ids)), include_self=True)
         assert not np.isnan(own.distances).any()
@@ -123,8 +146,28 @@ def use(mmap, items):
     with suppress(ValueError, TypeError):  # The damage may have changed what the index takes.
         index.add(items)
         index.query(items, 2)
-    index.save(PATH.with_suffix(".copy"))
+    try:
+        index.save(PATH.with_suffix(".copy"))
+    except ValueError as error:  # A mapped file is verified only now.
+        assert "checksum" in str(error)  # noqa: PT017
+        return "refused"
     assert len(Index.load(PATH.with_suffix(".copy"))) == len(index)
+    return "opened"
+
+
+def use_prepared(index, items):
+    """Nothing can check a structure short of building it, so the answers may be wrong."""
+    with suppress(ValueError, TypeError):
+        for k in (1, 3, 200):
+            index.keys_of(index.query(items, k, pad=True).ids)
+        index.query(items[0], 3, per_group=1)
+        index.query_radius(items, 9, exclude=index.ids[::2])
+        index.count_radius(items, 99, allow=index.filter(groups=1))
+        index.query_self(2, of=index.ids[:300], other_groups=True)
+        index.upsert(items[:2], keys=["0", "new"], groups=1)
+        index.query(items, 2)
+        index.optimize()
+        index.save(PATH.with_suffix(".copy"), prepared=True)
     return "opened"
 
 

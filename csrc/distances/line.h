@@ -205,6 +205,16 @@ KNNCORE_NOINLINE int64_t measure_groups(const Query& query, double query_squares
   return first;
 }
 
+// Each copy of `measure_groups` lengthens the build. The types that embeddings come in get one only
+// for the measures that embeddings are compared by.
+template <class M, class T>
+constexpr bool is_grouped(const T*) {
+  const bool is_usual = std::is_floating_point_v<T> || std::is_same_v<T, uint8_t>;
+  return is_usual || std::is_same_v<M, Euclidean> || std::is_same_v<M, SquaredEuclidean> ||
+         std::is_same_v<M, InnerProduct> || std::is_same_v<M, Cosine> ||
+         std::is_same_v<M, Manhattan>;
+}
+
 // Like `with_type`, but prepared rows are always float64.
 template <class M, class Body>
 KNNCORE_INLINE auto with_values(const Rows& rows, Body body) {
@@ -235,7 +245,9 @@ void line(const Params* params, const double* query_values, const Rows* picked, 
   for (int64_t i = 0; i < rows.count; ++i) {
     if (i + kLanes <= rows.count) {
       i = with_values<M>(rows, [&](auto* values) {
-        return measure_groups<M>(query, query_squares, values, rows, i, out, has_nan);
+        if constexpr (is_grouped<M>(decltype(values){}))
+          return measure_groups<M>(query, query_squares, values, rows, i, out, has_nan);
+        return i;
       });
       if (i == rows.count) break;
     }

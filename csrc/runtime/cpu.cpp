@@ -1,7 +1,9 @@
 // Which tables this CPU can run. Compiled for the baseline, since it runs before anything is known.
 #include "kernels.h"
 
-#if defined(__aarch64__) && defined(__linux__)
+#ifdef __x86_64__
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -13,9 +15,12 @@ extern const KernelTable neon_table, neon_dot_table;
 const KernelTable* supported_table(int index) {
   if (index == 0) return &generic_table;
 #ifdef __x86_64__
+  unsigned a, b, features = 0, d;
+  __get_cpuid(1, &a, &b, &features, &d);  // Older compilers' builtin does not know F16C.
   // The builtin also checks that the operating system saves the wide registers.
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("popcnt");
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("popcnt") &&
+                    features & bit_F16C;
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
                       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512vl");

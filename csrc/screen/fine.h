@@ -23,7 +23,8 @@ double round_fine(const double* point, int64_t padded, int8_t* codes, Rounding* 
 
 #if KNNCORE_VECTOR_BYTES > 16
 // The instructions want one side unsigned. With VNNI the query gains 128, and `excess` gets what
-// that adds. Otherwise its signs move to the row, and 2 * 127 * 127 does not saturate.
+// that adds. Otherwise the row's signs move to the query. Only a row can hold -128, and
+// 2 * 128 * 127 does not saturate.
 template <bool Vnni, class Bytes>
 KNNCORE_INLINE void add_byte_products(Bytes& sum, Bytes& excess, Bytes query, Bytes row) {
   if constexpr (Vnni) {
@@ -32,11 +33,11 @@ KNNCORE_INLINE void add_byte_products(Bytes& sum, Bytes& excess, Bytes query, By
     asm("vpdpbusd %2, %1, %0" : "+v"(excess) : "v"(offset), "v"(row));
   } else {
 #if KNNCORE_VECTOR_BYTES == 64
-    row = _mm512_mask_sub_epi8(row, _mm512_movepi8_mask(query), Bytes{}, row);
+    query = _mm512_mask_sub_epi8(query, _mm512_movepi8_mask(row), Bytes{}, query);
 #else
-    row = _mm256_sign_epi8(row, query);
+    query = _mm256_sign_epi8(query, row);
 #endif
-    const Bytes pairs = KNNCORE_MM(maddubs_epi16)(KNNCORE_MM(abs_epi8)(query), row);
+    const Bytes pairs = KNNCORE_MM(maddubs_epi16)(KNNCORE_MM(abs_epi8)(row), query);
     sum = KNNCORE_MM(add_epi32)(sum, KNNCORE_MM(madd_epi16)(pairs, KNNCORE_MM(set1_epi16)(1)));
   }
 }
@@ -91,7 +92,8 @@ KNNCORE_INLINE void dot_rows(const int8_t* query, const int8_t* rows, int64_t st
 #endif
 }
 
-// Several rows at once, so that their cache misses overlap.
+// Several rows at once, so that their cache misses overlap. Each is read up to a multiple of
+// kFineUnit bytes, whatever the stride; the query is zero there.
 template <bool Vnni>
 void fine_dots(const int8_t* query, const int8_t* rows, int64_t stride, Hit* hits, int64_t count) {
   int64_t i = 0;

@@ -88,7 +88,7 @@ KNNCORE_INLINE void round_to_int16(const T* row, int64_t width, const double* ce
 void encode_int16(const Rows* given, const double* centre, int16_t* codes, int64_t stride,
                   Int16Point* points) {
   const Rows rows = *given;
-  const int64_t ahead = kLanes * (1 + 128 / rows.width) * rows.width;
+  const int64_t ahead = kLanes * (1 + 128 / rows.width);
   with_type(rows.values, rows.dtype, [&](auto* values) {
     for (int64_t first = 0; first < rows.count; first += kLanes) {
       decltype(values) row[kLanes];
@@ -98,10 +98,14 @@ void encode_int16(const Rows* given, const double* centre, int16_t* codes, int64
       measure_for_int16(row, rows.width, centre, squares, steps);
       const Vec per_step = 1 / steps;
       for (int i = 0; i < min<int64_t>(kLanes, rows.count - first); ++i) {
-        const bool more = static_cast<decltype(values)>(rows.end) - row[i] > ahead + rows.width;
+        const bool more =
+            static_cast<decltype(values)>(rows.end) - row[i] > (ahead + 1) * rows.width;
+        const auto* upcoming = rows.picks
+                                   ? row_at(values, rows, min(first + i + kLanes, rows.count - 1))
+                                   : row[i] + more * ahead * rows.width;
         points[first + i] = {squares[i], steps[i]};
         round_to_int16(row[i], rows.width, centre, per_step[i], codes + (first + i) * stride,
-                       row[i] + more * ahead);
+                       upcoming);
       }
     }
   });

@@ -38,7 +38,7 @@ template <class T>
 KNNCORE_INLINE void widen_values(const T* values, int64_t count, double* out, int64_t padded) {
   int64_t j = 0;
   for (; j + kLanes <= count; j += kLanes) write(out + j, load(values + j));
-  for (; j < padded; ++j) out[j] = j < count ? values[j] : 0;
+  for (; j < padded; ++j) out[j] = j < count ? double(values[j]) : 0;
 }
 
 inline void widen(const Rows* picked, double* out, int64_t stride) {

@@ -87,6 +87,15 @@ KNNCORE_INLINE Vec load(const float* from) { return _mm512_cvtps_pd(read<__m256>
 KNNCORE_INLINE Vec load(const uint8_t* from) {
   return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read<int64_t>(from))));
 }
+KNNCORE_INLINE Vec load(const int8_t* from) {
+  return _mm512_cvtepi32_pd(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(read<int64_t>(from))));
+}
+KNNCORE_INLINE Vec load(const Float16* from) {
+  return _mm512_cvtps_pd(_mm256_cvtph_ps(read<__m128i>(from)));
+}
+KNNCORE_INLINE Vec load(const BFloat16* from) {
+  return _mm512_cvtps_pd(__m256(_mm256_slli_epi32(_mm256_cvtepu16_epi32(read<__m128i>(from)), 16)));
+}
 KNNCORE_INLINE Vec min(Vec a, Vec b) { return _mm512_min_pd(a, b); }
 KNNCORE_INLINE Vec max(Vec a, Vec b) { return _mm512_max_pd(a, b); }
 KNNCORE_INLINE Vec sqrt(Vec x) { return _mm512_sqrt_pd(x); }
@@ -98,6 +107,16 @@ KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
 KNNCORE_INLINE Vec load(const float* from) { return _mm256_cvtps_pd(read<__m128>(from)); }
 KNNCORE_INLINE Vec load(const uint8_t* from) {
   return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(read<int32_t>(from))));
+}
+KNNCORE_INLINE Vec load(const int8_t* from) {
+  return _mm256_cvtepi32_pd(_mm_cvtepi8_epi32(_mm_cvtsi32_si128(read<int32_t>(from))));
+}
+KNNCORE_INLINE Vec load(const Float16* from) {
+  return _mm256_cvtps_pd(_mm_cvtph_ps(_mm_cvtsi64_si128(read<int64_t>(from))));
+}
+KNNCORE_INLINE Vec load(const BFloat16* from) {
+  return _mm256_cvtps_pd(
+      __m128(_mm_unpacklo_epi16(__m128i{}, _mm_cvtsi64_si128(read<int64_t>(from)))));
 }
 KNNCORE_INLINE Vec min(Vec a, Vec b) { return _mm256_min_pd(a, b); }
 KNNCORE_INLINE Vec max(Vec a, Vec b) { return _mm256_max_pd(a, b); }
@@ -112,7 +131,10 @@ KNNCORE_INLINE void store_bytes(int8_t* to, Vec x) {
 #elif defined(KNNCORE_NEON)
 // NEON's own minimum and maximum treat NaN and zeros otherwise than x86's, so they are not used.
 KNNCORE_INLINE Vec load(const float* from) { return vcvt_f64_f32(vld1_f32(from)); }
-KNNCORE_INLINE Vec load(const uint8_t* from) { return vcvtq_f64_u64(uint64x2_t{from[0], from[1]}); }
+template <class T>
+KNNCORE_INLINE Vec load(const T* from) {
+  return Vec{double(from[0]), double(from[1])};
+}
 KNNCORE_INLINE Vec sqrt(Vec x) { return vsqrtq_f64(x); }
 KNNCORE_INLINE unsigned not_above(Vec a, Vec b) {
   return vaddvq_u64(vbicq_u64(uint64x2_t{1, 2}, vcgtq_f64(a, b)));

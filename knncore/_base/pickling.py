@@ -2,12 +2,13 @@
 
 from typing import Any
 
-FORMAT = 2
+FORMAT = 3
+_USUAL_FORMAT = 2  # Earlier releases can read state that needs no more.
 
 
 def stamped(**state: Any) -> dict[str, Any]:
     """Return `state` with the version of its format."""
-    return {"format": FORMAT, **state}
+    return {"format": _USUAL_FORMAT, **state}
 
 
 def require_readable(state: dict[str, Any]) -> None:

@@ -22,6 +22,10 @@ cdef class Lock:
     cdef pid_t process
     cdef long owner
 
+    @property
+    def is_held(self):
+        return self.process == getpid() and self.lock.locked()
+
     def run(self, work, bint wait=True):
         """Returns `work()`. Unless it may `wait`, it skips the work if the lock is held."""
         if self.process != getpid():

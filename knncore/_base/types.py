@@ -11,7 +11,7 @@ from .public import public
 Floats: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
-# C-contiguous float64, float32 or uint8: what the kernels read in place.
+# C-contiguous, and of a storage type: what the kernels read in place.
 Matrix: TypeAlias = NDArray[Any]
 # A Matrix, a column of objects or Ragged rows. The kind of input says which.
 Stored: TypeAlias = Any
@@ -43,6 +43,38 @@ class Neighbors(NamedTuple):
     distances: Floats
     ids: Ids
 
+    def to_sparse(self, n_columns: int | None = None) -> Any:
+        """Return a SciPy CSR array of the distances, by query and id, without the padding.
+
+        A distance of 0 is stored. `n_columns` is by default one more than the greatest id.
+
+        Examples
+        --------
+        >>> knncore.search([[0], [5]], [[4]], 2, max_distance=3).to_sparse().toarray()
+        array([[0., 1.]])
+        """
+        from .conversions import sparse_matrix
+
+        return sparse_matrix(*self._entries(), len(np.atleast_2d(self.ids)), n_columns)
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """Return a frame of "pandas", "polars" or "pyarrow", with a row for each neighbour.
+
+        Examples
+        --------
+        >>> knncore.search([[0], [5]], [[4]], 2, max_distance=3).to_frame()
+           query  id  distance
+        0      0   1       1.0
+        """
+        from .conversions import frame
+
+        return frame(library, dict(zip(("query", "id", "distance"), self._entries(), strict=True)))
+
+    def _entries(self) -> tuple[Ids, Ids, Floats]:
+        distances, ids = np.atleast_2d(self.distances), np.atleast_2d(self.ids)
+        found = ids >= 0
+        return found.nonzero()[0].astype(np.int64), ids[found], distances[found]
+
 
 @public
 class RadiusNeighbors(NamedTuple):
@@ -67,6 +99,37 @@ class RadiusNeighbors(NamedTuple):
     ids: Ids
     offsets: Ids
 
+    def to_sparse(self, n_columns: int | None = None) -> Any:
+        """Return a SciPy CSR array of the distances, by query and id.
+
+        A distance of 0 is stored. `n_columns` is by default one more than the greatest id.
+
+        Examples
+        --------
+        >>> knncore.Index([[0], [5]]).query_radius([[4]], 3).to_sparse().toarray()
+        array([[0., 1.]])
+        """
+        from .conversions import sparse_matrix
+
+        return sparse_matrix(*self._entries(), len(self.offsets) - 1, n_columns)
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """Return a frame of "pandas", "polars" or "pyarrow", with a row for each neighbour.
+
+        Examples
+        --------
+        >>> knncore.Index([[0], [5]]).query_radius([[4]], 3).to_frame()
+           query  id  distance
+        0      0   1       1.0
+        """
+        from .conversions import frame
+
+        return frame(library, dict(zip(("query", "id", "distance"), self._entries(), strict=True)))
+
+    def _entries(self) -> tuple[Ids, Ids, Floats]:
+        queries = np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
+        return queries, self.ids, self.distances
+
 
 @public
 class Pairs(NamedTuple):
@@ -85,6 +148,37 @@ class Pairs(NamedTuple):
 
     distances: Floats
     ids: Ids
+
+    def to_sparse(self, n_columns: int | None = None) -> Any:
+        """Return a SciPy CSR array of the distances, square, with each pair above the diagonal.
+
+        A distance of 0 is stored. `n_columns` is by default one more than the greatest id.
+
+        Examples
+        --------
+        >>> knncore.Index([[4], [5]]).query_pairs(3).to_sparse().toarray()
+        array([[0., 1.],
+               [0., 0.]])
+        """
+        from .conversions import sparse_matrix
+
+        return sparse_matrix(*self._entries(), None, n_columns)
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """Return a frame of "pandas", "polars" or "pyarrow", with a row for each pair.
+
+        Examples
+        --------
+        >>> knncore.Index([[4], [5]]).query_pairs(3).to_frame()
+           i  j  distance
+        0  0  1       1.0
+        """
+        from .conversions import frame
+
+        return frame(library, dict(zip(("i", "j", "distance"), self._entries(), strict=True)))
+
+    def _entries(self) -> tuple[Ids, Ids, Floats]:
+        return self.ids[:, 0], self.ids[:, 1], self.distances
 
 
 def only_row(found: Neighbors) -> Neighbors:

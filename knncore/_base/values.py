@@ -64,6 +64,8 @@ def from_tensor(tensor: Any) -> NDArray[Any]:
     """Return NumPy's view of any array."""
     if offers(tensor, "detach"):  # PyTorch shows no values that it is tracking gradients for.
         tensor = tensor.detach()
+        if str(getattr(tensor, "dtype", "")) == "torch.bfloat16":  # NumPy has no such type.
+            tensor = tensor.float()
     if isinstance(tensor, np.matrix):  # Its rows and columns would keep two dimensions.
         return np.asarray(tensor)
     return np.asanyarray(tensor) if offers(tensor, "__array__") else np.from_dlpack(tensor)

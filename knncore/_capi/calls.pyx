@@ -2,15 +2,15 @@
 
 from libc.string cimport memset
 
-from .._kernels.histograms.columns cimport BLOCK, Column
+from .._kernels.csrc cimport FLOAT32, FLOAT64
+from .._kernels.histograms.columns cimport BLOCK, DOUBLE, FLOAT, Column
 from .._kernels.histograms.locate cimport add_offsets
-from .._kernels.memory.rows cimport item_size, part, row_start
+from .._kernels.memory.rows cimport item_size, part, row_start, value_at
 from .._kernels.search.job cimport (
     Search, close_search, collect, fill_offsets, new_search, write_results,
 )
 from .._kernels.selection.collector cimport COUNT, NEAREST, WITHIN, CollectorType
 from .._kernels.threads.team cimport Host, unwatched
-from .forms cimport binned_type
 
 
 cdef Search search_of(
@@ -64,15 +64,20 @@ cdef bint within(
 cdef void locate(const Binning* axes, const Rows* points, int64_t* cells) noexcept nogil:
     cdef int64_t i, j, size, first = 0, item = item_size(points)
     cdef Binning axis
+    cdef double[BLOCK] widened
     while first < points.count:
         size = min(points.count - first, <int64_t>BLOCK)
         memset(cells + first, 0, size * sizeof(int64_t))
         for j in range(points.width):
             axis = axes[j]
-            axis.column = Column(
-                row_start(points, 0) + j * item, points.width * item, binned_type(points.dtype)
-            )
-            add_offsets(&axis, first, size, cells + first)
+            axis.column = Column(row_start(points, first) + j * item, points.width * item, DOUBLE)
+            if points.dtype == FLOAT32:
+                axis.column.type = FLOAT
+            elif points.dtype != FLOAT64:
+                for i in range(size):
+                    widened[i] = value_at(points, row_start(points, first + i), j)
+                axis.column = Column(<const char*>widened, sizeof(double), DOUBLE)
+            add_offsets(&axis, 0, size, cells + first)
         for i in range(first, first + size):
             cells[i] = max(cells[i], -1)
         first += size

@@ -3,27 +3,18 @@ from libc.math cimport fabs
 from libc.stdint cimport INT64_MAX, int64_t, uintptr_t
 
 from .._kernels.csrc cimport OPAQUE, Dtype, Rows
-from .._kernels.histograms.columns cimport BYTE, DOUBLE, FLOAT, Type
 from .._kernels.memory.rows cimport item_size, row_start, value_at
 from .._kernels.memory.value_checks cimport first_fault_in
 
 
 cdef extern from "dtypes.h" namespace "knncore" nogil:
-    const Dtype FLOAT64, FLOAT32, UINT8
+    const Dtype FLOAT64, FLOAT32, UINT8, FLOAT16, BFLOAT16, INT8
 
 
 cdef inline Dtype storage_type(int public) noexcept nogil:
     """For a type of cython_api.pxd, whose numbers never change. OPAQUE if there is none."""
-    return FLOAT64 if public == 0 else FLOAT32 if public == 1 else UINT8 if public == 2 else OPAQUE
-
-
-cdef inline Type binned_type(Dtype dtype) noexcept nogil:
-    """Only for those that `can_be_binned`."""
-    return DOUBLE if dtype == FLOAT64 else FLOAT if dtype == FLOAT32 else BYTE
-
-
-cdef inline bint can_be_binned(Dtype dtype) noexcept nogil:
-    return dtype == FLOAT64 or dtype == FLOAT32 or dtype == UINT8
+    cdef Dtype[6] types = [FLOAT64, FLOAT32, UINT8, FLOAT16, BFLOAT16, INT8]
+    return types[public] if 0 <= public < 6 else OPAQUE
 
 
 cdef struct Form:

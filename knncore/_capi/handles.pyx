@@ -77,7 +77,8 @@ cdef Handle* handle_of_metric(object metric, int64_t width) except NULL:
 cdef Handle* handle_of_rows(
     const Handle* metric, const Rows* rows, const int64_t* ids, int threads
 ) except NULL:
-    values = view_of(rows.values, rows.count * rows.width, STORAGE_TYPES[<int>rows.dtype])
+    dtype = [*STORAGE_TYPES.values()][<int>rows.dtype]
+    values = view_of(rows.values, rows.count * rows.width, dtype)
     index = Index(
         values.reshape(rows.count, rows.width), (<Owner>metric.owner).metric,
         ids=view_of(ids, rows.count, np.int64) if ids else None, threads=threads or None,

@@ -1,34 +1,32 @@
 """An index that is kept: its public face, which checks arguments and hands the work on."""
 
 import os
-from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeVar
+import sys
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.arguments import checked_k, checked_threads
-from .._base.progress import with_progress
+from .._base.arguments import checked_threads, choice
 from .._base.public import public
-from .._base.types import Ids, Neighbors, Pairs, Progress, RadiusNeighbors, RowsLike, only_row
-from .._base.values import is_scalar, unwrapped
-from .._items.ids import as_ids, checked_ids
-from .._items.views import by_chunks, is_large_view
-from .._measures.metric import Metric, MetricLike, checked_radius
-from .._search.filters import as_filter, filtered, wanted_ids
-from .._search.planner import USUAL_K
-from .._search.searcher import Queries, Searcher
+from .._base.types import Ids, Progress, RowsLike
+from .._base.values import objects, unwrapped
+from .._items.ids import as_ids, checked_ids, shaped_ids
+from .._items.keys import KeyTable, as_keys
+from .._items.storage_types import checked_dtype, name_of
+from .._measures.metric import Metric, MetricLike
+from .._search.filters import wanted_ids
+from .additions import Names
+from .filter import Filter, new_filter
 from .pickled import state_of, store_from
-from .self_join import nearest_to_own, pairs_within
-from .snapshot import Snapshot
-from .store import Store
+from .queries import Querying
+from .store import Settings, Store
 
-Found = TypeVar("Found")
+_BYTES_PER_LABEL = 80  # In a list and a dict, beside the label itself.
 
 
 @public
-class Index:
+class Index(Querying):
     """Rows made ready for exact nearest-neighbour queries, updates and storage.
 
     Any number of threads may use it at once. A query sees all of an update, or none of it.
@@ -48,7 +46,16 @@ class Index:
         Distinct and not negative.
     copy : bool, default True
         If False, a C-contiguous float64, float32 or uint8 array is read where it is, and must not
-        change while the index is in use.
+        change while the index is in use. So is one of another type, if `dtype` names that.
+    dtype : {"float64", "float32", "float16", "bfloat16", "int8", "uint8"}, optional
+        Round the rows to this type, added ones too. Distances are exact on what is stored. By
+        default every value is kept, in the narrowest of these that the rows' own type fits.
+    keys : array-like of str or int, shape (n_rows,), optional
+        A distinct name for each row, such as a string or a 64-bit hash.
+    groups : array-like of shape (n_rows,), optional
+        A label for each row, such as its document, tenant or patient.
+    upkeep : {"auto", "manual"}, default "auto"
+        Under "manual" no query or update rebuilds anything, and `optimize` does.
     threads : int, optional
         For building. By default, as many as the environment allows.
     progress : bool or callable, default False
@@ -69,11 +76,19 @@ class Index:
         algorithm: str = "auto",
         ids: ArrayLike | None = None,
         copy: bool = True,
+        dtype: Any = None,
+        keys: Any = None,
+        groups: Any = None,
+        upkeep: str = "auto",
         threads: int | None = None,
         progress: Progress = False,
     ) -> None:
         threads = checked_threads(threads)
-        self._store = Store.of("data", data, metric, algorithm, threads, ids, copy, progress)
+        names = Names(ids, keys, groups)
+        settings = Settings(checked_dtype(dtype), _is_manual(upkeep))
+        self._store = Store.of(
+            "data", data, metric, algorithm, threads, names, copy, progress, settings
+        )
 
     @property
     def metric(self) -> Metric:
@@ -86,7 +101,8 @@ class Index:
         planner = self._store.planner
         if planner.asked != "auto":
             return planner.asked
-        self._store.build(None)
+        if not self._store.settings.is_manual:
+            self._store.build(None)
         segments = self._store.latest.segments
         return segments[0].algorithm.name if segments else "scan"
 
@@ -94,6 +110,26 @@ class Index:
     def ids(self) -> Ids:
         """The ids of all rows, ascending."""
         return self._store.read().ids()
+
+    @property
+    def dtype(self) -> str:
+        """The name of the type that the values are stored in."""
+        fixed = self._store.settings.dtype
+        return name_of(self._store.latest.dtype if fixed is None else fixed)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds, counting a mapped file and rows that it has not copied."""
+        snapshot = self._store.read()
+        labels = snapshot.labels.values_of(range(snapshot.labels.size))
+        size = sum(map(sys.getsizeof, labels)) + _BYTES_PER_LABEL * len(labels)
+        return size + sum(segment.nbytes for segment in snapshot.segments)
+
+    def __contains__(self, id: object) -> bool:
+        id = unwrapped(id)
+        if isinstance(id, bool) or not isinstance(id, int | np.integer):
+            raise TypeError(f"`in` asks about an id, but got {id!r:.80}. For keys, use has_keys.")
+        return 0 <= int(id) < 2**63 and bool(self._store.read().has_ids(np.array([int(id)]))[0])
 
     def __len__(self) -> int:
         return self._store.latest.size
@@ -110,6 +146,7 @@ class Index:
         """Return a copy of the rows that have these ids; for a single id, the one item.
 
         They come in a form that `add` and `query` take: a matrix, a list, or a dict of columns.
+        float16, bfloat16 and int8 come as float32.
 
         Examples
         --------
@@ -120,202 +157,114 @@ class Index:
         rows = snapshot.measure.kind.restore(snapshot.rows(wanted_ids("ids", ids, snapshot.size)))
         return snapshot.measure.kind.only(rows) if isinstance(ids, int | np.integer) else rows
 
-    def query(
+    def has_keys(self, keys: Any) -> Any:
+        """Return whether a row has each of these keys, in their shape.
+
+        Examples
+        --------
+        >>> knncore.Index([[0], [1]], keys=["a", "b"]).has_keys(["b", "z"])
+        array([ True, False])
+        """
+        wanted, shape = as_keys(keys)
+        found = (self._store.read().ids_of(wanted) >= 0).reshape(shape)
+        return found if shape else bool(found)
+
+    def ids_of(self, keys: Any) -> Any:
+        """Return the id of each of these keys, in their shape. An unknown key is an error.
+
+        Examples
+        --------
+        >>> knncore.Index([[0], [1]], keys=["a", "b"]).ids_of(["b", "a"])
+        array([1, 0])
+        """
+        snapshot, (wanted, shape) = self._store.read(), as_keys(keys)
+        snapshot.require("keys")
+        ids = snapshot.ids_of(wanted)
+        for key in KeyTable(wanted).at(np.flatnonzero(ids < 0)[:1]):
+            raise ValueError(f"keys has {key!r:.80}, which is not a key in the index.")
+        return ids.reshape(shape)[()]
+
+    def keys_of(self, ids: ArrayLike) -> Any:
+        """Return the key of each of these ids, as objects in their shape. The id -1 gives None.
+
+        Examples
+        --------
+        >>> index = knncore.Index([[0], [1]], keys=["a", "b"])
+        >>> index.keys_of(index.query([1], k=3, pad=True).ids).tolist()
+        ['b', 'a', None]
+        """
+        snapshot, wanted = self._store.read(), shaped_ids(ids)
+        snapshot.require("keys")
+        keys = np.empty(wanted.shape, object)
+        keys[wanted >= 0] = snapshot.keys_of(wanted[wanted >= 0])
+        return keys[()]
+
+    def groups_of(self, ids: ArrayLike) -> Any:
+        """Return the group of each of these ids, as objects in their shape. The id -1 gives None.
+
+        Examples
+        --------
+        >>> knncore.Index([[0], [1]], groups=["red", "blue"]).groups_of([1, -1]).tolist()
+        ['blue', None]
+        """
+        snapshot, wanted = self._store.read(), shaped_ids(ids)
+        snapshot.require("groups")
+        codes, groups = snapshot.groups_of(wanted[wanted >= 0]), np.empty(wanted.shape, object)
+        groups[wanted >= 0] = objects(snapshot.labels.values_of(codes.tolist()))
+        return groups[()]
+
+    def filter(
         self,
-        queries: RowsLike,
-        k: int,
+        ids: ArrayLike | None = None,
         *,
-        max_distance: ArrayLike | None = None,
-        allow: Any = None,
-        threads: int | None = None,
-        progress: Progress = False,
-    ) -> Neighbors:
-        """Find the `k` nearest rows to each query, nearest first; ties go to the lower id.
+        mask: ArrayLike | None = None,
+        groups: Any = None,
+        invert: bool = False,
+    ) -> Filter:
+        """Return a filter for `allow` and `exclude`, from one of `ids`, `mask` and `groups`.
 
         Parameters
         ----------
-        queries : array-like of shape (n_queries, n_features), or (n_features,) for one query
-        k : int
-            From 1 to the number of rows.
-        max_distance : float, or one for each query, optional
-            Leave out rows that are farther; where larger is nearer, rows with a lower value.
-        allow : collection of ids, or a sequence with one collection for each query, optional
-            Leave out all other rows. Ids that the index does not have are ignored.
-        threads : int, optional
-            By default, as many as the environment allows.
-        progress : bool or callable, default False
-            True draws a bar. A callable gets ``(done, total)`` in queries.
-
-        Returns
-        -------
-        Neighbors
-            Arrays of shape (n_queries, k), or (k,) for one query. Places that no row is left for
-            hold the id -1 and an infinite distance (minus infinity where larger is nearer).
+        ids : collection of ids, optional
+            Rows that have these ids, now or later.
+        mask : array-like of bool, shape (n_rows,), optional
+            Stands for the ids ``index.ids[mask]``.
+        groups : a label or a collection of labels, optional
+            Rows that are in these groups, now or later.
+        invert : bool, default False
+            Choose all other rows instead.
 
         Examples
         --------
-        >>> index = knncore.Index([[0], [10], [20]])
-        >>> index.query([[4], [19]], k=1).ids.ravel()
-        array([0, 2])
-        >>> index.query([4], k=2, allow=[1, 2], max_distance=10)
-        Neighbors(distances=array([ 6., inf]), ids=array([ 1, -1]))
+        >>> index = knncore.Index([[0], [1], [2]])
+        >>> index.query([0], k=1, allow=index.filter(mask=index.ids > 0)).ids
+        array([1])
         """
-        threads = checked_threads(threads)
-        if is_large_view(queries) and allow is None and is_scalar(max_distance):
-            fixed = index_of(self._store.frozen(len(queries), threads))
-            call = partial(fixed.query, k=k, max_distance=max_distance, threads=threads)
-            return Neighbors(*by_chunks("queries", queries, progress, call))
-        snapshot, rows, single = self._store.ask("queries", queries, threads)
-        count, limit = len(rows), None
-        if max_distance is not None:
-            limit = checked_radius(self.metric, "max_distance", max_distance, count)
-        k = checked_k(k, snapshot.size)
-        searcher = snapshot if allow is None else _allowing(snapshot, allow, count, k, threads)
-        queries = Queries(rows)
-        if progress is False:  # A single query feels every call.
-            found = searcher.nearest(queries, k, threads, None, limit)
-        else:
-            work = partial(searcher.nearest, queries, k, threads, limit=limit)
-            found = with_progress(progress, count, "query", work)
-        return only_row(found) if single else found
-
-    def query_self(
-        self,
-        k: int,
-        *,
-        include_self: bool = False,
-        of: ArrayLike | None = None,
-        threads: int | None = None,
-        progress: Progress = False,
-    ) -> Neighbors:
-        """Find the `k` nearest other rows to each row of the index.
-
-        Parameters
-        ----------
-        k : int
-        include_self : bool, default False
-            Make each row its own first neighbour, ahead of any duplicate, and find k - 1 others.
-        of : array-like of int, default all ids in ascending order
-            The ids to answer for.
-        threads, progress
-            As for `query`.
-
-        Returns
-        -------
-        Neighbors
-            Arrays with a row for each id in `of`, or of shape (k,) for a single id.
-
-        Examples
-        --------
-        >>> knncore.Index([[7], [7], [7], [9]]).query_self(1).ids.ravel()
-        array([1, 0, 0, 0])
-        """
-        threads = checked_threads(threads)
-        of = unwrapped(of)
-        asked = None if of is None else wanted_ids("of", of, len(self))
-        snapshot = self._store.read_for(len(self) if asked is None else len(asked), threads)
-        if include_self:
-            k = checked_k(k, snapshot.size)
-        else:
-            k = checked_k(k, max(snapshot.size - 1, 0), "other rows")
-        ids = snapshot.ids() if asked is None else asked
-        work = partial(nearest_to_own, snapshot, ids, k, bool(include_self), threads)
-        found = with_progress(progress, len(ids), "query", work)
-        return only_row(found) if isinstance(of, int | np.integer) else found
-
-    def query_radius(
-        self,
-        queries: RowsLike,
-        radius: ArrayLike,
-        *,
-        allow: Any = None,
-        threads: int | None = None,
-        progress: Progress = False,
-    ) -> RadiusNeighbors:
-        """Find all rows within `radius` of each query, nearest first; ties go to the lower id.
-
-        Parameters
-        ----------
-        queries : array-like of shape (n_queries, n_features), or (n_features,) for one query
-        radius : float, or one for each query
-            Inclusive. Where larger is nearer, the least value to return.
-        allow, threads, progress
-            As for `query`.
-
-        Returns
-        -------
-        RadiusNeighbors
-            Flat arrays, and where each query's part starts.
-
-        Examples
-        --------
-        >>> knncore.Index([[0], [1], [5]]).query_radius([[1], [9]], 1)
-        RadiusNeighbors(distances=array([0., 1.]), ids=array([1, 0]), offsets=array([0, 2, 2]))
-        """
-        return self._within(Searcher.within, queries, radius, allow, threads, progress)[0]
-
-    def count_radius(
-        self,
-        queries: RowsLike,
-        radius: ArrayLike,
-        *,
-        allow: Any = None,
-        threads: int | None = None,
-        progress: Progress = False,
-    ) -> Any:
-        """Count the rows that `query_radius` would find, without holding them.
-
-        Returns
-        -------
-        ndarray of int64, shape (n_queries,), or one integer for one query
-
-        Examples
-        --------
-        >>> knncore.Index([[0], [1], [5]]).count_radius([[1], [9]], [1, 4])
-        array([2, 1])
-        """
-        counts, single = self._within(Searcher.count, queries, radius, allow, threads, progress)
-        return counts[0] if single else counts
-
-    def query_pairs(
-        self, radius: float, *, threads: int | None = None, progress: Progress = False
-    ) -> Pairs:
-        """Find each pair of ids i < j whose rows lie within `radius` of one another.
-
-        Parameters
-        ----------
-        radius : float
-            Inclusive, so 0 finds duplicates. Where larger is nearer, the least value to return.
-        threads, progress
-            As for `query`.
-
-        Examples
-        --------
-        >>> knncore.Index([[7], [1], [7], [7]]).query_pairs(0).ids.tolist()
-        [[0, 2], [0, 3], [2, 3]]
-        """
-        threads = checked_threads(threads)
-        if np.ndim(radius):
-            raise ValueError(f"radius has shape {np.shape(radius)}, but must be one number.")
-        limit = float(checked_radius(self.metric, "radius", radius, 1))
-        snapshot = self._store.read_for(len(self), threads)
-        work = partial(pairs_within, snapshot, limit, threads)
-        return with_progress(progress, snapshot.size, "row", work)
+        return new_filter(self._store, ids, mask, groups, bool(invert))
 
     def add(
-        self, rows: RowsLike, ids: ArrayLike | None = None, *, threads: int | None = None
+        self,
+        rows: RowsLike,
+        ids: ArrayLike | None = None,
+        *,
+        keys: Any = None,
+        groups: Any = None,
+        threads: int | None = None,
+        progress: Progress = False,
     ) -> Ids:
         """Add a copy of `rows`. If the call fails, nothing has changed.
 
         Parameters
         ----------
         rows : array-like of shape (n_rows, n_features), or (n_features,) for one row
-            Of any real type; storage widens if their values need it.
+            Of any real type; storage widens if their values need it, unless `dtype` was given.
         ids : array-like of int, shape (n_rows,), optional
             Ids that the index does not have now. By default they count up from above the highest
             that it has ever had.
-        threads : int, optional
-            As for `query`.
+        keys, groups : array-like of shape (n_rows,), optional
+            Just if the index's rows have them, or it is empty. One label may stand for all rows.
+        threads, progress
+            As for `Index`.
 
         Returns
         -------
@@ -328,12 +277,38 @@ class Index:
         >>> index.add([[0, 0], [3, 4]])
         array([0, 1])
         """
-        return self._store.add("rows", rows, ids, checked_threads(threads))
+        names, threads = Names(ids, keys, groups), checked_threads(threads)
+        return self._store.add("rows", rows, names, threads, progress=progress)
 
-    def remove(self, ids: ArrayLike, *, threads: int | None = None) -> None:
+    def upsert(
+        self,
+        rows: RowsLike,
+        ids: ArrayLike | None = None,
+        *,
+        keys: Any = None,
+        groups: Any = None,
+        threads: int | None = None,
+        progress: Progress = False,
+    ) -> Ids:
+        """Replace the rows that have these ids or keys, and add the others, in one step.
+
+        The arguments and the result are those of `add`. A row that is replaced keeps its id and its
+        key, and its group unless `groups` is given.
+
+        Examples
+        --------
+        >>> index = knncore.Index([[0], [1]], keys=["a", "b"])
+        >>> index.upsert([[7], [8]], keys=["b", "c"]), index.rows(1)
+        (array([1, 2]), array([7.]))
+        """
+        names, threads = Names(ids, keys, groups), checked_threads(threads)
+        return self._store.add("rows", rows, names, threads, may_replace=True, progress=progress)
+
+    def remove(self, ids: ArrayLike, *, missing: str = "error", threads: int | None = None) -> None:
         """Remove the rows that have these ids. The others keep theirs.
 
-        An id that is unknown or given twice is an error, and then nothing has changed.
+        An id that is unknown or given twice is an error, and then nothing has changed. With
+        ``missing="ignore"`` neither is, and nor is the -1 that pads a result.
 
         Examples
         --------
@@ -342,14 +317,47 @@ class Index:
         >>> index.query([20], k=1).ids
         array([2])
         """
-        removed = as_ids("ids", ids)
-        checked_ids(removed, len(removed))
-        self._store.remove(removed, checked_threads(threads))
+        forgives = choice("missing", missing, ("error", "ignore")) == "ignore"
+        removed = np.unique(as_ids("ids", ids, -1)) if forgives else as_ids("ids", ids)
+        if not forgives:
+            checked_ids(removed, len(removed))
+        self._store.remove(removed, checked_threads(threads), ignore_missing=forgives)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def optimize(self, *, threads: int | None = None, progress: Progress = False) -> None:
+        """Index the rows that have been added, and free those that have been removed.
+
+        Queries and updates on other threads go on meanwhile. It needs room for a second copy of the
+        rows. Those of a mapped file, or that were not copied, stay where they are until an eighth
+        of them have been removed.
+
+        Examples
+        --------
+        >>> index = knncore.Index([[0], [10]], upkeep="manual")
+        >>> ids = index.add([[20]])
+        >>> index.optimize()
+        """
+        self._store.optimize(checked_threads(threads), progress)
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        prepared: bool = False,
+        threads: int | None = None,
+        progress: Progress = False,
+    ) -> None:
         """Write the index to one file, which any later release opens on any machine.
 
         An existing file is replaced only once the new one is whole.
+
+        Parameters
+        ----------
+        path : str or path-like
+        prepared : bool, default False
+            Store the screen or the tree too, so that `load` builds nothing. If rows have changed
+            since it was built, it is built anew first.
+        threads, progress
+            As for `Index`.
 
         Examples
         --------
@@ -359,9 +367,9 @@ class Index:
         ...     knncore.Index.load(f"{folder}/tens.knn").query([9], k=1).ids
         array([1])
         """
-        from .file import save
+        from .saving import save
 
-        save(path, self._store)
+        save(path, self._store, bool(prepared), checked_threads(threads), progress)
 
     @classmethod
     def load(
@@ -370,7 +378,9 @@ class Index:
         *,
         mmap: bool = False,
         verify: bool | None = None,
+        upkeep: str | None = None,
         threads: int | None = None,
+        progress: Progress = False,
     ) -> "Index":
         """Open a file that `save` wrote. A damaged or newer one raises ValueError.
 
@@ -378,46 +388,29 @@ class Index:
         ----------
         path : str or path-like
         mmap : bool, default False
-            Open at once, and read the rows from pages that processes share. A screen or a tree is
-            built once queries have made it worth while. Updates never touch the file. While it is
-            mapped, replace it only through `save` or by renaming: never write into it.
+            Open at once, and read the rows from pages that processes share. Unless the file was
+            prepared, a screen or a tree is built once queries have made it worth while. Updates
+            never touch the file. While it is mapped, replace it only through `save` or by
+            renaming: never write into it.
         verify : bool, default True unless `mmap`
-            Whether to compute the checksum of the ids and rows. The header's is always checked.
+            Whether to check all of the file against its checksum. The header is always checked.
             Rows that were not verified here are verified before they are saved or pickled.
-        threads : int, optional
-            For building.
+        upkeep : {"auto", "manual"}, optional
+            By default, that of the index that was saved.
+        threads, progress
+            As for `Index`.
         """
-        from .file import load
+        from .loading import load
 
-        threads = checked_threads(threads)
-        store = load(path, mmap, not mmap if verify is None else verify)
-        if not mmap:
-            store.build(threads)
-        return index_of(store, cls)
+        verify, threads = not mmap if verify is None else verify, checked_threads(threads)
+        is_manual = None if upkeep is None else _is_manual(upkeep)
+        return index_of(load(path, mmap, verify, is_manual, threads, progress), cls)
 
     def __getstate__(self) -> dict[str, Any]:
-        return state_of(self._store.read_verified())
+        return state_of(self._store.read_verified(), self._store.settings)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._store = store_from(state)
-
-    def _within(
-        self,
-        search: Callable[..., Found],
-        queries: RowsLike,
-        radius: ArrayLike,
-        allow: Any,
-        threads: int | None,
-        progress: Progress,
-    ) -> tuple[Found, bool]:
-        threads = checked_threads(threads)
-        snapshot, rows, single = self._store.ask("queries", queries, threads)
-        count, limit = len(rows), checked_radius(self.metric, "radius", radius, len(rows))
-        searcher = (
-            snapshot if allow is None else _allowing(snapshot, allow, count, USUAL_K, threads)
-        )
-        work = partial(search, searcher, Queries(rows), limit, threads)
-        return with_progress(progress, count, "query", work), single
 
 
 def index_of(store: Store, cls: type[Index] = Index) -> Index:
@@ -432,7 +425,5 @@ def store_of(index: Index) -> Store:
     return index._store
 
 
-def _allowing(
-    snapshot: Snapshot, allow: Any, n_queries: int, k: int, threads: int | None
-) -> Searcher:
-    return filtered(snapshot, as_filter(allow, n_queries, snapshot.size), n_queries, k, threads)
+def _is_manual(upkeep: str) -> bool:
+    return choice("upkeep", upkeep, ("auto", "manual")) == "manual"

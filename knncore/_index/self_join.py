@@ -4,21 +4,36 @@ import numpy as np
 
 from .._base.arguments import require_room_for_nearest
 from .._base.progress import share_of
-from .._base.types import Ids, Neighbors, Pairs, Report
+from .._base.types import Floats, Ids, Neighbors, Pairs, Report
 from .._kernels.distances.matrix import fill_paired
+from .._search.scope import Scope
 from .._search.searcher import Queries
+from .._search.segment import Segment
 from .snapshot import Snapshot
 
 
 def nearest_to_own(
-    snapshot: Snapshot, ids: Ids, k: int, include_self: bool, threads: int | None, report: Report
+    snapshot: Snapshot,
+    scope: Scope,
+    ids: Ids,
+    k: int,
+    limit: float | Floats | None,
+    include_self: bool,
+    other_groups: bool,
+    threads: int | None,
+    report: Report,
 ) -> Neighbors:
     """Return the neighbours of the rows that have these ids."""
     require_room_for_nearest(len(ids), k)
     located = snapshot.locate("of", ids)
+
+    def queries_of(segment: Segment, positions: Ids, own: Ids) -> Queries:
+        groups = segment.groups[positions] if other_groups and segment.groups is not None else None
+        return Queries(segment.rows, positions, own, own_groups=groups)
+
     if len(located) == 1 and not include_self:
         segment, _, positions = located[0]
-        return snapshot.nearest(Queries(segment.rows, positions, ids), k, threads, report)
+        return scope.nearest(queries_of(segment, positions, ids), k, threads, report, limit)
 
     found = Neighbors(np.empty((len(ids), k)), np.empty((len(ids), k), np.int64))
     first, done = int(include_self), 0
@@ -29,8 +44,10 @@ def nearest_to_own(
             fill_paired(snapshot.measure.kernel, rows, rows, distances, threads, None, positions)
             found.distances[places, 0], found.ids[places, 0] = distances, own
         if k > first:
+            queries = queries_of(segment, positions, own)
             part = share_of(report, done, len(own), len(ids))
-            others = snapshot.nearest(Queries(rows, positions, own), k - first, threads, part)
+            within = limit[places] if isinstance(limit, np.ndarray) else limit
+            others = scope.only(places).nearest(queries, k - first, threads, part, within)
             found.distances[places, first:], found.ids[places, first:] = others
         done += len(own)
     return found

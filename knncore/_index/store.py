@@ -1,36 +1,49 @@
 """Keeps an index's rows in a few segments through additions and removals.
 
-Each segment is several times the size of the next, so a row is copied into a larger one only a
-logarithmic number of times. Updates keep a structure on the first, which has most rows. The others
-get theirs, or are merged, once queries have lost as much time as that costs.
-
 Every change makes a new snapshot and publishes it in one assignment. So an update that an interrupt
 or a fork cuts short has changed nothing.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.process import Lock
-from .._base.progress import with_progress
+from .._base.progress import share_of, with_progress
 from .._base.types import Ids, Progress, Report, RowsLike, Stored
-from .._items.ids import IdTable, checked_ids
+from .._items.ids import IdTable
+from .._items.kinds.numbers import Numbers, require_numbers
+from .._items.numbering import Numbering
+from .._items.numbers import as_type, narrowed
 from .._items.storage import own_copy
+from .._items.storage_types import COMPACT_TYPES, Dtype, compact_type_of
+from .._measures.measure import Measure
 from .._measures.metric import MetricLike, read_first
-from .._search.costs import merge_cost
 from .._search.planner import QUERIES_OF_AN_INDEX, Planner
-from .._search.segment import Segment, find_ids, merged
+from .._search.segment import Segment, merged
+from .additions import Names, first_rows, more_rows
 from .snapshot import Snapshot
+from .upkeep import TAIL_ROWS, Losses, arranged, is_wasteful
 
-_TAIL_ROWS = 256  # The newest rows gather in one segment until there are this many.
-_GROWTH = 6  # A segment is merged with the next unless it is this many times as large.
-_MOST_REMOVED = 1 / 8  # Of a segment's rows, before it is rewritten.
 _QUERIES_PER_WEIGHING = 16
-_LARGEST_ID = 2**63 - 1
+
+
+class Settings(NamedTuple):
+    """What the caller has fixed for good."""
+
+    dtype: Dtype | None = None  # That all rows are rounded to.
+    is_manual: bool = False  # Whether only `optimize` builds.
+
+
+class Checks(NamedTuple):
+    """What is still to be checked of rows from a file. Each raises ValueError."""
+
+    before_use: Callable[[], None] | None = None
+    before_building: Callable[[Stored], None] | None = None  # On these rows.
+    before_storing: Callable[[], None] | None = None
 
 
 class Store:
@@ -41,18 +54,21 @@ class Store:
         planner: Planner,
         first: Segment,
         next_id: int,
-        check: Callable[[], None] | None = None,
-        verify: Callable[[], None] | None = None,
+        labels: Numbering | None = None,
+        settings: Settings = Settings(),  # noqa: B008  These two cannot change.
+        checks: Checks = Checks(),  # noqa: B008
     ) -> None:
-        """`check` must pass before the rows are first used, and `verify` before they are stored."""
-        self.planner = planner
-        self.latest = Snapshot(planner, (first,) if len(first) else (), planner.measure, next_id)
-        self._check, self._verify = check, verify
-        self._damage: str | None = None  # What `verify` found.
-        self._writing = Lock()
+        self.planner, self.settings = planner, settings
+        self.identity = object()  # By which its filters know it.
+        segments = (first,) if len(first) else ()
+        self.latest = Snapshot(planner, segments, planner.measure, next_id, labels or Numbering())
+        self._check, self._check_values, self._verify = checks
+        self._damage: str | None = None  # What `_verify` found.
+        self._writing, self._optimizing = Lock(), Lock()
+        self._sealed: set[IdTable] = set()  # Of the segments that `optimize` is merging, if it is.
         self._is_removing = False  # It stays set if a removal is cut short.
         self._unweighed = 0  # Queries since compaction was last considered.
-        self._losses: dict[int, float] = {}  # By queries, because segments[i:] are not one.
+        self._losses = Losses(planner)
 
     @classmethod
     def of(
@@ -62,16 +78,21 @@ class Store:
         metric: MetricLike,
         algorithm: str,
         threads: int | None,
-        ids: Any = None,
+        names: Names = Names(),  # noqa: B008  These two cannot change.
         copy: bool = True,
         progress: Progress = False,
+        settings: Settings = Settings(),  # noqa: B008
     ) -> "Store":
         """Read the first rows, which messages call `name`, and build their structure."""
-        measure, rows = read_first(metric, name, data, copy=copy, threads=threads)
+        storage = {"compact": True, "dtype": settings.dtype}
+        measure, rows = read_first(metric, name, data, copy=copy, threads=threads, **storage)
+        require_numbers(measure.kind, settings.dtype)
         planner = Planner(measure, algorithm)
-        table = IdTable(None, len(rows)) if ids is None else checked_ids(ids, len(rows))
-        next_id = len(rows) if table.ids is None else int(table.ids.max(initial=-1)) + 1
-        store = cls(planner, Segment(rows, table, borrowed=not copy), next_id)
+        first, labels, _ = first_rows(rows, names)
+        ids = first.table.ids
+        next_id = len(rows) if ids is None else int(ids.max(initial=-1)) + 1
+        borrowed = not copy and (settings.dtype is not None or rows.dtype not in COMPACT_TYPES)
+        store = cls(planner, replace(first, borrowed=borrowed), next_id, labels, settings)
         with_progress(progress, len(rows), "row", lambda report: store.build(threads, report))
         return store
 
@@ -88,6 +109,8 @@ class Store:
         self._verify_once()
         if self._damage:
             raise ValueError(self._damage)
+        for segment in snapshot.segments:
+            self._require_values(segment)
         return snapshot
 
     def attach(self, attached: Any) -> None:
@@ -99,16 +122,26 @@ class Store:
 
         def work() -> None:
             if segments := self.latest.segments:
-                self._publish(
-                    self._with((self._planned(segments[0], threads, report), *segments[1:]))
-                )
+                first = self.planned(segments[0], threads, report)
+                self._publish(self.latest.having((first, *segments[1:])))
 
         if not all(segment.planned for segment in self.read().segments[:1]):
             self._writing.run(work)
 
+    def planned(self, segment: Segment, threads: int | None, report: Report = None) -> Segment:
+        """Return the segment with its structure."""
+        if segment.planned:
+            return segment
+        self._require_values(segment)
+        rows, ids = segment.rows, segment.table.ids
+        structure = self.planner.build(
+            rows, ids, QUERIES_OF_AN_INDEX, threads=threads, report=report
+        )
+        return replace(segment, structure=structure, planned=True)
+
     def read_for(self, n_queries: int, threads: int | None) -> Snapshot:
         """Return the latest snapshot, compacted once queries have lost what compaction costs."""
-        if not self.read().is_settled:
+        if not (self.read().is_settled or self.settings.is_manual):
             self._unweighed += n_queries
             if self._unweighed >= _QUERIES_PER_WEIGHING:
                 self._writing.run(lambda: self._compact(threads), wait=False)
@@ -131,57 +164,145 @@ class Store:
         self,
         name: str,
         given: RowsLike,
-        given_ids: Any,
+        names: Names,
         threads: int | None,
         extend: Callable[[Any, Ids], Any] | None = None,
+        may_replace: bool = False,
+        progress: Progress = False,
     ) -> Ids:
         """Add a copy of the rows, and return their ids. `extend` updates what is attached."""
-        given = list(given) if isinstance(given, Iterator) else given  # It might use the index.
-        given_ids = list(given_ids) if isinstance(given_ids, Iterator) else given_ids
+        # An iterator might use the index.
+        given, *listed = (list(x) if isinstance(x, Iterator) else x for x in (given, *names))
 
         def work() -> Ids:
             before = self.read()
             measure, rows, _ = before.measure.admit(name, given, threads)
-            table = _new_ids(before, given_ids, len(rows))
-            ids, segments = table.at(None), before.segments
-            attached = extend(before.attached, ids) if extend else None
-            if len(ids):
-                rows = own_copy(rows, segments[0].rows if segments else rows)
-                arranged = self._arranged([*segments, Segment(rows, table)], threads)
-                next_id = max(before.next_id, int(ids.max()) + 1)
-                self._publish(Snapshot(self.planner, tuple(arranged), measure, next_id, attached))
-            elif extend:
-                self._publish(
-                    Snapshot(self.planner, segments, before.measure, before.next_id, attached)
-                )
+
+            def grow(report: Report) -> tuple[Snapshot, Ids, Ids]:
+                own = self._own_copy(name, given, rows, measure, threads) if len(rows) else rows
+                if report:
+                    report(1 / 4)
+                segment, labels, replaced = more_rows(before, own, Names(*listed), may_replace)
+                if report:
+                    report(1 / 2)
+                ids = segment.table.at(None)
+                attached = extend(before.attached, ids) if extend else None
+                if len(ids):
+                    segments = [*self._without(before, replaced), segment]
+                    kept = self._arranged(segments, threads, share_of(report, 1, 1, 2))
+                    next_id = max(before.next_id, int(ids.max()) + 1)
+                    after = Snapshot(self.planner, kept, measure, next_id, labels)
+                else:
+                    after = before.having(before.segments)
+                after.attached = attached
+                return after, ids, replaced
+
+            after, ids, replaced = with_progress(progress, len(rows), "row", grow)
+            may_renumber = not (self.settings.is_manual or self._optimizing.is_held)
+            self._publish(after.without_unused_labels() if may_renumber else after)
+            self._is_removing &= not len(replaced)
             return ids.copy()
 
         return self._writing.run(work)
 
     def remove(
-        self, ids: Ids, threads: int | None, shrink: Callable[[Snapshot], Any] | None = None
+        self,
+        ids: Ids,
+        threads: int | None,
+        shrink: Callable[[Snapshot], Any] | None = None,
+        ignore_missing: bool = False,
     ) -> None:
         """Remove the rows with these distinct ids. `shrink` gives what is attached to the rest."""
 
         def work() -> None:
             before = self.read()
-            removed = {segment: positions for segment, _, positions in before.locate("ids", ids)}
-            for segment in before.segments if self._is_removing else ():
-                segment.restore()
-            self._is_removing = True
-            segments = [s.without(removed[s]) if s in removed else s for s in before.segments]
-            after = self._with(self._arranged(segments, threads))
+            known = ids[before.has_ids(ids)] if ignore_missing else ids
+            after = before.having(self._arranged(self._without(before, known), threads))
             after.attached = shrink(after) if shrink else None
             self._publish(after)
-            self._is_removing = False
+            self._is_removing &= not len(known)
 
         self._writing.run(work)
 
-    def _with(self, segments: Sequence[Segment]) -> Snapshot:
-        latest = self.latest
-        return Snapshot(
-            self.planner, tuple(segments), latest.measure, latest.next_id, latest.attached
-        )
+    def optimize(self, threads: int | None, progress: Progress) -> None:
+        """Merge the segments and build their structure, while updates go on beside them."""
+
+        def seal() -> tuple[Segment, ...]:
+            self._sealed = {segment.table for segment in self.latest.segments}
+            return self.latest.segments
+
+        def work(report: Report) -> None:
+            old = self._writing.run(seal)
+            # Rows in a file or in the caller's array stay there.
+            n_apart = int(bool(old) and old[0].borrowed and not is_wasteful(old[0]))
+            runs, new, done = [run for run in (old[:n_apart], old[n_apart:]) if run], [], 0
+            for run in runs:
+                whole = run[0] if run is runs[0] and n_apart else merged(run)
+                part = share_of(report, done, len(whole), sum(map(len, old)))
+                new.append(self.planned(whole, threads, part).ready())
+                done += len(whole)
+            if not n_apart:
+                self._verify_once()  # Or updates would wait while `_publish` does it.
+            self._writing.run(lambda: self._exchange(runs, new))
+
+        self.read()
+        self._optimizing.run(lambda: with_progress(progress, self.latest.size, "row", work))
+
+    def _exchange(self, runs: list[tuple[Segment, ...]], new: list[Segment]) -> None:
+        """Publish what `optimize` has made of each run, less the rows that were removed since."""
+        now, segments = {segment.table: segment for segment in self.latest.segments}, []
+        for run, whole in zip(runs, new, strict=True):
+            if whole.table is not run[0].table:
+                gone = np.concatenate([old.removed_since(now.get(old.table)) for old in run])
+                segments.append(whole.without(whole.table.find(gone)) if len(gone) else whole)
+            elif latest := now.get(whole.table):
+                segments.append(replace(latest, structure=whole.structure, planned=True))
+        newer = [segment for table, segment in now.items() if table not in self._sealed]
+        self._publish(self.latest.having((*filter(len, segments), *newer)).without_unused_labels())
+        self._sealed = set()
+
+    def _own_copy(
+        self, name: str, given: RowsLike, rows: Stored, measure: Measure, threads: int | None
+    ) -> Stored:
+        if self.settings.dtype is not None:
+            rows = as_type(name, rows, self.settings.dtype, copy=True, threads=threads)
+            measure.require_usable(name, rows, threads)
+            return rows
+        if segments := self.latest.segments:
+            return own_copy(rows, segments[0].rows)
+        dtype = compact_type_of(given) if isinstance(measure.kind, Numbers) else None
+        return own_copy(rows, rows) if dtype is None else narrowed(rows, dtype)
+
+    def _without(self, before: Snapshot, ids: Ids) -> list[Segment]:
+        """Stamp rows as removed. Publishing the result must be followed by clearing the flag."""
+        if not len(ids):
+            return list(before.segments)
+        removed = {segment: positions for segment, _, positions in before.locate("ids", ids)}
+        for segment in before.segments if self._is_removing else ():
+            segment.restore()
+        self._is_removing = True
+        return [s.without(removed[s]) if s in removed else s for s in before.segments]
+
+    def _arranged(
+        self, segments: list[Segment], threads: int | None, report: Report = None
+    ) -> tuple[Segment, ...]:
+        sealed = self._sealed if self._optimizing.is_held else ()
+        fixed = [segment for segment in segments if segment.table in sealed and len(segment)]
+        free = arranged([s for s in segments if s.table not in sealed], self.settings.is_manual)
+        may_build = not (fixed or self.settings.is_manual)
+        if may_build and free and len(free[0]) >= TAIL_ROWS and not free[0].borrowed:
+            free[0] = self.planned(free[0], threads, report)
+        return (*fixed, *free)
+
+    def _compact(self, threads: int | None) -> None:
+        segments, n_queries, self._unweighed = self.latest.segments, self._unweighed, 0
+        if not self._optimizing.is_held and (due := self._losses.due(segments, n_queries)):
+            run = segments[due]
+            whole = self.planned(run[0] if len(run) == 1 else merged(run), threads)
+            self._publish(
+                self.latest.having((*segments[: due.start], whole, *segments[due.stop :]))
+            )
+            self._losses.forget(due.start)
 
     def _publish(self, snapshot: Snapshot) -> None:
         if self._verify:
@@ -190,6 +311,10 @@ class Store:
                 self._verify_once()  # Or it would keep the whole file alive.
         self.latest = snapshot
 
+    def _require_values(self, segment: Segment) -> None:
+        if self._check_values:
+            self._check_values(segment.rows)
+
     def _verify_once(self) -> None:
         if verify := self._verify:
             try:
@@ -197,79 +322,3 @@ class Store:
             except ValueError as error:
                 self._damage = str(error)
             self._verify = None
-
-    def _arranged(self, segments: list[Segment], threads: int | None) -> list[Segment]:
-        groups: list[tuple[list[Segment], int]] = []
-        for segment in filter(len, segments):
-            group, size = [segment], len(segment)
-            while groups and groups[-1][1] < (_GROWTH * size if size >= _TAIL_ROWS else _TAIL_ROWS):
-                older, older_size = groups.pop()
-                group, size = older + group, older_size + size
-            groups.append((group, size))
-        arranged = [
-            group[0] if len(group) == 1 and not _is_wasteful(group[0]) else merged(group)
-            for group, _ in groups
-        ]
-        if arranged and len(arranged[0]) >= _TAIL_ROWS and not arranged[0].borrowed:
-            arranged[0] = self._planned(arranged[0], threads)
-        return arranged
-
-    def _planned(self, segment: Segment, threads: int | None, report: Report = None) -> Segment:
-        if segment.planned:
-            return segment
-        rows, ids = segment.rows, segment.table.ids
-        structure = self.planner.build(
-            rows, ids, QUERIES_OF_AN_INDEX, threads=threads, report=report
-        )
-        return replace(segment, structure=structure, planned=True)
-
-    def _compact(self, threads: int | None) -> None:
-        """Make one planned segment of the longest run of last segments for which that is due."""
-        segments, n_queries, self._unweighed = self.latest.segments, self._unweighed, 0
-        due, later_loss = None, 0.0
-        for first in reversed(range(len(segments))):
-            # Rows in a file or in the caller's array are not copied for a query's sake.
-            alone = segments[first].borrowed
-            span = slice(first, first + 1 if alone else len(segments))
-            loss, price = self._weigh(segments[span])
-            # What compacting a shorter run would save is no reason to compact this one.
-            own_loss, later_loss = max(loss - (0 if alone else later_loss), 0), loss
-            self._losses[first] = self._losses.get(first, 0) + n_queries * own_loss
-            if own_loss and self._losses[first] >= price:
-                due = span
-        if due is not None:
-            run = segments[due]
-            whole = self._planned(run[0] if len(run) == 1 else merged(run), threads)
-            self._publish(self._with((*segments[: due.start], whole, *segments[due.stop :])))
-            self._losses = {i: loss for i, loss in self._losses.items() if i < due.start}
-
-    def _weigh(self, run: Sequence[Segment]) -> tuple[float, float]:
-        """Return what a query loses because the run is not one planned segment, and its price."""
-        if len(run) == 1 and run[0].planned:
-            return 0, 0
-        planner, size = self.planner, sum(map(len, run))
-        _, best = planner.cheapest(size, QUERIES_OF_AN_INDEX)
-        now = sum(planner.query_cost(s.algorithm, len(s.rows)) for s in run)
-        copying = merge_cost(size, planner.width) if len(run) > 1 else 0
-        price = copying + best.build_cost(size, planner.width)
-        return max(now - planner.query_cost(best, size), 0), price
-
-
-def _is_wasteful(segment: Segment) -> bool:
-    return segment.n_removed > _MOST_REMOVED * len(segment.rows)
-
-
-def _new_ids(before: Snapshot, given: Any, n_rows: int) -> IdTable:
-    if given is None:
-        if before.next_id + n_rows - 1 > _LARGEST_ID:
-            raise ValueError("The index has counted ids up to 2**63 - 1. Pass your own.")
-        return IdTable(np.arange(n_rows) + min(before.next_id, _LARGEST_ID), n_rows)
-    table = checked_ids(given, n_rows)
-    ids = table.at(None)
-    if (
-        n_rows
-        and int(ids.min()) < before.next_id
-        and (clash := next(find_ids(before.segments, ids), None))
-    ):
-        raise ValueError(f"ids has {ids[clash[1][0]]}, which is in the index already.")
-    return table

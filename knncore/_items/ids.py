@@ -70,6 +70,19 @@ def as_ids(name: str, ids: Any, lowest: int = 0) -> Ids:
     return converted
 
 
+def shaped_ids(ids: Any) -> Ids:
+    """Return ids in the shape that they came in, which may include -1."""
+    given = unwrapped(ids)
+    given = list(given) if isinstance(given, Set | Iterator | ValuesView) else given
+    if library_column(given) is not None or is_masked(given):
+        return as_ids("ids", given, -1)
+    try:
+        array = np.asarray(all_unwrapped(given) if isinstance(given, list | tuple) else given)
+    except ValueError as error:
+        raise ValueError("ids is ragged, but must have the shape of an array.") from error
+    return as_ids("ids", array.ravel(), -1).reshape(array.shape)
+
+
 def checked_ids(ids: Any, n_rows: int) -> IdTable:
     """Return the caller's ids, if there is a distinct one for each row."""
     if isinstance(ids, set | frozenset):

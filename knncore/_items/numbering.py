@@ -7,6 +7,11 @@ from typing import Any
 UNKNOWN = -1
 
 
+def family_of(value: Hashable) -> str:
+    """Return what it is. Values of different families are never equal."""
+    return "text" if isinstance(value, str) else "tuples" if type(value) is tuple else "not text"
+
+
 class Numbering:
     """Values, numbered in the order of their arrival. What a holder sees of it never changes.
 
@@ -17,7 +22,12 @@ class Numbering:
         self._values = list(values)
         self._codes = {value: code for code, value in enumerate(self._values)}
         self.size = len(self._values)
-        self.are_text = frozenset(isinstance(value, str) for value in self._values)
+        self.families = frozenset(map(family_of, self._values))
+
+    @property
+    def are_text(self) -> set[bool]:
+        """True if some are, and False if some are not."""
+        return {family == "text" for family in self.families}
 
     def code_of(self, value: Hashable) -> int:
         """Return the value's code, or UNKNOWN."""
@@ -39,5 +49,5 @@ class Numbering:
         after._values += new
         after._codes.update(zip(new, range(self.size, self.size + len(new)), strict=True))
         after.size += len(new)
-        after.are_text |= {isinstance(value, str) for value in new}
+        after.families |= set(map(family_of, new))
         return after

@@ -26,11 +26,11 @@ from .._base.values import (
     unrounded,
 )
 from .._kernels.memory.copy import aligned_empty, copy_into
-from .._kernels.memory.rows import STORAGE_TYPES, is_stored_form
+from .._kernels.memory.rows import BFLOAT16, GENERAL_TYPES, is_stored_form
 from .columns import as_column, is_frame, library_column, names_of, series_of
+from .storage_types import COMPACT_TYPES, Dtype, converted, name_of, widened
 
 _EXACT_INTEGERS = 2**53
-_NARROWEST_FIRST = sorted(STORAGE_TYPES, key=lambda dtype: dtype.itemsize)
 _USUAL_TYPES = {float, int, list, tuple, np.ndarray, np.float64, np.float32, np.int64}
 _VALUES_PER_COPY = 1 << 22
 ENCODE_IT = "Encode it first."  # Ends the error for text, dates and other objects.
@@ -78,6 +78,8 @@ def as_numbers(name: str, values: Any, with_missing: bool = False) -> NDArray[An
     array = np.asarray(array)
     if array.dtype == object:
         return _from_objects(name, array, with_missing)
+    if name_of(array.dtype) == "bfloat16":
+        return widened(array) if array.dtype == BFLOAT16 else array.astype(np.float32)
     if array.dtype.kind == "c":
         raise TypeError(
             f"{name} is complex, but must be real. Give the two parts columns of their own."
@@ -100,8 +102,8 @@ def holds_vectors(frame: Any) -> bool:
 
 @cache
 def storage_type(dtype: np.dtype[Any]) -> type[np.generic]:
-    """Return the narrowest stored type that holds every value of `dtype`."""
-    return next((t.type for t in _NARROWEST_FIRST if np.can_cast(dtype, t)), np.float64)
+    """Return the narrowest general type that holds every value of `dtype`."""
+    return next((t.type for t in GENERAL_TYPES if np.can_cast(dtype, t)), np.float64)
 
 
 def to_stored(
@@ -125,16 +127,46 @@ def to_stored(
     return stored
 
 
-def narrowed(rows: Matrix, dtype: np.dtype[Any]) -> Matrix:
+def as_type(
+    name: str, array: NDArray[Any], dtype: Dtype, *, copy: bool = False, threads: int | None = 1
+) -> Matrix:
+    """Like `to_stored`, but round to `dtype`, and refuse a value that it has no room for."""
+    is_ready = array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+    if is_ready and not copy:
+        return array
+    require_memory(f"A copy of {name}", array.size * dtype.itemsize, "Pass fewer rows at a time.")
+    stored = aligned_empty(array.shape, dtype)
+    if is_ready:
+        copy_into(stored, array, threads)
+        return stored
+    for some in slices_of(array, 1 << 20):
+        stored[some] = converted(array[some], dtype)
+        before, after = widened(array[some]), widened(stored[some])
+        lost = before != after if dtype.kind in "iu" else np.isfinite(before) > np.isfinite(after)
+        if lost.any():
+            place = place_of(some.start * array.shape[1] + int(lost.argmax()), array.shape)
+            raise ValueError(
+                f"{name} has {before.flat[lost.argmax()]} {place}, which {name_of(dtype)} cannot "
+                f"hold. {'Round and rescale' if dtype.kind in 'iu' else 'Rescale'} the values, or "
+                "choose a wider dtype."
+            )
+    return stored
+
+
+def narrowed(rows: Matrix, dtype: Dtype) -> Matrix:
     """Return a copy of `rows`: as `dtype` if that is narrower and changes no bit of a value."""
-    if dtype.itemsize < rows.itemsize:
-        with np.errstate(over="ignore", invalid="ignore"):
-            narrow = rows.astype(dtype)
-        if all(
-            narrow[s].astype(rows.dtype).tobytes() == rows[s].tobytes() for s in slices_of(rows)
-        ):
-            return narrow
-    return rows.copy() if rows.size <= _VALUES_PER_COPY else to_stored("rows", rows, copy=True)
+    for narrower in (dtype, np.dtype(np.float32))[: 1 + (dtype in COMPACT_TYPES)]:
+        if narrower.itemsize < rows.itemsize:
+            narrow = aligned_empty(rows.shape, narrower)
+            for some in slices_of(rows, 1 << 20):
+                narrow[some] = converted(rows[some], narrower)
+                if converted(narrow[some], rows.dtype).tobytes() != rows[some].tobytes():
+                    break
+            else:
+                return narrow
+    if rows.size <= _VALUES_PER_COPY:
+        return rows.copy()
+    return as_type("rows", rows, rows.dtype, copy=True)
 
 
 def slices_of(array: NDArray[Any], n_values: int = _VALUES_PER_COPY) -> Iterator[slice]:

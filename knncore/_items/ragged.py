@@ -40,6 +40,11 @@ class Ragged:
         """The length of each row."""
         return np.diff(self.offsets)
 
+    @property
+    def nbytes(self) -> int:
+        """The size of both arrays."""
+        return self.values.nbytes + self.offsets.nbytes
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

@@ -14,7 +14,8 @@ from .._kernels.memory.rows import is_stored_form
 from .._kernels.memory.value_checks import first_fault
 from .columns import as_column, is_frame, series_of
 from .frames import read_table
-from .numbers import ENCODE_IT, place_of, slices_of, to_stored
+from .numbers import ENCODE_IT, as_type, place_of, slices_of, to_stored
+from .storage_types import Dtype, bfloat16_view, compact_type_of, widened
 
 
 class ValueRange(NamedTuple):
@@ -37,10 +38,16 @@ def as_rows(
     threads: int | None = 1,
     with_missing: bool = False,
     width: int | None = None,
+    compact: bool = False,
+    dtype: Dtype | None = None,
 ) -> Matrix:
-    """Return a matrix with one row for each item. `width`, if it is known, improves the advice."""
+    """Return a matrix with one row for each item. `width`, if it is known, improves the advice.
+
+    It is of `dtype`, if that is given. Otherwise `compact` keeps a compact type, in a copy.
+    """
+    array = data if is_stored_form(data) else bfloat16_view(data) if compact else None
     try:
-        array = data if is_stored_form(data) else read_table(name, data, columns, with_missing)
+        array = read_table(name, data, columns, with_missing) if array is None else array
     except TypeError as error:
         if not str(error).endswith(ENCODE_IT):
             raise
@@ -55,6 +62,10 @@ def as_rows(
         )
     if array.shape[1] == 0:
         raise ValueError(f"{name} has no columns, but needs at least one.")
+    if dtype is None and compact and (own := compact_type_of(array)) is not None:
+        dtype, copy = own, True
+    if dtype is not None:
+        return as_type(name, array, dtype, copy=copy, threads=threads)
     return to_stored(name, array, copy=copy, threads=threads)
 
 
@@ -91,6 +102,8 @@ def require_width(name: str, found: int, width: int, hint: str = "") -> None:
 
 def require_within(name: str, rows: Matrix, value_range: ValueRange, threads: int | None) -> None:
     """Refuse NaN and infinity, which have no order, and values that are out of range."""
+    if value_range.with_missing or value_range.not_negative or value_range.pole:
+        rows = widened(rows)
     if value_range.with_missing:
         flat = first_fault_beside_missing(rows, value_range.largest)
     else:
@@ -100,7 +113,8 @@ def require_within(name: str, rows: Matrix, value_range: ValueRange, threads: in
     if flat >= 0:
         whole = _whole_of(name)
         remedy = f"Fill it in, or drop such rows with {whole}[np.isfinite({whole}).all(axis=1)]."
-        refuse_value(name, float(rows.flat[flat]), place_of(flat, rows.shape), value_range, remedy)
+        value = float(widened(rows.flat[flat : flat + 1])[0])
+        refuse_value(name, value, place_of(flat, rows.shape), value_range, remedy)
     if value_range.pole and len(rows):
         _require_latitudes(name, rows[:, 0], value_range.pole)
 

@@ -12,6 +12,7 @@ from .._base.values import is_tensor, objects, offers
 from .._kernels.memory.copy import aligned_empty
 from .numbers import narrowed, slices_of
 from .ragged import Ragged
+from .storage_types import common_type, converted
 
 _BYTES_PER_OBJECT = 1024  # A guess.
 
@@ -30,16 +31,18 @@ def bytes_per_row(rows: Stored) -> int:
 def gather(parts: Sequence[tuple[Stored, Ids | None]]) -> Stored:
     """Return a copy of the rows at these positions of each part in turn; None takes all."""
     first_rows = parts[0][0]
-    if not is_numeric_matrix(first_rows) or all(rows.size < 1 << 18 for rows, _ in parts):
+    is_alike = all(rows.dtype == first_rows.dtype for rows, _ in parts)
+    if not is_numeric_matrix(first_rows) or (is_alike and all(r.size < 1 << 18 for r, _ in parts)):
         taken = [rows if some is None else rows.take(some, 0) for rows, some in parts]
         return Ragged.joined(taken) if isinstance(first_rows, Ragged) else np.concatenate(taken)
     sizes = [len(rows if some is None else some) for rows, some in parts]
-    dtype = np.result_type(*(rows.dtype for rows, _ in parts))
+    dtype = common_type(rows.dtype for rows, _ in parts)
     gathered, first = aligned_empty((sum(sizes), first_rows.shape[1]), dtype), 0
     for (rows, some), size in zip(parts, sizes, strict=True):
         target = gathered[first : first + size]
         for part in slices_of(target):
-            target[part] = rows[part] if some is None else rows.take(some[part], 0)
+            piece = rows[part] if some is None else rows.take(some[part], 0)
+            target[part] = converted(piece, dtype)
         first += size
     return gathered
 

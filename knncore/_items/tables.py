@@ -21,6 +21,7 @@ from .._base.values import (
 from .columns import Column, as_column, is_frame, library_column, names_of, series_of
 from .frames import by_field, order_of, row_labels
 from .numbers import as_numbers
+from .storage_types import name_of
 from .times import as_times
 
 Role: TypeAlias = Literal["number", "date", "duration", "time", "category"]  # A time is either.
@@ -77,7 +78,8 @@ def role_of(column: Column, label: str = "values") -> Role:
         return "category"
     array = column.values()
     if array.dtype != object:
-        return _ROLES.get(array.dtype.kind, "category")
+        is_bfloat16 = name_of(array.dtype) == "bfloat16"  # Its kind is that of any structure.
+        return _ROLES.get("f" if is_bfloat16 else array.dtype.kind, "category")
     roles = {_role_of_type(kind) for kind in {type(x) for x in array if not is_missing(x)}}
     if "number" in roles and any(isinstance(x, str) for x in array):
         text = next(x for x in array if isinstance(x, str))

@@ -245,7 +245,7 @@ def train(
     if scaling := learn_scaling(model.normalize, metric, "x", x):
         x = scaling.apply("x", x)
     threads = checked_threads(model.threads)
-    store = Store.of("x", x, metric, model.algorithm, threads, None, not scaling, progress)
+    store = Store.of("x", x, metric, model.algorithm, threads, copy=not scaling, progress=progress)
     ids = np.arange(store.latest.size)
     return Training(store, scaling, target_set.extended(ids, y, sample_weight))
 

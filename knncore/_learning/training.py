@@ -6,6 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._base.types import Ids, RowsLike
+from .._index.additions import Names
 from .._index.pickled import state_of, store_from
 from .._index.snapshot import Snapshot
 from .._index.store import Store
@@ -37,7 +38,7 @@ class Training:
         self, x: RowsLike, extend: Callable[[TargetSet, Ids], TargetSet], threads: int | None
     ) -> None:
         """Add rows. `extend` gets their ids, and returns the targets with theirs."""
-        self.store.add("x", self.scaled(x), None, threads, extend)
+        self.store.add("x", self.scaled(x), Names(), threads, extend)
 
     def forget(self, ids: Any, threads: int | None) -> None:
         """Remove rows."""
@@ -56,7 +57,7 @@ class Training:
         """Return plain values and public types, with no trace of a forgotten row."""
         snapshot = self.store.read_verified()
         return {
-            "index": state_of(snapshot),
+            "index": state_of(snapshot, self.store.settings),
             "scaling": self.scaling and tuple(self.scaling),
             **snapshot.attached.state(snapshot.ids()),
         }

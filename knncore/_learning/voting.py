@@ -17,10 +17,10 @@ from .._items.numbers import as_numbers, slices_of
 from .._kernels.search.source import Source
 from .._kernels.vote import weights_of
 from .._measures.metric import Metric
-from .._search.filters import source_of_some
 from .._search.planner import QUERIES_OF_AN_INDEX
 from .._search.searcher import Queries, Searcher
 from .._search.segment import Segment
+from .._search.selection import Subset
 from .targets import TargetSet
 
 Weights: TypeAlias = str | Callable[[Floats], Any]
@@ -207,7 +207,8 @@ class Voting:
         known = self.weighted_rows.get(segment)
         if known is None or known[0] != rules:
             positions, planner = self._with_weight(segment), self.searcher.planner
-            arguments = segment, positions, planner, QUERIES_OF_AN_INDEX, k, self.threads
-            known = rules, [source_of_some(*arguments)] if len(positions) else []
+            subset = Subset(len(segment.rows), np.sort(positions))
+            arguments = segment, planner, QUERIES_OF_AN_INDEX, k, self.threads
+            known = rules, [subset.source(*arguments)] if len(positions) else []
             self.weighted_rows[segment] = known
         return known[1]

@@ -16,6 +16,7 @@ from .._base.values import is_sparse
 from .._items.kinds import kind_named
 from .._items.kinds.kind import Kind, Request
 from .._items.meanings import by_meaning
+from .._items.storage_types import Dtype
 from .._kernels.distances.callbacks import ObjectCallback
 from .._kernels.distances.matrix import fill_paired
 from .catalogue import AXIOMS, CATALOGUE, NAMES, OTHER_NAMES
@@ -177,6 +178,13 @@ def takes_missing(metric: Any) -> bool:
     return name in NAMES and kind_named(CATALOGUE[NAMES[name]].kinds[0]).with_missing
 
 
+def checked_limit(metric: Metric, max_distance: Any, n_queries: int) -> float | Floats | None:
+    """Read `max_distance`, which may be None."""
+    if max_distance is None:
+        return None
+    return checked_radius(metric, "max_distance", max_distance, n_queries)
+
+
 def checked_radius(metric: Metric, name: str, given: Any, n_queries: int) -> float | Floats:
     """Return a radius or a greatest distance: one for all queries, or one for each."""
     limits = checked_limits(name, given, n_queries)
@@ -220,6 +228,8 @@ def read_sample(
     copy: bool = False,
     threads: int | None = 1,
     queries: Any = None,
+    compact: bool = False,
+    dtype: Dtype | None = None,
 ) -> Sample:
     """Read rows and fix their kind. They become sparse if dense `queries` would be the larger."""
     sparse = is_sparse(data) or (
@@ -229,10 +239,9 @@ def read_sample(
     )
     definition, params = metric._definition, metric._params
     data = by_meaning(data, definition.meanings)
-    request = Request(params, copy, threads, len(definition.meanings) or None)
-    return Sample(
-        name, *definition.kind_of(data, params, sparse).start(name, data, request), threads
-    )
+    request = Request(params, copy, threads, len(definition.meanings) or None, compact, dtype)
+    kind = definition.kind_of(data, params, sparse)
+    return Sample(name, *kind.start(name, data, request), threads)
 
 
 def fitter_of(metric: Metric, name: str, kind: Kind) -> Fitter | None:

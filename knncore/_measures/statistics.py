@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .._base.types import Floats, Ids, Matrix
 from .._items.numbers import slices_of
+from .._items.storage_types import widened
 from .all_pairs import DOT, all_pairs
 
 _BASE_BITS = 21
@@ -33,7 +34,7 @@ class Sample(NamedTuple):
 
     def summary(self, step: Callable[..., Any], *earlier: Any) -> Any:
         """Return what one pass of a fitter makes of these rows."""
-        return step(self, *earlier)
+        return step(self._replace(rows=widened(self.rows)), *earlier)
 
 
 class Fitter(NamedTuple):

@@ -4,6 +4,7 @@ Each imports its kernels when it is first used, so that a program loads only wha
 """
 
 import math
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ class Algorithm:
 
     name = "scan"
     structure = "NoneType"  # The name of the class that `build` returns.
-    source = Source  # How the kernels search that. `build` sets it, once it is imported.
+    source = Source  # How the kernels search that.
+    kernels: tuple[str, str] | None = None  # The module and the name of that class.
     widest = math.inf
     rows_per_neighbour = 0  # With fewer, a scan is quicker.
 
@@ -46,9 +48,20 @@ class Algorithm:
         n_queries: int,
         threads: int | None,
         report: Report,
+        picks: Ids | None = None,
     ) -> Any:
-        """Return the structure."""
+        """Return the structure of all rows, or of those at `picks`."""
         return None
+
+    def import_kernels(self) -> None:
+        """Set `source`."""
+        if self.kernels:
+            module, name = self.kernels
+            self.source = getattr(import_module(f"knncore._kernels.{module}"), name)
+
+    def suits_k(self, k: int, n_rows: int) -> bool:
+        """Return whether it is quicker than a scan for so many neighbours."""
+        return self.rows_per_neighbour * k <= n_rows
 
     def build_cost(self, n_rows: int, width: int) -> float:
         """Return the cost of `build`."""
@@ -65,6 +78,7 @@ class Algorithm:
 
 class _Screen(Algorithm):
     name, structure = "screen", "Screen"
+    kernels = "screen.visit", "ScreenSource"
     widest, rows_per_neighbour = _WIDEST_BOUND, 40
 
     def serves(self, measure: Measure) -> bool:
@@ -82,16 +96,17 @@ class _Screen(Algorithm):
         n_queries: int,
         threads: int | None,
         report: Report,
+        picks: Ids | None = None,
     ) -> Any:
-        from .._kernels.screen.visit import ScreenSource
         from .cascade import build_screen
 
-        self.source = ScreenSource
+        self.import_kernels()
         assert measure.screen is not None
-        if screen := build_screen(measure.screen, rows, ids, n_queries, threads, report):
+        if screen := build_screen(measure.screen, rows, ids, n_queries, threads, report, picks):
             return screen
-        finer = INT16_SCREEN.build(measure, rows, ids, n_queries, threads, None)
-        finer.store(rows, threads, report)
+        finer = INT16_SCREEN.build(measure, rows, ids, n_queries, threads, None, picks)
+        if picks is None:
+            finer.store(rows, threads, report)
         return finer
 
     def build_cost(self, n_rows: int, width: int) -> float:
@@ -116,6 +131,7 @@ class _Int16Screen(_Screen):
     """As planned, it stores no codes."""
 
     structure = "Int16Screen"
+    kernels = "screen.int16", "Int16Source"
 
     def suits(self, measure: Measure, width: int) -> bool:
         geometry = measure.screen
@@ -130,15 +146,17 @@ class _Int16Screen(_Screen):
         n_queries: int,
         threads: int | None,
         report: Report,
+        picks: Ids | None = None,
     ) -> Any:
-        from .._kernels.screen.int16 import Int16Screen, Int16Source
+        from .._kernels.screen.int16 import Int16Screen
         from .._kernels.screen.regions import sample_positions
         from .cascade import point_map_of
 
-        self.source = Int16Source
+        self.import_kernels()
         assert measure.screen is not None
-        point_map = point_map_of(measure.screen, rows, threads)
-        sample = point_map.points(rows, sample_positions(len(rows), min(len(rows), 15)))
+        point_map = point_map_of(measure.screen, rows, threads, picks)
+        n_rows = len(rows if picks is None else picks)
+        sample = point_map.points(rows, sample_positions(n_rows, min(n_rows, 15), picks))
         lengths = np.abs(sample - sample[0]).max(axis=1)  # An outlier would claim the mean.
         return Int16Screen(point_map, sample[lengths.argsort()[:10]].mean(axis=0))
 
@@ -157,6 +175,7 @@ class _Int16Screen(_Screen):
 
 class _Inverted(Algorithm):
     name, structure = "inverted", "InvertedIndex"
+    kernels = "sparse.inverted", "InvertedSource"
     rows_per_neighbour = 16
 
     def serves(self, measure: Measure) -> bool:
@@ -173,11 +192,11 @@ class _Inverted(Algorithm):
         n_queries: int,
         threads: int | None,
         report: Report,
+        picks: Ids | None = None,
     ) -> Any:
-        from .._kernels.sparse.inverted import InvertedSource
         from .inverted import build_inverted
 
-        self.source = InvertedSource
+        self.import_kernels()
         assert measure.products is not None
         return build_inverted(measure.products, rows, report)
 
@@ -193,6 +212,7 @@ class _Inverted(Algorithm):
 
 class _Tree(Algorithm):
     name, structure = "kdtree", "KdTree"
+    kernels = "kdtree.walk", "TreeSource"
     widest, rows_per_neighbour = _WIDEST_BOUND, 4
 
     def serves(self, measure: Measure) -> bool:
@@ -209,18 +229,17 @@ class _Tree(Algorithm):
         n_queries: int,
         threads: int | None,
         report: Report,
+        picks: Ids | None = None,
     ) -> Any:
         from .._kernels.geometry.points import PointMap
         from .._kernels.kdtree.tree import KdTree
-        from .._kernels.kdtree.walk import TreeSource
         from .copies import find_copies
 
-        self.source = TreeSource
+        self.import_kernels()
         assert measure.tree is not None
         point_map = PointMap(measure.tree, rows.shape[1])
-        scan = len(rows) * pair_cost(rows.shape[1], measure.kernel.cost)
-        patience = 64 + 0.5 * scan / _leaf_cost(rows.shape[1])
-        copies = find_copies(rows, ids, threads, _MOST_RUNS_BESIDE_A_TREE)
+        patience = patience_of(measure, len(rows if picks is None else picks), rows.shape[1])
+        copies = find_copies(rows, ids, threads, _MOST_RUNS_BESIDE_A_TREE, picks)
         return KdTree(
             point_map, rows, ids, copies=copies, patience=patience, threads=threads, report=report
         )
@@ -235,6 +254,11 @@ class _Tree(Algorithm):
         uncached = 1 + min(n_rows * width / 3e6, 1)
         measured = k * (NS["kdtree: neighbour"] + 2 * pair)
         return NS["kdtree: query"] + measured + leaves * _leaf_cost(width) * uncached
+
+
+def patience_of(measure: Measure, n_rows: int, width: int) -> float:
+    """Return the number of leaves after which a walk gives way to a scan."""
+    return 64 + 0.5 * n_rows * pair_cost(width, measure.kernel.cost) / _leaf_cost(width)
 
 
 def _leaf_cost(width: int) -> float:

@@ -6,24 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.types import Floats, Ids, Report, Stored
+from .._items.storage_types import name_of
 from .._kernels.distances.matrix import fill_paired
 from .._kernels.geometry.points import PointMap
-from .._kernels.screen.codes import Screen
+from .._kernels.screen.codes import Screen, rows_serve_as_codes
 from .._kernels.screen.regions import sample_positions
 from .._measures.all_pairs import DOT, EUCLIDEAN, all_pairs
 from .._measures.measure import Geometry
 from .copies import find_copies
 from .costs import NANOSECONDS as NS
-from .costs import sweep_cost
-from .principal import mixed, principal_axes
+from .costs import projection_cost, sweep_cost
+from .principal import mixed, principal_axes, through_zero
 
 _PROBES = 48
+# What a screen may add to its rows: half the size of float32 ones, and less for compact types.
+_BYTES_PER_VALUE = {"float16": 1.56, "bfloat16": 1.56, "int8": 1}
 _MOST_RUNS = 512
 _SHARE_SWEPT = 0.5  # Of the rows, where regions can be skipped.
 _ALWAYS_FINE = 192  # Columns.
 # One short of a multiple of 8, since the length of the rest takes a coordinate too. The second
 # group is tried only if the first leaves hope.
-_AXIS_COUNTS = ((7, 15, 23, 31, 47, 63, 79, 95, 111), (127, 159, 191, 223, 255))
+_AXIS_COUNTS = ((7, 15, 23, 31, 47, 63, 79, 95, 111), (127, 143, 167, 191, 223, 255))
 
 
 class _Trial(NamedTuple):
@@ -58,13 +61,14 @@ def build_screen(
     n_queries: int,
     threads: int | None,
     report: Report,
+    picks: Ids | None = None,
 ) -> Screen | None:
     """Return a screen of the rows: a cascade, if a sample says that `n_queries` will repay it.
 
     Return None if 8 bits would rule out too few rows, and 16 may do better.
     """
-    copies = find_copies(rows, ids, threads, _MOST_RUNS)
-    point_map, fine = point_map_of(geometry, rows, threads), False
+    copies = find_copies(rows, ids, threads, _MOST_RUNS, picks)
+    point_map, fine = point_map_of(geometry, rows, threads, picks), False
     picks = copies.others if copies else None
     some = _Rows(rows, picks, point_map, geometry.coordinates(rows.shape[1]))
     # Manhattan distance changes under rotation, and a loose bound would gain nothing.
@@ -77,9 +81,17 @@ def build_screen(
     return Screen(point_map, rows, copies=copies, fine=fine, threads=threads, report=report)
 
 
-def point_map_of(geometry: Geometry, rows: Stored, threads: int | None) -> PointMap:
+def screen_like(whole: Screen, rows: Stored, picks: Ids, threads: int | None) -> Screen:
+    """Return a screen of some rows, with the axes and the stages of that of all."""
+    copies, fine = find_copies(rows, None, threads, 1, picks), "fine rows" in whole.arrays
+    return Screen(whole.point_map, rows, copies=copies, fine=fine, threads=threads)
+
+
+def point_map_of(
+    geometry: Geometry, rows: Stored, threads: int | None, picks: Ids | None
+) -> PointMap:
     """Return the map of these rows, with no projection."""
-    longest = longest_row(rows, threads) if geometry.lift == "hemisphere" else 1.0
+    longest = longest_row(rows, threads, picks) if geometry.lift == "hemisphere" else 1.0
     return PointMap(geometry, rows.shape[1], longest)
 
 
@@ -95,18 +107,26 @@ def _outruns_eight_bits(some: _Rows, threads: int | None) -> bool:
     return bool(np.median(gaps[:, 56] - gaps[:, 1]) < error)
 
 
-def longest_row(rows: Stored, threads: int | None) -> float:
+def longest_row(rows: Stored, threads: int | None, picks: Ids | None = None) -> float:
     """Return the greatest length of a row, or 1 if all are zero."""
-    squares = np.empty(len(rows))
-    fill_paired(DOT, rows, rows, squares, threads, None)
+    squares = np.empty(len(rows if picks is None else picks))
+    fill_paired(DOT, rows, rows, squares, threads, None, picks)
     return math.sqrt(squares.max()) or 1.0
 
 
+def _fits(some: _Rows, n_codes: int) -> bool:
+    """Return whether so many codes for each row stay within the room that its type allows."""
+    room = _BYTES_PER_VALUE.get(name_of(some.rows.dtype), 2)
+    return bool(n_codes + 14 <= room * some.rows.shape[1])
+
+
 def _has_fine_codes(some: _Rows, n_axes: int) -> bool:
-    """Return whether they are quicker to fetch than rows, and fit in half of float32 rows' size."""
+    """Return whether they are quicker to fetch than rows, and there is room for them."""
+    if rows_serve_as_codes(some.point_map, some.rows):
+        return _fits(some, n_axes + 26)
     width = some.rows.shape[1]
     is_long = width * some.rows.itemsize >= 384 or width >= _ALWAYS_FINE  # Bytes must be widened.
-    return bool(is_long and n_axes + some.coordinates + -some.coordinates % 64 + 40 <= 2 * width)
+    return is_long and _fits(some, n_axes + some.coordinates + -some.coordinates % 64 + 26)
 
 
 def _projection(
@@ -119,10 +139,11 @@ def _projection(
         stage = "fine codes" if _has_fine_codes(some, count) else "row"
         survivor = NS[f"cascade: fetch {stage}"] + NS[f"cascade: value of {stage}"] * width
         swept = sweep_cost(count + 1) * (_SHARE_SWEPT if splits else 1)
-        projecting = (n_rows + n_queries) * width * (count + 32) * NS["scan: value"] * 0.3
+        projecting = (n_rows + n_queries) * projection_cost(width, count)
         return projecting + n_queries * n_rows * (swept + kept * survivor)
 
     least, best = n_queries * n_rows * sweep_cost(width), None
+    least *= 1 if _fits(some, width) or width < 64 else 1.3
     for group in _AXIS_COUNTS:
         n_sample = min(2048, (1 << 22) // width, n_rows // 4)
         counts = [count for count in group if count < min(0.7 * width, n_sample // 2)]
@@ -142,8 +163,11 @@ def _projection(
             break
     if best is None:
         return None
+    origin, axes = best.origin, best.axes
+    if rows_serve_as_codes(some.point_map, some.rows):
+        origin, axes = through_zero(origin, axes)
     # Regions need the principal axes. Without regions, those only claim all the bits.
-    return best.origin, best.axes if best.splits else mixed(best.axes), best.splits
+    return origin, axes if best.splits else mixed(axes), best.splits
 
 
 def _try_axes(some: _Rows, n_sample: int, counts: list[int], threads: int | None) -> _Trial:

@@ -34,7 +34,7 @@ class Chunk(NamedTuple):
         k: int,
         threads: int | None,
         ids: Ids | None = None,
-        limits: Floats | None = None,
+        limits: float | Floats | None = None,
         report: Report = None,
     ) -> Neighbors:
         """Search the chunk's rows, read as `stored`. Without `ids`, they count from `first`."""

@@ -21,8 +21,15 @@ class Copies(NamedTuple):
     others: Ids  # At least one.
 
 
-def find_copies(rows: Stored, ids: Ids | None, threads: int | None, most: int) -> Copies | None:
-    """Return the runs that have 1 / `most` of the rows, or None if a sample shows none."""
+def find_copies(
+    rows: Stored, ids: Ids | None, threads: int | None, most: int, picks: Ids | None = None
+) -> Copies | None:
+    """Return the runs that have 1 / `most` of the rows, or None if a sample shows none.
+
+    Given `picks`, those are the others, and no run is looked for.
+    """
+    if picks is not None:
+        return Copies(picks[:0], np.zeros(1, np.int64), picks)
     shortest = max(_SHORTEST_RUN, len(rows) // most)
     if len(rows) < 2 * shortest:
         return None

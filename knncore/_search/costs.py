@@ -55,6 +55,11 @@ def sweep_cost(coordinates: int) -> float:
     return NANOSECONDS[f"sweep: {isa.screen_instruction()}"] * (coordinates + 8)
 
 
+def projection_cost(width: int, n_axes: int) -> float:
+    """Return the cost of projecting one row, if there are axes."""
+    return n_axes and 0.3 * NANOSECONDS["scan: value"] * width * (n_axes + 32)
+
+
 def merge_cost(n_rows: int, width: int) -> float:
     """Return the cost of copying segments into one."""
     per_row = NANOSECONDS["merge: row"] + NANOSECONDS["merge: value"] * width

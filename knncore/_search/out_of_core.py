@@ -18,7 +18,7 @@ from .._items.kinds.kind import Kind
 from .._items.meanings import in_order
 from .._items.numbers import storage_type
 from .._items.views import is_large_view
-from .._measures.metric import Metric, definition_of, fitter_of, measure_of
+from .._measures.metric import Metric, checked_limit, definition_of, fitter_of, measure_of
 from .chunks import Chunk
 from .merge import joined
 from .planner import CHOICES, Planner
@@ -60,6 +60,7 @@ class MappedRows:
         metric: Metric,
         algorithm: str,
         ids: ArrayLike | None,
+        max_distance: ArrayLike | None,
         threads: int | None,
         progress: Progress,
     ) -> Neighbors:
@@ -71,6 +72,7 @@ class MappedRows:
         kind, asked, single = kind.admit("queries", queries)
         k = checked_k(k, n_rows)
         require_room_for_nearest(len(asked), k)
+        limit = checked_limit(metric, max_distance, len(asked))
         given = None if ids is None else checked_ids(ids, n_rows).ids
 
         def work(report: Report) -> Neighbors:
@@ -83,7 +85,9 @@ class MappedRows:
                 rows = measure.admit(chunk.name, chunk.rows, threads)[1]
                 own = None if given is None else given[chunk.first :][: len(rows)]
                 # A chunk needs to beat only the k-th neighbour so far.
-                limits = None if best is None else best.distances[:, -1].copy()
+                limits = limit if best is None else best.distances[:, -1].copy()
+                if best is not None and limit is not None:
+                    limits = np.where(best.ids[:, -1] < 0, limit, best.distances[:, -1])
                 found = chunk.nearest(planner, rows, asked, k, threads, own, limits, part)
                 largest = metric.larger_is_nearer
                 best = found if best is None else joined([best, found], largest, threads)

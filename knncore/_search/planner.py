@@ -61,6 +61,10 @@ class Planner:
             )
         self._options = [asked]
 
+    def considers(self, algorithm: Algorithm) -> bool:
+        """Return whether it may choose this one."""
+        return algorithm in self._options
+
     def query_cost(
         self, algorithm: Algorithm, n_rows: int, k: int = USUAL_K, leaves: float | None = None
     ) -> float:

@@ -28,6 +28,13 @@ def principal_axes(points: Floats, count: int, threads: int | None) -> tuple[Flo
     return centre, axes
 
 
+def through_zero(centre: Floats, axes: Floats) -> tuple[Floats, Floats]:
+    """Return the like for rows that are not centred: the last axis then points to the centre."""
+    axes = np.vstack([axes[:-1], centre])
+    orthonormalize(axes)
+    return np.zeros_like(centre), axes
+
+
 def mixed(axes: Floats) -> Floats:
     """Return other orthonormal axes of the same subspace, along which rows vary about equally."""
     count = len(axes)

@@ -9,9 +9,11 @@ from .._base.arguments import checked_k, checked_threads, require_room_for_neare
 from .._base.progress import with_progress
 from .._base.public import public
 from .._base.types import Neighbors, Progress, Report, RowsLike, only_row
+from .._base.values import is_scalar
 from .._items.ids import checked_ids
+from .._items.storage_types import in_place
 from .._items.views import by_chunks, is_large_view
-from .._measures.metric import MetricLike, as_metric, read_first
+from .._measures.metric import MetricLike, as_metric, checked_limit, read_first
 from .out_of_core import MappedRows
 from .planner import Planner
 from .searcher import Queries, Searcher
@@ -26,6 +28,7 @@ def search(
     metric: MetricLike = "euclidean",
     algorithm: str = "auto",
     ids: ArrayLike | None = None,
+    max_distance: ArrayLike | None = None,
     threads: int | None = None,
     progress: Progress = False,
 ) -> Neighbors:
@@ -39,7 +42,7 @@ def search(
     ----------
     data, metric, algorithm, ids
         As for `Index`.
-    queries, k, threads, progress
+    queries, k, max_distance, threads, progress
         As for `Index.query`.
 
     Returns
@@ -53,24 +56,36 @@ def search(
     Neighbors(distances=array([[0., 5.]]), ids=array([[1, 0]]))
     """
     threads = checked_threads(threads)
-    if is_large_view(queries):
+    if is_large_view(queries) and is_scalar(max_distance):
         data, ids = (list(x) if isinstance(x, Iterator) else x for x in (data, ids))
         call = partial(
-            search, data, k=k, metric=metric, algorithm=algorithm, ids=ids, threads=threads
+            search,
+            data,
+            k=k,
+            metric=metric,
+            algorithm=algorithm,
+            ids=ids,
+            max_distance=max_distance,
+            threads=threads,
         )
         return Neighbors(*by_chunks("queries", queries, progress, call))
     if mapped := MappedRows.of(data):
-        return mapped.search(queries, k, as_metric(metric), algorithm, ids, threads, progress)
-    measure, rows = read_first(metric, "data", data, threads=threads, queries=queries)
+        return mapped.search(
+            queries, k, as_metric(metric), algorithm, ids, max_distance, threads, progress
+        )
+    measure, rows = read_first(
+        metric, "data", data, threads=threads, queries=queries, **in_place(data)
+    )
     planner, n_rows = Planner(measure, algorithm), len(rows)
     asked, single = measure.read("queries", queries, threads)
     k = checked_k(k, n_rows)
     require_room_for_nearest(len(asked), k)
+    limit = checked_limit(measure.metric, max_distance, len(asked))
     given = None if ids is None else checked_ids(ids, n_rows).ids
 
     def work(report: Report) -> Neighbors:
         searcher = Searcher.of(planner, rows, given, len(asked), k, threads)
-        return searcher.nearest(Queries(asked), k, threads, report)
+        return searcher.nearest(Queries(asked), k, threads, report, limit)
 
     found = with_progress(progress, len(asked), "query", work)
     return only_row(found) if single else found

@@ -10,6 +10,7 @@ from .._base.cached import cached
 from .._base.resources import memory_limit
 from .._base.types import Floats, Ids, Neighbors, RadiusNeighbors, Report, Stored
 from .._items.ids import IdTable
+from .._items.numbering import Numbering
 from .._kernels.memory.value_checks import zero_rows
 from .._kernels.screen.regions import sample_positions
 from .._kernels.search.find import find
@@ -31,6 +32,10 @@ class Queries(NamedTuple):
     picks: Ids | None = None
     own_ids: Ids | None = None  # For each query, an id to leave out, or -1.
     above_own: bool = False  # Whether to leave out all lower ids too.
+    excluded: Ids | None = None  # More ids to leave out.
+    spans: Ids | None = None  # For each query, the start and the end of its own among those.
+    own_groups: NDArray[np.int32] | None = None  # For each query, a group to leave out.
+    per_group: int = 0  # The most nearest rows to take from any group, unless 0.
 
     @property
     def size(self) -> int:
@@ -39,12 +44,23 @@ class Queries(NamedTuple):
 
     def only(self, some: Ids) -> "Queries":
         """Return the queries at these places."""
-        own = None if self.own_ids is None else self.own_ids[some]
-        return self._replace(picks=some if self.picks is None else self.picks[some], own_ids=own)
+        return self._replace(
+            picks=some if self.picks is None else self.picks[some],
+            own_ids=None if self.own_ids is None else self.own_ids[some],
+            spans=None if self.spans is None else self.spans[some],
+            own_groups=None if self.own_groups is None else self.own_groups[some],
+        )
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether each leaves out no more than its own id."""
+        return self.spans is None and self.own_groups is None and not self.per_group
 
 
 class Searcher:
     """Searches rows that do not change. Any number of threads may use it at once."""
+
+    labels = Numbering()  # Of the segments' groups.
 
     def __init__(
         self, planner: Planner, segments: tuple[Segment, ...], only: list[Source] | None = None
@@ -86,7 +102,8 @@ class Searcher:
     ) -> Neighbors:
         """Return each query's `k` nearest rows within the limit, with padding where too few are."""
         require_room_for_nearest(queries.size, k)
-        if self._zero_ties and (is_zero := zero_rows(queries.rows, queries.picks)) is not None:
+        is_shortened = self._zero_ties and queries.are_plain
+        if is_shortened and (is_zero := zero_rows(queries.rows, queries.picks)) is not None:
             return self._nearest_with_zeros(queries, is_zero, k, threads, report, limit)
         return self._nearest(queries, k, threads, report, limit)
 
@@ -133,13 +150,12 @@ class Searcher:
         sources = self.sources
         if k > _FEW and self.planner.asked == "auto" and self._only is None:
             sources = [
-                Source(s.rows, s.table.ids, None, s.removed_at, s.version)
-                if s.algorithm.rows_per_neighbour * k > len(s)
-                else s.source
+                s.source if s.algorithm.suits_k(k, len(s)) else s.source_of(None)
                 for s in self.segments
             ]
         kernel = self.planner.measure.kernel
-        distances, ids, _ = find(kernel, sources, "nearest", k, queries, limit, threads, report)
+        collector: Any = "per group" if queries.per_group else "nearest"
+        distances, ids, _ = find(kernel, sources, collector, k, queries, limit, threads, report)
         return Neighbors(distances, ids)
 
     def within(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._base.cached import cached
 from .._base.types import Ids, Stored
 from .._items.ids import IdTable
+from .._items.keys import KeyTable
 from .._items.storage import gather
 from .._kernels.search.source import Source
 from .algorithms import Algorithm, algorithm_of
@@ -31,6 +32,8 @@ class Segment:
     removed_at: NDArray[np.uint32] | None = field(default=None, repr=False)
     version: int = 0
     n_removed: int = 0
+    keys: KeyTable | None = None
+    groups: NDArray[np.int32] | None = None  # Each row's, as the searcher's `labels` number them.
 
     def __len__(self) -> int:
         return len(self.rows) - self.n_removed
@@ -40,11 +43,27 @@ class Segment:
         """The one that searches these rows."""
         return algorithm_of(self.structure)
 
+    @property
+    def nbytes(self) -> int:
+        """The size of all its arrays."""
+        from .prepared import arrays_of
+
+        tables = [*vars(self.table).values(), *(vars(self.keys).values() if self.keys else ())]
+        built = arrays_of(self.structure).values()
+        arrays = [self.rows, self.removed_at, self.groups, *tables, *built]
+        return sum(getattr(array, "nbytes", 0) for array in {id(a): a for a in arrays}.values())
+
     @cached
     def source(self) -> Source:
         """The segment as the kernels search it."""
-        arrays = self.rows, self.table.ids, self.structure, self.removed_at
-        return self.algorithm.source(*arrays, self.version)
+        return self.source_of(self.structure)
+
+    def source_of(
+        self, structure: Any, listed: Ids | None = None, allowed: NDArray[np.uint8] | None = None
+    ) -> Source:
+        """Return a source of the `listed` rows or of all, which hides those that lack a bit."""
+        arrays = self.rows, self.table.ids, structure, self.removed_at
+        return algorithm_of(structure).source(*arrays, self.version, self.groups, listed, allowed)
 
     def are_live(self, positions: Ids) -> NDArray[np.bool_]:
         """Return whether each of these rows is still there."""
@@ -73,6 +92,20 @@ class Segment:
         n_removed = self.n_removed + len(positions)
         return replace(self, removed_at=stamps, version=self.version + 1, n_removed=n_removed)
 
+    def removed_since(self, later: "Segment | None") -> Ids:
+        """Return the ids that a later version lacks. None stands for one with no rows."""
+        if later is None:
+            return self.table.at(self.live_positions())
+        if later.removed_at is None or later.version == self.version:
+            return np.empty(0, np.int64)
+        stamped = np.flatnonzero(later.removed_at > self.version)
+        return self.table.at(stamped[~later.are_live(stamped)])
+
+    def ready(self) -> "Segment":
+        """Return it with the tables made that the first update would otherwise wait for."""
+        _ = self.table.ascending, self.keys and self.keys.slots
+        return self
+
     def restore(self) -> None:
         """Undo the stamps of an abandoned next version."""
         if self.removed_at is not None:
@@ -91,7 +124,13 @@ def gathered(parts: Sequence[tuple[Segment, Ids | None]]) -> Segment:
     """Copy some rows of each segment into a new one; None takes all, removed or not."""
     ids = np.concatenate([segment.table.at(some) for segment, some in parts])
     rows = gather([(segment.rows, some) for segment, some in parts])
-    return Segment(rows, IdTable(ids, len(ids)))
+    keys = groups = None
+    if parts[0][0].keys:
+        keys = KeyTable(gather([(s.keys.keys, some) for s, some in parts if s.keys]))
+    if parts[0][0].groups is not None:
+        each = [(s.groups, some) for s, some in parts if s.groups is not None]
+        groups = np.concatenate([codes if some is None else codes[some] for codes, some in each])
+    return Segment(rows, IdTable(ids, len(ids)), keys=keys, groups=groups)
 
 
 def merged(segments: Sequence[Segment]) -> Segment:

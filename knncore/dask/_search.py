@@ -15,6 +15,7 @@ from .._base.values import is_sparse
 from .._items.kinds.kind import Kind
 from .._items.meanings import in_order
 from .._items.storage import bytes_per_row
+from .._items.storage_types import in_place, name_of
 from .._measures.metric import (
     Metric,
     MetricLike,
@@ -134,7 +135,7 @@ def _kind_of(data: Any, metric: Metric, algorithm: str) -> Kind:
         measure, _ = read_first(metric, "data[:0]", none)
         Planner(measure, algorithm)
         return measure.kind
-    if data.dtype.kind not in "fiub":
+    if data.dtype.kind not in "fiub" and name_of(data.dtype) != "bfloat16":
         raise TypeError(
             f"{metric.name} learns only from chunks of numbers, but data has dtype {data.dtype}. "
             "Pass metric.fit(rows), or give its parameters."
@@ -198,7 +199,7 @@ def _search_chunk(
         _require_length("queries", asked, getattr(queries, "shape", [n_queries])[0])
         return _packed(Neighbors(np.zeros((n_queries, k)), np.full((n_queries, k), -1)))
     chunk = Chunk(rows, held.start)
-    measure, stored = read_first(metric, chunk.name, rows, threads=threads)
+    measure, stored = read_first(metric, chunk.name, rows, threads=threads, **in_place(rows))
     queries, _ = measure.read(f"queries[{asked.start}:{asked.stop}]", queries, threads)
     _require_length("queries", asked, len(queries))
     return _packed(chunk.nearest(Planner(measure, algorithm), stored, queries, k, threads))

@@ -29,7 +29,14 @@ enum {
   KNNCORE_FAILED = 6
 };
 
-enum { KNNCORE_FLOAT64 = 0, KNNCORE_FLOAT32 = 1, KNNCORE_UINT8 = 2 };
+enum {
+  KNNCORE_FLOAT64 = 0,
+  KNNCORE_FLOAT32 = 1,
+  KNNCORE_UINT8 = 2,
+  KNNCORE_FLOAT16 = 3,
+  KNNCORE_BFLOAT16 = 4,
+  KNNCORE_INT8 = 5
+};
 
 typedef struct knncore_metric knncore_metric;
 typedef struct knncore_index knncore_index;

@@ -10,9 +10,10 @@ from .._base.progress import with_progress
 from .._base.types import Ids, Neighbors, Progress, Report, RowsLike, Stored, only_row
 from .._items.ids import as_ids
 from .._items.kinds.kind import Kind
+from .._items.storage_types import checked_dtype
 from .._kernels.distances.matrix import fill_paired
 from .._measures.metric import Metric, MetricLike, as_metric, checked_radius
-from .._search.filters import Filter, as_filter
+from .._search.filters import IdLists, as_id_lists
 from .._search.planner import QUERIES_OF_AN_INDEX, USUAL_K
 from .._search.searcher import Queries
 from ._group import Group
@@ -32,7 +33,7 @@ class Index:
         This rank's rows, or the items that `metric` takes. It may have few, or none.
     metric : str, Metric or callable, default "euclidean"
         The same on every rank. What it learns, it learns from the rows of all.
-    algorithm, copy
+    algorithm, copy, dtype
         As for `knncore.Index`.
     ids : array-like of int, shape (n_local_rows,), optional
         Distinct across all ranks. By default they count through the ranks in order.
@@ -58,11 +59,14 @@ class Index:
         copy: bool = True,
         threads: int | None = None,
         comm: Any = None,
+        dtype: Any = None,
     ) -> None:
         self._group = group = Group(comm)
         with group.call("Index"):
             count, metric = group.threads(threads), as_metric(metric)
-            self._shard = read_shard(group, "local_data", local_data, metric, ids, copy, count)
+            given = local_data, metric, ids, copy, count
+            storage: dict[str, Any] = {"compact": True, "dtype": checked_dtype(dtype)}
+            self._shard = read_shard(group, "local_data", *given, **storage)
             self._router = Router(self._shard, algorithm, QUERIES_OF_AN_INDEX, USUAL_K, count)
 
     @property
@@ -217,8 +221,8 @@ def search(
         return _query(router, *asked, k, threads, progress)
 
 
-def _filter(router: Router, allow: Any, n_queries: int) -> Filter | None:
-    return None if allow is None else as_filter(allow, n_queries, router.shard.size)
+def _filter(router: Router, allow: Any, n_queries: int) -> IdLists | None:
+    return None if allow is None else as_id_lists("allow", allow, n_queries, router.shard.size)
 
 
 def _query(

@@ -15,16 +15,17 @@ from .._items.kinds.kind import Kind
 from .._items.storage import bytes_per_row, gather
 from .._kernels.geometry.outlines import gaps_to, outline_of
 from .._kernels.geometry.points import PointMap
-from .._search.filters import Filter, filtered
+from .._search.filters import IdLists
 from .._search.merge import joined
-from .._search.planner import USUAL_K, Planner
+from .._search.planner import Planner
+from .._search.scope import Scope
 from .._search.searcher import Queries, Searcher
 from ._shard import Shard, by_rank
 
 _BYTES_PER_ROUND = 1 << 26  # What one rank receives if all others send it their whole batches.
 _WIDEST_OUTLINE = 1024
 
-_Search = Callable[[Searcher, Queries, Floats], tuple[Any, ...]]
+_Search = Callable[[Searcher | Scope, Queries, Floats], tuple[Any, ...]]
 
 
 class Request(NamedTuple):
@@ -35,7 +36,7 @@ class Request(NamedTuple):
     picks: Ids
     own_ids: Ids  # To leave out, or -1.
     limits: Floats
-    allowed: Filter | None
+    allowed: IdLists | None
 
     def only(self, some: Ids) -> "Request":
         """Return the queries at these places."""
@@ -71,7 +72,7 @@ class Router:
         kind: Kind,
         queries: Queries,
         limits: float | Floats | None = None,
-        allowed: Filter | None = None,
+        allowed: IdLists | None = None,
     ) -> Request:
         """Return the queries with a position, an own id and a limit for each."""
         picks = np.arange(queries.size) if queries.picks is None else queries.picks
@@ -94,18 +95,18 @@ class Router:
         shape = len(batch.picks), k
         best = Neighbors(np.full(shape, self._farthest), np.full(shape, -1))
 
-        def search(searcher: Searcher, queries: Queries, limits: Floats) -> Neighbors:
+        def search(searcher: Searcher | Scope, queries: Queries, limits: Floats) -> Neighbors:
             return searcher.nearest(queries, k, threads, None, limits)
 
         homes = self._homes(self._gaps(batch))
         each = by_rank(homes, self.shard.group.size)
-        for places, found in self._visit(batch, each, search, k, threads):
+        for places, found in self._visit(batch, each, search):
             best.distances[places], best.ids[places] = found
         is_full = best.ids[:, -1] >= 0
         batch = batch._replace(limits=np.where(is_full, best.distances[:, -1], batch.limits))
         gaps = self._gaps(batch)
         gaps[np.arange(len(homes)), homes] = np.inf
-        for places, found in self._visit(batch, _within_limits(gaps), search, k, threads):
+        for places, found in self._visit(batch, _within_limits(gaps), search):
             parts = [Neighbors(best.distances[places], best.ids[places]), Neighbors(*found)]
             best.distances[places], best.ids[places] = joined(parts, self._farthest < 0, threads)
         return best
@@ -113,11 +114,11 @@ class Router:
     def count(self, batch: Request, threads: int) -> Ids:
         """Return the number of rows within each limit of one batch."""
 
-        def search(searcher: Searcher, queries: Queries, limits: Floats) -> tuple[Ids]:
+        def search(searcher: Searcher | Scope, queries: Queries, limits: Floats) -> tuple[Ids]:
             return (searcher.count(queries, limits, threads),)
 
         counts, each = np.zeros(len(batch.picks), np.int64), _within_limits(self._gaps(batch))
-        for places, (some,) in self._visit(batch, each, search, USUAL_K, threads):
+        for places, (some,) in self._visit(batch, each, search):
             counts[places] += some
         return counts
 
@@ -138,7 +139,7 @@ class Router:
         return homes
 
     def _visit(
-        self, batch: Request, each: list[Ids], search: _Search, k: int, threads: int
+        self, batch: Request, each: list[Ids], search: _Search
     ) -> list[tuple[Ids, tuple[Any, ...]]]:
         """Send each rank the queries at its places, and return the places with its answers."""
         group = self.shard.group
@@ -161,9 +162,7 @@ class Router:
         for ranks in filter(None, [together, *([r] for r in senders if incoming[r][-1])]):
             items, own_ids, limits, (allowed, *_) = zip(*(incoming[r] for r in ranks), strict=True)
             rows = gather([(self.shard.measure.kind.read("queries", q)[0], None) for q in items])
-            searcher = self.searcher
-            if allowed:
-                searcher = filtered(searcher, allowed, len(rows), k, threads)
+            searcher = Scope.allowing(self.searcher, allowed) if allowed else self.searcher
             queries = Queries(rows, None, np.concatenate(own_ids))
             answers, first = search(searcher, queries, np.concatenate(limits)), 0
             for rank, some in zip(ranks, limits, strict=True):

@@ -12,9 +12,11 @@ from .._items.columns import shape_of
 from .._items.frames import order_of
 from .._items.ids import IdTable, checked_ids
 from .._items.kinds.kind import Kind
+from .._items.kinds.numbers import Numbers, require_numbers
 from .._items.kinds.tables import Tables
 from .._items.meanings import by_meaning
 from .._items.numbering import Numbering
+from .._items.numbers import as_type
 from .._items.storage import own_copy
 from .._measures.measure import Measure
 from .._measures.metric import Metric, definition_of, fitter_of, measure_of, read_sample
@@ -48,13 +50,21 @@ class Shard(NamedTuple):
 
 
 def read_shard(
-    group: Group, name: str, data: RowsLike, metric: Metric, ids: Any, copy: bool, threads: int
+    group: Group,
+    name: str,
+    data: RowsLike,
+    metric: Metric,
+    ids: Any,
+    copy: bool,
+    threads: int,
+    **storage: Any,
 ) -> Shard:
-    """Check this rank's rows and ids, and fit the measure."""
+    """Check this rank's rows and ids, and fit the measure. `storage` is as for `as_rows`."""
     group.mark_as_built()
     # A function need not be one that pickles.
     group.require_same(metric=metric.name if metric.name == "callable" else metric)
-    common, kind, rows = read_alike(group, name, data, metric, copy, threads)
+    common, kind, rows = read_alike(group, name, data, metric, copy, threads, **storage)
+    require_numbers(common, storage.get("dtype"))
     if fitter := fitter_of(metric, name, common):
         metric = learn(group, fitter, Sample(name, kind, rows, threads))
     measure = measure_of(metric, kind).after(data)
@@ -67,13 +77,19 @@ def read_shard(
 
 
 def read_alike(
-    group: Group, name: str, data: RowsLike, metric: Metric, copy: bool, threads: int
+    group: Group,
+    name: str,
+    data: RowsLike,
+    metric: Metric,
+    copy: bool,
+    threads: int,
+    **storage: Any,
 ) -> tuple[Kind, Kind, Stored]:
     """Return the kind that all ranks agree on, that kind as our rows leave it, and the rows."""
     own: Kind | None = None
     rows: Stored = ()
     if not is_nothing(data):
-        _, own, rows, _ = read_sample(metric, name, data, copy=copy, threads=threads)
+        _, own, rows, _ = read_sample(metric, name, data, copy=copy, threads=threads, **storage)
     offers = [
         offer for offer in group.gather(_offer(own, rows) if own and len(rows) else None) if offer
     ]
@@ -85,6 +101,8 @@ def read_alike(
     if _fresh(own) == common:
         return common, own, rows
     kind, rows, _ = _fresh(common).admit(name, by_meaning(data, definition_of(metric).meanings))
+    if (dtype := storage.get("dtype")) is not None and isinstance(kind, Numbers):
+        rows = as_type(name, rows, dtype)
     return common, kind, own_copy(rows, rows) if copy else rows
 
 

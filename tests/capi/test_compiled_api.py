@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -104,6 +105,20 @@ def test_a_handle_keeps_the_index_as_it_was(outside, algorithm, dtype):
         handle.query_radius(rows[:99], 1, len(within.ids)), within, strict=True
     ):
         assert_array_equal(found, wanted)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.int8])
+def test_compact_types_give_the_bits_of_their_float64_copy(outside, isa, dtype):
+    exact, metric = 8 * ROWS - 4, outside.Metric(b"cosine", 3)
+    rows, index = exact.astype(dtype), knncore.Index(exact, "cosine")
+    matrix = knncore.pairwise(exact[:9], exact, metric="cosine")
+    assert_same_bits(metric.pairwise(rows[:9], rows), matrix)
+    assert_same_bits(metric.paired(rows[:9], rows), matrix.diagonal())
+    for handle in outside.Index(rows, metric), outside.Index(knncore.Index(rows, "cosine")):
+        assert_same_neighbors(handle.query(rows[:99], 5), index.query(exact[:99], 5))
+    assert_same_neighbors(outside.top_k(rows, 2, True), knncore.top_k(exact, 2, largest=True))
+    edges = [[-3, 0, 1]] * 3
+    assert_array_equal(outside.binned(rows, edges)[0], np.histogramdd(exact, edges)[0])
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "uint8"])

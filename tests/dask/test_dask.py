@@ -9,6 +9,7 @@ import weakref
 
 import dask
 import dask.array as da
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -46,6 +47,15 @@ def test_queries_that_are_no_dask_array(queries):
     assert found.ids.shape == expected.ids.shape
     assert (found.distances.dtype, found.ids.dtype) == (np.float64, np.int64)
     assert_same_neighbors(computed(found), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.int8])
+@pytest.mark.parametrize("metric", ["cosine", "seuclidean"])
+def test_compact_types(dtype, metric):
+    rows = (8 * ROWS).astype(dtype)
+    found = search(da.from_array(rows, (64, 4)), da.from_array(rows[:9]), 3, metric=metric)
+    exact = rows.astype(float)
+    assert_same_neighbors(computed(found), knncore.search(exact, exact[:9], 3, metric=metric))
 
 
 @pytest.mark.parametrize("queries", ["bat", ["bat", "rain"]])

@@ -148,7 +148,7 @@ def test_nan_in_an_unverified_file_is_refused_when_it_is_used(tmp_path):
 
 def test_a_newer_file_names_both_versions(tmp_path):
     (tmp_path / "new").write_bytes(b"\x89KNNCORE" + struct.pack("<I", 7) + bytes(60))
-    with pytest.raises(ValueError, match=r"version 7, .* up to 2\b"):
+    with pytest.raises(ValueError, match=r"version 7, .* up to 3\b"):
         Index.load(tmp_path / "new")
 
 

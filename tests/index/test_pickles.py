@@ -54,7 +54,7 @@ def test_read_only_buffers_as_workers_get_them():
 @pytest.mark.parametrize("name", ["metric", "index", "scaler", "classifier"])
 def test_a_newer_format_names_both_versions(name):
     original = everything()[name]
-    with pytest.raises(ValueError, match=r"format 99, .* up to 2\b"):
+    with pytest.raises(ValueError, match=r"format 99, .* up to 3\b"):
         object.__new__(type(original)).__setstate__({**original.__getstate__(), "format": 99})
 
 

@@ -5,6 +5,7 @@ import pickle
 import tempfile
 import threading
 import tracemalloc
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,14 @@ from numpy.testing import assert_array_equal
 
 from knncore import Index, Metric, pairwise
 from knncore._search.planner import Planner
-from reference import ALGORITHMS, assert_same_flat, assert_same_neighbors, filtered, padded
+from reference import (
+    ALGORITHMS,
+    assert_same_flat,
+    assert_same_neighbors,
+    at_most_per_group,
+    filtered,
+    padded,
+)
 
 METRICS = [
     Metric("euclidean"),
@@ -26,17 +34,25 @@ METRICS = [
 
 
 class LivingIndexes(RuleBasedStateMachine):
-    """One index of each algorithm, beside a dict from id to row."""
+    """One index of each algorithm, beside dicts from id to row, to key and to group."""
 
     @initialize(
-        metric=st.sampled_from(METRICS), n=st.sampled_from([0, 3, 2500]), seed=st.integers(0, 99)
+        metric=st.sampled_from(METRICS),
+        n=st.sampled_from([0, 3, 2500]),
+        seed=st.integers(0, 99),
+        dtype=st.sampled_from([np.uint8, np.int8, np.float16]),
+        upkeep=st.sampled_from(["auto", "manual"]),
     )
-    def start(self, metric, n, seed):
+    def start(self, metric, n, seed, dtype, upkeep):
         self.rng, self.metric = np.random.default_rng(seed), metric
-        self.folder = tempfile.TemporaryDirectory()
-        rows = self.points(n).astype(np.uint8)
-        self.indexes = [Index(rows, metric, algorithm=name) for name in ALGORITHMS]
-        self.model, self.next_id = dict(enumerate(rows.astype(float))), n
+        self.folder, self.counter = tempfile.TemporaryDirectory(), count()
+        self.model, self.key_of, self.group_of, self.next_id = {}, {}, {}, 0
+        rows, names = self.points(n).astype(dtype), self.names(n)
+        self.indexes = [
+            Index(rows, metric, algorithm=a, upkeep=upkeep, **names) for a in ALGORITHMS
+        ]
+        self.record(range(n), rows.astype(float), **names)
+        self.make_filters()
 
     def teardown(self):
         self.indexes = []
@@ -45,6 +61,21 @@ class LivingIndexes(RuleBasedStateMachine):
 
     def points(self, n):
         return self.rng.integers(0, 7, (n, 3)).astype(float)
+
+    def names(self, n):
+        keys = [f"key {next(self.counter)}" for _ in range(n)]
+        return {"keys": keys, "groups": self.rng.geometric(0.4, n).tolist()}
+
+    def record(self, ids, rows, keys, groups):
+        for table, values in [(self.model, rows), (self.key_of, keys), (self.group_of, groups)]:
+            table.update(zip(ids, values, strict=True))
+        self.next_id = max([self.next_id - 1, *ids]) + 1
+
+    def make_filters(self):
+        """These are kept through later updates, each with the rule that it must follow."""
+        ids = set(self.some_ids(0.3))
+        self.rules_of_filters = [lambda i: self.group_of[i] == 1, lambda i: i not in ids]
+        self.filters = [(i.filter(groups=1), i.filter(ids, invert=True)) for i in self.indexes]
 
     def some_ids(self, share):
         return [i for i in self.model if self.rng.random() < share]
@@ -63,16 +94,33 @@ class LivingIndexes(RuleBasedStateMachine):
         if own:
             free = sorted(set(range(self.next_id + 2 * n)) - set(self.model))
             ids = self.rng.permutation(free)[:n].tolist()
+        names = self.names(n)
         for index in self.indexes:
-            assert index.add(rows, ids if own else None).tolist() == ids
-        self.model.update(zip(ids, rows, strict=True))
-        self.next_id = max([self.next_id - 1, *ids]) + 1
+            assert index.add(rows, ids if own else None, **names).tolist() == ids
+        self.record(ids, rows, **names)
 
-    @rule(share=st.sampled_from([0.001, 0.05, 0.5, 1]))
-    def remove(self, share):
-        ids = self.some_ids(share)
+    @rule(share=st.sampled_from([0.001, 0.05, 1]), n_new=st.sampled_from([0, 1, 300]))
+    def upsert(self, share, n_new):
+        known = self.some_ids(share)
+        ids = [*known, *range(self.next_id, self.next_id + n_new)]
+        rows, names = self.points(len(ids)), self.names(len(ids))
+        names["keys"][: len(known)] = [self.key_of[i] for i in known]
         for index in self.indexes:
-            index.remove(ids)
+            assert index.upsert(rows, **names).tolist() == ids
+        self.record(ids, rows, **names)
+
+    @rule()
+    def optimize(self):
+        for index in self.indexes:
+            index.optimize()
+
+    @rule(
+        share=st.sampled_from([0.001, 0.05, 0.5, 1]), missing=st.sampled_from(["error", "ignore"])
+    )
+    def remove(self, share, missing):
+        ids = self.some_ids(share) + [self.next_id] * (missing == "ignore")
+        for index in self.indexes:
+            index.remove(ids, missing=missing)
         self.model = {i: self.model[i] for i in self.model.keys() - ids}
 
     @precondition(lambda self: self.model)
@@ -81,7 +129,9 @@ class LivingIndexes(RuleBasedStateMachine):
         known = next(iter(self.model))
         for index in self.indexes:
             with pytest.raises(ValueError, match="in the index already"):
-                index.add(self.points(2), [self.next_id, known])
+                index.add(self.points(2), [self.next_id, known], **self.names(2))
+            with pytest.raises(ValueError, match="more than once"):
+                index.upsert(self.points(2), keys=[self.key_of[known]] * 2)
             with pytest.raises(ValueError, match="not an id in the index"):
                 index.remove([known, self.next_id])
 
@@ -102,6 +152,16 @@ class LivingIndexes(RuleBasedStateMachine):
         for index in self.indexes:
             assert_same_neighbors(index.query(queries, k, allow=allow), expected)
 
+    @rule(which=st.integers(0, 1), k=st.sampled_from([1, 12]), most=st.sampled_from([None, 2]))
+    def query_through_a_kept_filter(self, which, k, most):
+        queries, chosen = self.points(20), set(filter(self.rules_of_filters[which], self.model))
+        excluded = [self.some_ids(0.02) for _ in queries]
+        lists = self.expected(queries, allow=[chosen.difference(some) for some in excluded])
+        expected = padded(at_most_per_group(lists, self.group_of, most or k), k)
+        for index, filters in zip(self.indexes, self.filters, strict=True):
+            options = {"allow": filters[which], "exclude": excluded, "per_group": most}
+            assert_same_neighbors(index.query(queries, k, pad=True, **options), expected)
+
     @rule(radius=st.sampled_from([0, 0.01, 1]))
     def query_radius(self, radius):
         queries = self.points(9)
@@ -118,27 +178,39 @@ class LivingIndexes(RuleBasedStateMachine):
         others = [
             (d[i != own], i[i != own]) for own, (d, i) in zip(ids, self.expected(rows), strict=True)
         ]
+        groups = np.array([self.group_of.get(i, 0) for i in range(self.next_id)])
+        apart = [
+            (d[groups[i] != groups[own]], i[groups[i] != groups[own]])
+            for own, (d, i) in zip(ids, others, strict=True)
+        ]
         n_pairs = np.triu(pairwise(rows, metric=self.metric) <= 0, 1).sum()
         for index in self.indexes:
             assert_same_neighbors(index.query_self(3), padded(others, 3))
+            assert_same_neighbors(index.query_self(3, other_groups=True), padded(apart, 3))
             assert len(index.query_pairs(0).ids) == n_pairs
 
-    @rule(way=st.sampled_from(["load", "mmap", "pickle"]))
-    def store_and_reopen(self, way):
+    @rule(way=st.sampled_from(["load", "mmap", "pickle"]), prepared=st.booleans())
+    def store_and_reopen(self, way, prepared):
         for place, index in enumerate(self.indexes):
             path = Path(self.folder.name, str(place))
-            index.save(path)
+            index.save(path, prepared=prepared)
             self.indexes[place] = (
                 pickle.loads(pickle.dumps(index))
                 if way == "pickle"
                 else Index.load(path, mmap=way == "mmap")
             )
+        self.make_filters()
 
     @invariant()
     def holds_the_models_rows(self):
         for index in self.indexes:
             assert len(index) == len(self.model)
-            assert index.ids.tolist() == sorted(self.model)
+            ids = sorted(self.model)
+            assert index.ids.tolist() == ids
+            keys = [self.key_of[i] for i in ids]
+            assert (index.keys_of(ids).tolist(), index.ids_of(keys).tolist()) == (keys, ids)
+            assert index.groups_of(ids).tolist() == [self.group_of[i] for i in ids]
+            assert not index.has_keys([self.key_of[i] for i in self.key_of.keys() - ids]).any()
             assert_array_equal(
                 index.rows(list(self.model)), np.reshape(list(self.model.values()), (-1, 3))
             )

@@ -32,6 +32,18 @@ def test_the_cascade_holds_for_axes_that_are_not_quite_orthonormal(isa, kind, na
     check_every_pair(build(rows, Metric(name), 7, skew), rows, queries, Metric(name))
 
 
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+@pytest.mark.parametrize("width", [64, 65, 200])
+def test_int8_rows_serve_as_their_own_fine_codes(isa, name, width):
+    rng = np.random.default_rng(0)
+    rows, queries = rng.integers(-128, 128, (300, width), np.int8), rng.normal(0, 70, (4, width))
+    rows[:3], queries[1:3] = [[-128], [127], [0]], [[-128], [127]]
+    screen = build(rows, Metric(name), 7)
+    reports = check_every_pair(screen, rows, queries, Metric(name))
+    assert "fine" not in screen.arrays
+    assert np.median(reports["fine"] / reports["reach"]) > 0.97
+
+
 @pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine"])
 @given(data=st.data(), d=st.integers(1, 9))
 def test_floats_of_any_magnitude(isa, name, data, d):

@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,6 +82,21 @@ def check_allow_and_algorithm():
             assert_same_neighbors(found, whole.query(queries, 5, allow=allow))
             assert_array_equal(counts, whole.count_radius(queries, 0.6, allow=allow))
     assert mpi.Index(ROWS[mine], "canberra").algorithm == "scan"
+
+
+def check_compact_types():
+    exact, mine = 8 * ROWS - 4, own(300)
+    for metric in ("euclidean", "seuclidean"):
+        whole = knncore.Index(exact, metric)
+        for dtype in (np.float16, ml_dtypes.bfloat16, np.int8):
+            rows = exact.astype(dtype)
+            for index in mpi.Index(rows[mine], metric), mpi.Index(exact[mine], metric, dtype=dtype):
+                assert_same_neighbors(index.query(rows[:9], 4), whole.query(exact[:9], 4))
+                assert_same_neighbors(index.query_self(3), part(whole.query_self(3), mine))
+            found = mpi.search(rows[mine], rows[:9], 4, metric=metric)
+            assert_same_neighbors(found, whole.query(exact[:9], 4))
+    rounded = mpi.Index(ROWS[mine] / 3, dtype="float16").query(ROWS[:9], 4)
+    assert_same_neighbors(rounded, knncore.search(np.float16(ROWS / 3), ROWS[:9], 4))
 
 
 def check_regions_get_only_the_queries_that_need_them():

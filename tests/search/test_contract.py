@@ -5,6 +5,7 @@ The lists come from the package, so a new measure, storage type or algorithm joi
 
 from itertools import product
 
+import ml_dtypes  # noqa: F401  It teaches NumPy the name bfloat16.
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -14,7 +15,14 @@ from knncore._items.kinds.numbers import Numbers
 from knncore._items.numbers import storage_type
 from knncore._kernels import isa as instruction_sets
 from knncore._search.planner import CHOICES as ALGORITHMS
-from reference import assert_same_bits, assert_same_flat, assert_same_neighbors, padded, ranked
+from reference import (
+    assert_same_bits,
+    assert_same_flat,
+    assert_same_neighbors,
+    at_most_per_group,
+    padded,
+    ranked,
+)
 from samples import CASES, taken
 
 WITH_A_TREE = (
@@ -34,6 +42,8 @@ REAL_TYPES = [np.dtype(code) for code in "?" + np.typecodes["Float"] + np.typeco
 CONVERTED = {storage_type(dtype): dtype for dtype in REAL_TYPES[::-1] if dtype not in STORED}
 WIDTHS = [3, 200]  # The screen has a second stage from 192 columns on.
 N_ROWS, N_QUERIES = 330, 36
+RANKS = np.arange(N_ROWS)
+GROUPS = RANKS % 5
 
 
 def is_of_numbers(case):
@@ -43,7 +53,7 @@ def is_of_numbers(case):
 def converted(items, dtype):
     if dtype is None:
         return items
-    if dtype.kind != "f" and isinstance(items, np.ndarray):
+    if dtype.kind in "biu" and isinstance(items, np.ndarray):
         items = np.nan_to_num(items)
     return (abs(items) if dtype.kind == "u" else items).astype(dtype)
 
@@ -54,10 +64,13 @@ def combinations():
         if case.metric.params.get("packed") == "words":
             dtypes = [np.dtype(np.uint8), np.dtype(np.int64)]
         elif is_of_numbers(case):
-            takes_bool = not case.metric.params.get("packed") and case.items(1).ndim > 1
+            is_packed = case.metric.params.get("packed")
+            takes_bool = not is_packed and case.items(1).ndim > 1
             dtypes = [t for t in [*STORED, *CONVERTED.values()] if t.kind != "b" or takes_bool]
+            if is_packed:
+                dtypes = [t for t in dtypes if t != np.int8]  # It cannot hold every byte.
             if hasattr(case.items(1), "nnz"):
-                dtypes = [t for t in dtypes if t != np.float16]  # SciPy has no such matrices.
+                dtypes = [t for t in dtypes if "float16" not in t.name]  # SciPy has none of those.
         for dtype, width in product(dtypes, WIDTHS if case.has_any_width else [None]):
             shape = {} if width is None else {"width": width}
             # Other types never reach a kernel, so one instruction set is enough for them.
@@ -100,6 +113,11 @@ def check_query(index, expected):
     assert_same_neighbors(found, expected.first(4, ids % 5 > 0))
     found = index.query(queries, 4, allow=ids[:, 1::9])
     assert_same_neighbors(found, (expected.distances[:, 1::9][:, :4], ids[:, 1::9][:, :4]))
+    found = index.query(queries, 4, allow=index.filter(groups=[1, 2]), exclude=ids[:, :9])
+    assert_same_neighbors(found, expected.first(4, np.isin(GROUPS[ids], [1, 2]) & (RANKS >= 9)))
+    lists = at_most_per_group(expected.where(ids >= 0)[:3], GROUPS, 2)
+    found = index.query(taken(queries, range(3)), 9, per_group=2)
+    assert_same_neighbors(found, padded(lists, 9))
 
 
 def check_query_self(index, expected):
@@ -108,6 +126,9 @@ def check_query_self(index, expected):
     assert_same_neighbors(
         index.query_self(3), [part[others].reshape(N_ROWS, -1)[:, :3] for part in parts]
     )
+    others = GROUPS[expected.own_ids] != GROUPS[:, None]
+    nearest = [part[others].reshape(N_ROWS, -1)[:, :3] for part in parts]
+    assert_same_neighbors(index.query_self(3, other_groups=True), nearest)
 
 
 def check_query_radius(index, expected):
@@ -146,6 +167,6 @@ def test_every_answer_is_the_stable_sort_of_pairwise(isa, case, dtype, shape):
             continue
         found = search(rows, queries, 5, metric=metric, algorithm=algorithm)
         assert_same_neighbors(found, (expected.distances[:, :5], expected.ids[:, :5]))
-        index = Index(rows, metric, algorithm=algorithm)
+        index = Index(rows, metric, algorithm=algorithm, groups=GROUPS)
         for check in CHECKS:
             check(index, expected)

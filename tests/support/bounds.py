@@ -9,7 +9,7 @@ from knncore._kernels.screen.codes import Screen
 from knncore._kernels.screen.visit import ScreenSource
 from knncore._measures.metric import read_first
 from knncore._search.cascade import longest_row
-from knncore._search.principal import principal_axes
+from knncore._search.principal import principal_axes, through_zero
 
 STAGES = ["block", "code", "fine"]
 
@@ -20,6 +20,8 @@ def build(rows, metric, n_axes=0, skew=0.0):
     point_map = PointMap(geometry, width, longest)
     if n_axes:
         origin, axes = principal_axes(point_map.points(rows), n_axes, None)
+        if rows.dtype == np.int8:
+            origin, axes = through_zero(origin, axes)
         axes += skew * (axes + np.roll(axes, 1, axis=0))
         point_map = PointMap(geometry, width, longest, origin, axes)
     return Screen(point_map, rows, fine=True, region_rows=100, block_rows=64)

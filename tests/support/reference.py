@@ -1,5 +1,7 @@
 """Naive versions of what the library computes. They share no code with it."""
 
+from collections import Counter
+
 import numpy as np
 from numpy.testing import assert_array_equal
 
@@ -77,6 +79,18 @@ def filtered(data, queries, metric="euclidean", ids=None, limit=None, allow=None
     if allow is not None:
         keep &= [np.isin(row, list(some)) for row, some in zip(found, allow, strict=True)]
     return [(d[k], i[k]) for d, i, k in zip(distances, found, keep, strict=True)]
+
+
+def at_most_per_group(lists, group_of, most):
+    """Each sorted list without the rows that come after `most` others of their group."""
+    kept = []
+    for distances, ids in lists:
+        seen, keep = Counter(), np.zeros(len(ids), bool)
+        for place, one in enumerate(ids.tolist()):
+            seen[group_of[one]] += 1
+            keep[place] = seen[group_of[one]] <= most
+        kept.append((distances[keep], ids[keep]))
+    return kept
 
 
 def padded(lists, k, larger_is_nearer=False):

@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 from ..._base.types import Stored
-from ..._kernels.memory.rows import STORAGE_TYPES
+from ..._kernels.memory.rows import GENERAL_TYPES
 from ..rows import ValueRange, require_within
+from ..storage_types import Dtype
 
-DENSE_TYPES = tuple(dtype.name for dtype in STORAGE_TYPES)
+DENSE_TYPES = tuple(dtype.name for dtype in GENERAL_TYPES)
 
 
 class Request(NamedTuple):
@@ -18,6 +19,8 @@ class Request(NamedTuple):
     copy: bool = False
     threads: int | None = 1
     width: int | None = None  # If the measure fixes it.
+    compact: bool = False  # These two are as for `as_rows`, and only for rows of numbers.
+    dtype: Dtype | None = None
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..._base.types import Columns, Stored
+from ..._kernels.memory.rows import STORAGE_TYPES
 from ..frames import columns_of, row_labels
 from ..numbers import as_numbers
 from ..rows import as_queries, as_rows
-from .kind import DENSE_TYPES, Kind, Request
+from ..storage_types import Dtype, widened
+from .kind import Kind, Request
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Numbers(Kind):
     """Stored as they are, in a matrix."""
 
     label = "numbers"
-    dtypes = DENSE_TYPES
+    dtypes = tuple(STORAGE_TYPES)
     width: int
     columns: Columns = None
 
@@ -32,6 +34,8 @@ class Numbers(Kind):
             threads=request.threads,
             with_missing=cls.with_missing,
             width=request.width,
+            compact=request.compact,
+            dtype=request.dtype,
         )
         return cls(rows.shape[1], learned or columns_of(data)), rows
 
@@ -58,9 +62,18 @@ class Numbers(Kind):
     def empty(self) -> Stored:
         return np.empty((0, self.width))
 
+    def restore(self, rows: Stored) -> Any:
+        return widened(rows)
+
 
 @dataclass(frozen=True)
 class NumbersWithMissing(Numbers):
     """A missing value of any sort is stored as NaN."""
 
     with_missing = True
+
+
+def require_numbers(kind: Kind, dtype: Dtype | None) -> None:
+    """Refuse a `dtype` for any other kind of item."""
+    if dtype is not None and not isinstance(kind, Numbers):
+        raise TypeError(f"dtype is for dense rows of numbers, but these items are {kind.label}.")

@@ -85,6 +85,7 @@ cdef struct Mapper:
 cdef class PointMap:
     cdef RawPointMap map
     cdef tuple arguments
+    cdef bint ranked
     cdef object origin
     cdef object axes
     cdef object row_periods

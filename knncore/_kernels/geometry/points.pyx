@@ -52,6 +52,7 @@ cdef class PointMap:
     ):
         cdef RawPointMap* map = &self.map
         self.arguments = geometry, width, longest
+        self.ranked = ranked
         map.table = current_table()
         map.lift = LIFTS[geometry.lift]
         map.norm = NORMS[geometry.norm]
@@ -103,6 +104,16 @@ cdef class PointMap:
             fill_pairwise(DOT, axes, axes, products, 1, None)
             skew = sqrt(np.square(products - np.eye(len(axes))).sum())
             map.drift_rate = drift_rate(skew, len(axes), map.gamma)
+
+    @property
+    def arrays(self):
+        """What a file needs, beside the geometry."""
+        arrays = {"longest": np.array([self.arguments[2]], float)}
+        if self.map.n_axes:
+            axes = self.axes.swapaxes(1, 2).reshape(-1, self.map.lifted_padded)[:self.map.n_axes]
+            arrays |= {"origin": self.origin, "axes": axes.copy()}
+            arrays["ranked"] = np.array([self.ranked])
+        return arrays
 
     def projected(self, origin, axes, ranked):
         """The same map, followed by a projection."""

@@ -2,7 +2,7 @@
 from libc.stdint cimport int64_t, uint32_t
 
 from ..csrc cimport Worker, count_bits
-from ..search.batch cimport RawSegment, is_live
+from ..search.batch cimport RawSegment, hides_rows, is_live
 from ..threads.team cimport stopped
 from .tree cimport LEAF, Node, Points
 
@@ -31,12 +31,12 @@ cdef inline int64_t live_rows(
     cdef const Node* node = &points.nodes[at]
     cdef int64_t i, count = 0
     while node.axis >= 0:
-        if segment.removed_at:
+        if hides_rows(segment):
             count += live_rows(points, segment, node - points.nodes + 1, live)
         else:
             count += points.nodes[node.above].first - node.first
         node = &points.nodes[node.above]
-    if not segment.removed_at:
+    if not hides_rows(segment):
         return count + node.above
     if live and node.axis == LEAF:
         return count + count_bits(live[node - points.nodes])

@@ -24,7 +24,7 @@ cdef struct Root:
     int64_t node
     int64_t n_rows
     double drift  # The greatest of any point.
-    bint faithful  # False if the map is not, or has distorted a row.
+    int64_t faithful  # 0 if the map is not, or has distorted a row.
 
 
 cdef struct Points:
@@ -50,5 +50,8 @@ cdef inline int64_t most_leaves(int64_t n_rows) noexcept nogil:
 
 cdef class KdTree:
     cdef Points points
-    cdef PointMap point_map
-    cdef list arrays
+    cdef readonly PointMap point_map
+    cdef readonly object copies
+    cdef readonly dict arrays
+
+    cdef void* own(self, str name, int64_t size) except NULL

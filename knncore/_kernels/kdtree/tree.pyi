@@ -1,3 +1,5 @@
+from typing import Any
+
 from ..._base.types import Ids, Report, Stored
 from ..geometry.points import PointMap
 
@@ -12,4 +14,5 @@ class KdTree:
         patience: float = ...,
         threads: int | None = None,
         report: Report = None,
+        arrays: dict[str, Any] | None = None,
     ) -> None: ...

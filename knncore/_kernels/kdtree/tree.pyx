@@ -2,21 +2,21 @@
 
 from libc.float cimport FLT_MAX
 from libc.math cimport fabs, nextafterf
-from libc.string cimport memcmp, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from ..csrc cimport FLOAT32, FLOAT64, Rows, Worker, kLeafRows, prefetch
 from ..geometry.points cimport Mapper, are_points, map_rows, mapping_work, new_mapper, piece_rows
 from ..geometry.reach cimport MARGIN
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, item_size, part, row_start, rows_of
-from ..memory.sizes cimport pieces, round_up, scattered
+from ..memory.sizes cimport clamp, pieces, round_up, scattered
 from ..search.batch cimport runs_of
 from ..selection.ordering cimport Entry, select_first, sort_by_id
 from ..threads.team cimport run, stopped, team_size
 
 import numpy as np
 
-from ..memory.copy import aligned_empty
+from ..memory.copy import named_bytes
 from .drifts import groups_by_drift
 
 ctypedef fused Real:
@@ -321,12 +321,50 @@ cdef int grow_levels(Building* job, Root root, int team, report) except -1:
     return 0
 
 
+cdef bint is_sound(const Node* nodes, int64_t at, int64_t first, int64_t count, int64_t width):
+    """Whether these nodes are laid out as `split` leaves them."""
+    cdef Node node = nodes[at]
+    cdef int64_t leaves_below = pieces(count, kLeafRows) // 2, below = leaves_below * kLeafRows
+    if node.first != first or not RUN <= node.axis < width:
+        return False
+    if node.axis < 0:
+        return node.above == count and (node.axis == RUN or count <= kLeafRows)
+    return (
+        count > kLeafRows and node.above == at + 2 * leaves_below
+        and is_sound(nodes, at + 1, first, below, width)
+        and is_sound(nodes, node.above, first + below, count - below, width)
+    )
+
+
+cdef int take_over(KdTree tree, int64_t n_positions) except -1:
+    """Checks arrays from a file, as far as is needed to keep a search within them."""
+    cdef Points* points = &tree.points
+    cdef int64_t i, count, first = 0, left = points.n_rows
+    points.n_roots = clamp(tree.arrays["roots"].nbytes // sizeof(Root), 1, MOST_ROOTS)
+    count = points.n_roots * sizeof(Root)
+    memcpy(points.roots, tree.own("roots", count), count)
+    for i in range(points.n_roots):
+        count = points.roots[i].n_rows
+        if not (
+            0 < count <= left and points.roots[i].node == 2 * first // kLeafRows
+            and is_sound(points.nodes, points.roots[i].node, first, count, points.map.lifted)
+        ):
+            raise ValueError("the nodes form no tree")
+        first, left = first + round_up(count, kLeafRows), left - count
+    if left or tree.arrays["positions"].view(np.uint64).max() >= n_positions:
+        raise ValueError("the tree does not hold the rows")
+    return 0
+
+
 cdef class KdTree:
-    """The points of a matrix's rows: float64 if the rows are, and otherwise float32."""
+    """The points of a matrix's rows: float64 if the rows are, and otherwise float32.
+
+    `arrays` are those of an earlier one, from a file.
+    """
 
     def __init__(
         self, PointMap point_map, matrix, ids, *, copies=None, patience=np.inf, threads=None,
-        report=None,
+        report=None, dict arrays=None,
     ):
         cdef Building job
         cdef Points* points = &self.points
@@ -338,25 +376,22 @@ cdef class KdTree:
         cdef int64_t i, n_rows = len(picks) if copies else job.rows.count
         cdef int64_t n_leaves = most_leaves(n_rows)
         dtype = np.dtype(np.float64 if job.rows.dtype == FLOAT64 else np.float32)
-        self.point_map = point_map
-        self.arrays = [
-            aligned_empty((2 * n_leaves, sizeof(Node)), np.uint8),
-            aligned_empty((2 * n_leaves, 2, round_up(map.lifted, map.table.lanes)), dtype),
-            aligned_empty((n_leaves * kLeafRows, map.lifted), dtype),
-            np.empty(n_leaves * kLeafRows, np.int64),
-        ]
-        nodes, boxes, leaves, positions = self.arrays
-        self.arrays.append(copies)
+        self.point_map, self.copies, self.arrays = point_map, copies, arrays or {}
         points.runs = runs_of(copies)
         points.map = map
         points.dtype = FLOAT64 if job.rows.dtype == FLOAT64 else FLOAT32
         points.kernels = map.table.tree_kernels(map.norm, map.periods != NULL, points.dtype)
-        points.nodes = <Node*>address(nodes)
-        points.boxes, points.box_bytes = <char*>address(boxes), boxes.strides[0]
-        points.leaves, points.slot_bytes = <char*>address(leaves), leaves.strides[0]
-        points.positions = <int64_t*>address(positions)
+        points.box_bytes = 2 * round_up(map.lifted, map.table.lanes) * dtype.itemsize
+        points.slot_bytes = map.lifted * dtype.itemsize
+        points.nodes = <Node*>self.own("nodes", 2 * n_leaves * sizeof(Node))
+        points.boxes = <char*>self.own("boxes", 2 * n_leaves * points.box_bytes)
+        points.leaves = <char*>self.own("leaves", n_leaves * kLeafRows * points.slot_bytes)
+        points.positions = <int64_t*>self.own("positions", n_leaves * kLeafRows * sizeof(int64_t))
         points.n_rows = n_rows
         points.patience = patience
+        if arrays is not None:
+            take_over(self, job.rows.count)
+            return
 
         # Float32 rows that the map leaves alone are their own points.
         cdef bint as_they_are = are_points(map) and job.rows.dtype == FLOAT32
@@ -372,3 +407,11 @@ cdef class KdTree:
             set_roots(&job, team, entries[:, 1], picks)
         for i in range(points.n_roots):
             grow_levels(&job, points.roots[i], team, None if i else report)
+        memcpy(
+            self.own("roots", points.n_roots * sizeof(Root)), points.roots,
+            points.n_roots * sizeof(Root),
+        )
+
+    cdef void* own(self, str name, int64_t size) except NULL:
+        """Zeroed, since a file may hold the parts that are not used, too."""
+        return address(named_bytes(self.arrays, name, size, np.zeros))

@@ -8,6 +8,7 @@ from .tree cimport Points
 cdef struct LiveTree:
     const Points* points
     const uint32_t* live  # See live.pxd; may be NULL.
+    bint is_exact  # False if some of the rows that it marks may have been removed since.
 
 
 # One thread's scratch.

@@ -24,11 +24,13 @@ from ..geometry.reach cimport reach
 from ..memory.arena cimport Arena, take, take_integers
 from ..memory.rows cimport address, item_size
 from ..search.batch cimport (
-    MOST_RESCORED, Batch, is_live, keys_of, offer_rows, offer_run, offer_runs, scan_for,
+    MOST_RESCORED, Batch, hides_rows, is_wanted, keys_of, offer_rows, offer_run, offer_runs,
+    scan_for,
 )
 from ..search.source cimport FIRST_ROUND, ONLY_ROUND, RawSource, Source, SourceFunctions, Turn
 from ..selection.collector cimport (
-    Collector, capacity_for, keeps_k_first, offer_counted, only_counts, rewind, set_mark, tighten,
+    Collector, fills_matrix, keeps_k_first, n_skipped, offer_counted, only_counts, rewind, set_mark,
+    tighten,
 )
 from ..selection.ordering cimport Entry
 from ..threads.team cimport run, stopped
@@ -48,6 +50,7 @@ cdef struct Walk:
     const Points* points
     const Root* root
     const uint32_t* live
+    const uint32_t* exact  # The same, if the rows that it marks are just those that are wanted.
     Batch* batch
     Collector* best
     int64_t query
@@ -105,7 +108,7 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
     cdef const char* values = points.leaves + leaf.first * points.slot_bytes
     cdef uint32_t inside, bits = points.kernels.leaf_gaps(&w.target, values, w.limit, gaps)
     bits &= w.live[leaf - points.nodes] if w.live else ((<uint64_t>1) << leaf.above) - 1
-    if w.inner >= 0 and bits and (w.live or not w.batch.segment.removed_at):
+    if w.inner >= 0 and bits and (w.exact or not hides_rows(&w.batch.segment)):
         inside = bits & points.kernels.leaf_gaps(&w.target, values, w.inner, gaps)
         offer_counted(w.best, count_bits(inside))
         bits ^= inside
@@ -121,14 +124,14 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
         prefetch(<const char*>rows.values + positions[i] * row_bytes)
         if ids:
             prefetch(ids + positions[i])
-        count += w.live != NULL or is_live(&w.batch.segment, positions[i])
+        count += w.exact != NULL or is_wanted(w.batch, w.best, positions[i])
     w.n_candidates = count
     cdef double gap
     if w.tracked:
         points.map.table.track(w.smallest, w.tracked, &w.gaps[first], count - first)
         gap = w.smallest[w.tracked - 1]
         narrow(w, ((sqrt(gap) if w.squared else gap) + w.blur) * (1 + 4 * w.margin))
-    if count > MOST_RESCORED - kLeafRows or (keeps_k_first(w.best) and not w.tracked):
+    if count > MOST_RESCORED - kLeafRows or (fills_matrix(w.best.type) and not w.tracked):
         rescore(w)
         narrow_by_keys(w)
 
@@ -180,7 +183,7 @@ cdef bint walk_tree(Walk* w) noexcept nogil:
                 gap = max(min(gap, w.target.periods[node.axis] - x if above else x), 0)
             others[depth] = Entry(gap * gap if w.squared else gap, at + 1 if above else node.above)
             if others[depth].key <= w.inner and is_inside(w, at):
-                offer_counted(w.best, live_rows(w.points, &w.batch.segment, at, w.live))
+                offer_counted(w.best, live_rows(w.points, &w.batch.segment, at, w.exact))
                 break
             depth += others[depth].key <= w.limit
             at = node.above if above else at + 1
@@ -210,7 +213,7 @@ cdef bint walk_tree(Walk* w) noexcept nogil:
 
 
 cdef inline void start(Walk* w, const Root* root) noexcept nogil:
-    cdef bint faithful = root.faithful and not w.batch.mapped.facts[w.query].distorted
+    cdef bint faithful = root.faithful != 0 and not w.batch.mapped.facts[w.query].distorted
     cdef int64_t i
     w.root = root
     w.limit = INFINITY
@@ -223,9 +226,9 @@ cdef inline void start(Walk* w, const Root* root) noexcept nogil:
     if only_counts(w.best):
         w.inner = (sqrt(w.limit) if w.squared else w.limit) * (1 - 8 * w.margin) - w.blur
         w.inner *= fabs(w.inner) if w.squared else 1
-    # A nearest-neighbour collector skips one id at most, so one more gap makes up for it.
-    if keeps_k_first(w.best) and w.best.k + (w.best.last_skipped >= 0) <= kMostTracked:
-        w.tracked = w.best.k + (w.best.last_skipped >= 0)
+    # One more gap makes up for each id that the collector skips.
+    if keeps_k_first(w.best) and w.best.k + n_skipped(w.best) <= kMostTracked:
+        w.tracked = w.best.k + n_skipped(w.best)
         for i in range(kMostTracked):
             w.smallest[i] = INFINITY
 
@@ -271,6 +274,7 @@ cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) 
     w.target = Target(NULL, points.map.periods, points.map.lifted)
     for query in range(batch.queries.count):
         w.query, w.best = query, &batch.collectors[query]
+        w.exact = w.live if walker.tree.is_exact and w.best.own_group < 0 else NULL
         w.target.point = batch.mapped.points + query * points.map.shape.padded
         w.drift = batch.mapped.facts[query].drift
         root = nearest_root(&w)
@@ -310,7 +314,7 @@ cdef void* new_walker(
     if walker:
         walker.tree = (<const LiveTree*>source.structure)[0]
         walker.leaves_visited = walker.queries_to_scan = walker.next_pause = 0
-        walker.mark.entries = <Entry*>take(arena, capacity_for(k) * sizeof(Entry))
+        walker.mark.entries = <Entry*>take(arena, 2 * k * sizeof(Entry))
         walker.scanning = take_integers(arena, n_queries)
     return walker
 
@@ -333,9 +337,9 @@ cdef class TreeSource(Source):
     cdef LiveTree tree, marked  # Neither changes once a search can see it.
     cdef int64_t queries_seen
 
-    def __init__(self, rows, ids, KdTree tree, removed_at=None, version=0):
-        super().__init__(rows, ids, tree, removed_at, version)
-        self.tree = LiveTree(&tree.points, NULL)
+    def __init__(self, rows, ids, KdTree tree, *others):
+        super().__init__(rows, ids, tree, *others)
+        self.tree = LiveTree(&tree.points, NULL, False)
         self.raw.functions = &FUNCTIONS
         self.raw.structure = &self.tree
         self.raw.map = tree.points.map
@@ -343,10 +347,10 @@ cdef class TreeSource(Source):
             self.raw.division = tree_division(&tree.points)
 
     cpdef expect(self, int64_t n_queries):
-        """Once there have been enough queries, marks the nodes whose rows are all removed."""
+        """Once there have been enough queries, marks the nodes whose rows are all hidden."""
         cdef int64_t n_rows = self.tree.points.n_rows
         cdef Marking job
-        if self.raw.segment.removed_at == NULL or self.marked.live:
+        if not hides_rows(&self.raw.segment) or self.marked.live:
             return
         self.queries_seen += n_queries
         if self.queries_seen * ROWS_PER_QUERY >= n_rows:
@@ -355,5 +359,11 @@ cdef class TreeSource(Source):
             run(mark_task, &job, self.tree.points.n_roots, 1, None)
             if self.marked.live == NULL:  # Another thread may have been quicker.
                 self.held.append(live)
-                self.marked = LiveTree(self.tree.points, job.live)
+                self.marked = LiveTree(self.tree.points, job.live, True)
                 self.raw.structure = &self.marked
+
+    def inherit(self, TreeSource wider):
+        if wider.marked.live:
+            self.held.append(wider)
+            self.marked = LiveTree(self.tree.points, wider.marked.live, False)
+            self.raw.structure = &self.marked

@@ -25,14 +25,23 @@ cdef void copy_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     memcpy(job.target + first, job.source + first, min(BYTES_PER_TASK, job.size - first))
 
 
-def aligned_empty(shape, dtype):
+def aligned_empty(shape, dtype, allocate=np.empty):
     """An array that starts on a cache line, so that a row touches as few lines as it can."""
     cdef int64_t size = np.dtype(dtype).itemsize
     for extent in shape:
         size *= extent
-    memory = np.empty(size + 64, np.uint8)
+    memory = allocate(size + 64, np.uint8)
     cdef int64_t start = <uintptr_t>address(memory)
     return np.ndarray(shape, dtype, memory, round_up(start, 64) - start)
+
+
+def named_bytes(dict arrays, str name, int64_t size, allocate=np.empty):
+    """The array of this name, which is added unless it has come from a file."""
+    if name not in arrays:
+        arrays[name] = aligned_empty((size,), np.uint8, allocate)
+    if arrays[name].nbytes != size:
+        raise ValueError(f"{name} has {arrays[name].nbytes} bytes, but should have {size}")
+    return arrays[name]
 
 
 def copy_into(target, source, threads):

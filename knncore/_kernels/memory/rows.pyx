@@ -8,15 +8,21 @@ import numpy as np
 
 cnp.import_array()
 
-STORAGE_TYPES = tuple([np.dtype(name_of(<Dtype>i).decode()) for i in range(<int>OPAQUE)])
-cdef dict DTYPES = {dtype.num: i for i, dtype in enumerate(STORAGE_TYPES)}
+# NumPy has no bfloat16. As a record of its bits, it cannot be taken for a number by mistake.
+BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
+cdef list NAMES = [name_of(<Dtype>i).decode() for i in range(<int>OPAQUE)]
+STORAGE_TYPES = {name: BFLOAT16 if name == "bfloat16" else np.dtype(name) for name in NAMES}
+# Any rows may have these. Only the rows that are searched keep one of the others.
+GENERAL_TYPES = tuple([STORAGE_TYPES[name] for name in ("uint8", "float32", "float64")])
+cdef dict DTYPES = {dtype.num: i for i, dtype in enumerate(STORAGE_TYPES.values())}
+cdef set GENERAL = {dtype.num for dtype in GENERAL_TYPES}
 
 
 def is_stored_form(array):
-    """Whether the kernels can read this object as it is."""
+    """Whether this object is an array of a general type that the kernels can read as it is."""
     if not cnp.PyArray_CheckExact(array):
         return False
-    return cnp.PyArray_ISCARRAY_RO(array) and cnp.PyArray_TYPE(array) in DTYPES
+    return cnp.PyArray_ISCARRAY_RO(array) and cnp.PyArray_TYPE(array) in GENERAL
 
 
 cdef Rows rows_of(object stored, object picks=None) except *:

@@ -12,7 +12,7 @@ from ..search.queries cimport map_queries, new_mapped_queries
 from ..search.source cimport Source
 from ..selection.collector cimport Collector, nearest_collector
 from .bounds cimport Block, Bound, bar, lower_bound
-from .codes cimport Codes
+from .codes cimport Codes, score_fine
 from .query cimport (
     QueryState, block_bound, fine_gap, gap_to_box, gap_to_shell, is_plainly_far, make_probe,
 )
@@ -60,7 +60,7 @@ cdef void audit_row(Visitor* visitor, int64_t number, int64_t row, Report* repor
     cdef const Codes* codes = visitor.codes
     cdef const Block* block = &codes.blocks[number]
     cdef QueryState* state = visitor.states
-    cdef int64_t slot = block.first + row, stride = codes.fine_stride
+    cdef int64_t slot = block.first + row
     report.drift = state.drift
     report.block = max(gap_to_box(state, codes, number), gap_to_shell(state, codes, block))
     make_probe(state, codes, block, visitor.rounded)
@@ -70,10 +70,8 @@ cdef void audit_row(Visitor* visitor, int64_t number, int64_t row, Report* repor
     cdef Hit* hit = sweep_for(visitor, block, row, INFINITY, &bound)
     report.code = lower_bound(&bound, codes.map.norm == MANHATTAN, codes.squares[slot], hit.score)
     report.fine = -INFINITY
-    if codes.fine:
-        codes.map.table.fine.dots(
-            state.fine_codes, codes.fine + block.first * stride, stride, hit, 1
-        )
+    if codes.fine_rows:
+        score_fine(codes, state.fine_codes, block.first, hit, 1)
         report.fine = fine_gap(state, &codes.fine_rows[slot], hit.score)
         report.kept *= not is_plainly_far(state, &codes.fine_rows[slot], hit.score)
 

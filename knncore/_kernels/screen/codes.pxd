@@ -1,7 +1,8 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 
-from ..geometry.points cimport RawPointMap
+from ..csrc cimport Hit
+from ..geometry.points cimport PointMap, RawPointMap
 from ..search.batch cimport Runs
 from .bounds cimport Block, Coded, safe_residual
 from .regions cimport Regions, Tree
@@ -22,10 +23,16 @@ cdef struct Codes:
     uint8_t* panels
     uint16_t* ranks
     int32_t* squares
-    int8_t* fine  # Codes of the whole lifted row, or NULL.
+    FineRow* fine_rows  # NULL if there is no second stage.
+    int8_t* fine  # Codes of the whole lifted row. NULL if int8 rows serve as their own.
     int64_t fine_stride
-    FineRow* fine_rows
+    const int8_t* rows  # These two are set in that case.
+    int64_t last_readable  # A kernel may read past a row's end, so not the last row.
     Runs runs  # Their rows lie in no block.
+
+
+cdef enum:
+    MOST_FINE_HITS = 256
 
 
 cdef struct FineRow:
@@ -37,9 +44,12 @@ cdef struct FineRow:
 cdef class Screen:
     cdef Codes codes
     cdef Regions regions
-    cdef list arrays
+    cdef object matrix
+    cdef readonly PointMap point_map
+    cdef readonly object copies
+    cdef readonly dict arrays
 
-    cdef void* own(self, int64_t size) except NULL
+    cdef void* own(self, str name, int64_t size) except NULL
 
 
 cdef inline Coded round_fine(
@@ -54,3 +64,19 @@ cdef inline Coded round_fine(
 cdef inline FineRow fine_row(const Coded* coded, double drift) noexcept nogil:
     cdef double residual = safe_residual(coded.rounding.residual, coded.length)
     return FineRow(coded.step, residual + drift, coded.rounding.squares)
+
+
+cdef inline void score_fine(
+    const Codes* codes, const int8_t* query, int64_t first_slot, Hit* hits, int64_t count
+) noexcept nogil:
+    """Gives each hit the product of its fine codes with the query's."""
+    cdef Hit[MOST_FINE_HITS] placed
+    cdef int64_t i, stride = codes.fine_stride
+    if codes.fine:
+        codes.map.table.fine.dots(query, codes.fine + first_slot * stride, stride, hits, count)
+        return
+    for i in range(count):
+        placed[i].row = min(codes.positions[first_slot + hits[i].row], codes.last_readable)
+    codes.map.table.fine.dots(query, codes.rows, codes.map.width, placed, count)
+    for i in range(count):
+        hits[i].score = placed[i].score

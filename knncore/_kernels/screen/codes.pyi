@@ -1,7 +1,13 @@
+from typing import Any
+
 from ..._base.types import Ids, Report, Stored
 from ..geometry.points import PointMap
 
+def rows_serve_as_codes(point_map: PointMap, matrix: Stored) -> bool: ...
+
 class Screen:
+    point_map: PointMap
+    arrays: dict[str, Any]
     def __init__(
         self,
         point_map: PointMap,
@@ -13,6 +19,7 @@ class Screen:
         report: Report = None,
         region_rows: int = 640,
         block_rows: int = 4096,
+        arrays: dict[str, Any] | None = None,
     ) -> None: ...
     @property
     def n_axes(self) -> int: ...

@@ -26,7 +26,7 @@ from ..geometry.reach cimport MARGIN
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, doubles, part, position, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up
-from ..search.batch cimport Batch, is_live, scan_for
+from ..search.batch cimport Batch, is_wanted, scan_for
 from ..search.source cimport RawSource, Source, SourceFunctions, Turn, share_of
 from ..selection.ordering cimport Entry
 from ..threads.team cimport run, stopped, team_size
@@ -34,6 +34,8 @@ from .query cimport QueryState, update_reach
 from .rescore cimport add_survivors, list_capacity, settle, settle_all, start_lists
 
 import numpy as np
+
+from ..memory.copy import named_bytes
 
 cdef enum:
     BLOCK = 48  # Rows: whole tiles of every instruction set, and no more than a word has bits.
@@ -168,7 +170,7 @@ cdef void take_kept(
         bits &= bits - 1
         squared = p.sweep.bounds[row * p.sweep.n_probes + state.query]
         entries[count] = Entry(sqrt(max(squared, 0)) - drift, position(block, row))
-        count += is_live(&batch.segment, entries[count].id)
+        count += is_wanted(batch, state.best, entries[count].id)
     add_survivors(batch, p.centred.map, state, entries, count)
     # Waiting costs more survivors and fewer distances, so the wider the rows, the longer it pays.
     if state.n_promising >= state.best.k * (2 + block.width // 256):
@@ -248,22 +250,31 @@ cdef void store_task(void* context, int64_t task, Worker* worker) noexcept nogil
 cdef class Int16Screen:
     """A map to points, and a centre among them."""
     cdef Centred centred
-    cdef list held
+    cdef readonly PointMap point_map
+    cdef readonly dict arrays
+    copies = None
 
     def __init__(self, PointMap point_map, centre):
-        self.held = [point_map, centre]
+        self.point_map, self.arrays = point_map, {"centre": centre}
+        named_bytes(self.arrays, "centre", point_map.map.lifted_padded * sizeof(double))
         self.centred = Centred(&point_map.map, <const double*>address(centre), 0, NULL, NULL, NULL)
 
-    def store(self, matrix, threads, report):
-        """Keeps the codes of nearly all rows: as many as fit in half the size of float32 rows."""
+    def store(self, matrix, threads, report, dict arrays=None):
+        """Keeps the codes of nearly all rows: as many as fit in half the size of float32 rows.
+
+        `arrays` are those of an earlier one, from a file.
+        """
         cdef Centred* centred = &self.centred
         cdef int64_t stride = stride_of(centred.map)
         cdef int64_t n_blocks = 49 * matrix.size // (50 * BLOCK * (stride + sizeof(Int16Point)))
-        codes = np.zeros((n_blocks * BLOCK, stride), np.int16)
-        points, drifts = np.empty((n_blocks * BLOCK, 2)), np.empty(n_blocks)
-        self.held += [codes, points, drifts]
+        self.arrays |= arrays or {}
+        codes = named_bytes(self.arrays, "codes", 2 * n_blocks * BLOCK * stride, np.zeros)
+        points = named_bytes(self.arrays, "points", n_blocks * BLOCK * sizeof(Int16Point))
+        drifts = named_bytes(self.arrays, "drifts", n_blocks * sizeof(double))
         centred.codes, centred.points = <int16_t*>address(codes), <Int16Point*>address(points)
         centred.drifts, centred.n_stored = <double*>address(drifts), n_blocks * BLOCK
+        if arrays:
+            return
         cdef RawSource source
         source.structure = centred
         cdef int i, team = team_size(threads, 4.0 * matrix.size, n_blocks)
@@ -280,7 +291,7 @@ cdef class Int16Screen:
 
 
 cdef class Int16Source(Source):
-    def __init__(self, rows, ids, Int16Screen screen, removed_at=None, version=0):
-        super().__init__(rows, ids, screen, removed_at, version)
+    def __init__(self, rows, ids, Int16Screen screen, *others):
+        super().__init__(rows, ids, screen, *others)
         self.raw.functions = &FUNCTIONS
         self.raw.structure = &screen.centred

@@ -32,6 +32,8 @@ cdef class Regions:
     cdef object centres
 
     cdef int hold(self, nodes, centres) except -1
+    cdef int grow_on(self, matrix, picks, int64_t region_rows) except -1
+    cdef int take_over(self, dict arrays) except -1
 
 
 cdef inline const double* centre_of(const Tree* tree, int64_t node) noexcept nogil:

@@ -17,6 +17,8 @@ from ..threads.team cimport run, stopped
 
 import numpy as np
 
+from ..memory.copy import named_bytes
+
 cdef enum:
     ROWS_PER_SAMPLE = 16
     FEWEST_SAMPLES_TO_SPLIT = 8
@@ -232,8 +234,39 @@ cdef void grow_task(void* context, int64_t task, Worker* worker) noexcept nogil:
 
 
 cdef class Regions:
-    def __init__(self, PointMap point_map, matrix, picks, int64_t region_rows):
-        """Regions of up to about `region_rows` rows, where the data rewards making them."""
+    def __init__(self, PointMap point_map, matrix, picks, int64_t region_rows, dict arrays):
+        """Regions of up to about `region_rows` rows, where the data rewards making them.
+
+        They are put in `arrays`, or taken from there if it has come from a file.
+        """
+        self.point_map = point_map
+        self.has_clusters = point_map.map.leading > LEADING_AXES and point_map.map.n_axes
+        if "nodes" in arrays:
+            self.take_over(arrays)
+        else:
+            self.grow_on(matrix, picks, region_rows)
+            splits = np.array([self.tree.splits_space], bool)
+            arrays.update(nodes=self.nodes, centres=self.centres, splits=splits)
+
+    cdef int take_over(self, dict arrays) except -1:
+        cdef Tree* tree = &self.tree
+        cdef Node node
+        cdef int64_t i, padded = self.point_map.map.shape.padded
+        tree.n_nodes = max(arrays["nodes"].nbytes // sizeof(Node), 1)
+        tree.splits_space = bool(arrays["splits"][0])
+        self.hold(
+            named_bytes(arrays, "nodes", tree.n_nodes * sizeof(Node)),
+            named_bytes(arrays, "centres", tree.n_nodes * padded * sizeof(double)),
+        )
+        for i in range(tree.n_nodes):
+            node = tree.nodes[i]
+            if node.axis != LEAF:
+                if not (NEARER <= node.axis < padded and i + 1 < node.above < tree.n_nodes):
+                    raise ValueError("the regions form no tree")
+        return 0
+
+    cdef int grow_on(self, matrix, picks, int64_t region_rows) except -1:
+        cdef PointMap point_map = self.point_map
         cdef int64_t n_rows = len(matrix if picks is None else picks)
         cdef int64_t padded = point_map.map.shape.padded
         cdef Growth growth
@@ -244,11 +277,9 @@ cdef class Regions:
             <double>region_rows * growth.n_points / n_rows, FEWEST_SAMPLES_TO_SPLIT - 1
         )
         growth.most_nodes = <int64_t>(8 * growth.n_points / growth.leaf_points) + 16
-        self.has_clusters = point_map.map.leading > LEADING_AXES and point_map.map.n_axes
         growth.clusters = self.has_clusters
         growth.plenty = sqrt(max(n_rows / 64000.0, 1))
-        self.point_map = point_map
-        self.hold(np.empty((growth.most_nodes, sizeof(Node)), np.uint8),
+        self.hold(np.zeros((growth.most_nodes, sizeof(Node)), np.uint8),
                   np.empty((growth.most_nodes, padded)))
         growth.tree = &self.tree
         cdef Arena arena = new_arena()
@@ -260,7 +291,8 @@ cdef class Regions:
             run(grow_task, &growth, 1, 1, None)
         finally:
             release(&arena)
-        self.hold(self.nodes[:self.tree.n_nodes].copy(), self.centres[:self.tree.n_nodes].copy())
+        count = self.tree.n_nodes
+        return self.hold(self.nodes[:count].copy(), self.centres[:count].copy())
 
     cdef int hold(self, nodes, centres) except -1:
         self.nodes = nodes

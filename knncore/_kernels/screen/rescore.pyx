@@ -8,16 +8,16 @@ from libc.stdint cimport int32_t
 
 from ..csrc cimport MANHATTAN, prefetch
 from ..memory.sizes cimport clamp
-from ..search.batch cimport MOST_RESCORED, is_live, offer_rows
-from ..selection.collector cimport exchange_limit, keeps_k_first, tighten
+from ..search.batch cimport MOST_RESCORED, hides_rows, is_wanted, offer_rows
+from ..selection.collector cimport exchange_limit, fills_matrix, tighten
 from ..selection.ordering cimport select_first
 from ..threads.team cimport stopped
 from .bounds cimport lower_bound
-from .codes cimport FineRow
+from .codes cimport MOST_FINE_HITS, FineRow, score_fine
 from .query cimport fine_gap, is_plainly_far, update_reach
 
 cdef enum:
-    AT_ONCE = 256
+    AT_ONCE = MOST_FINE_HITS
     VALUES_PER_CHECK = 1 << 16  # Between checks for Ctrl-C.
 
 
@@ -71,7 +71,8 @@ cdef void sort_out(
     make_room(batch, map, state, count)
     cdef Entry* promising = state.promising + state.n_promising
     cdef Entry* waiting = state.waiting + state.n_waiting
-    cdef double reach = state.reach, promise = reach - state.slack
+    # A damaged file can make the slack negative, and `waiting` would then step back.
+    cdef double reach = state.reach, promise = min(reach - state.slack, reach)
     cdef Entry entry
     cdef int64_t i
     for i in range(count):
@@ -86,7 +87,7 @@ cdef void sort_out(
 cdef void settle(Batch* batch, const RawPointMap* map, QueryState* state) noexcept nogil:
     """Empties the promising list. Measuring its best lowers the limit, which drops most others."""
     cdef int64_t count, done, at_once = max(state.best.k, 4)
-    if not keeps_k_first(state.best):
+    if not fills_matrix(state.best.type):
         at_once = state.n_promising
     while state.n_promising:
         count, state.n_promising = state.n_promising, 0
@@ -109,7 +110,7 @@ cdef void settle_all(Batch* batch, const RawPointMap* map, QueryState* state) no
 cdef void add_survivors(
     Batch* batch, const RawPointMap* map, QueryState* state, const Entry* entries, int64_t count
 ) noexcept nogil:
-    """At most AT_ONCE live rows, as (lower bound, position)."""
+    """At most AT_ONCE wanted rows, as (lower bound, position)."""
     if state.n_promising + count > list_capacity(state.best.k):
         settle(batch, map, state)
     sort_out(batch, map, state, entries, count)
@@ -119,14 +120,12 @@ cdef inline int64_t fine_survivors(
     const Codes* codes, QueryState* state, int64_t first_slot, Hit* hits, int64_t count, Entry* out
 ) noexcept nogil:
     cdef const FineRow* rows = codes.fine_rows + first_slot
-    cdef int64_t i, kept = 0, stride = codes.fine_stride
+    cdef int64_t i, kept = 0
     cdef int32_t[AT_ONCE] places
     cdef Hit hit
     for i in range(count):
         prefetch(rows + hits[i].row)
-    codes.map.table.fine.dots(
-        state.fine_codes, codes.fine + first_slot * stride, stride, hits, count
-    )
+    score_fine(codes, state.fine_codes, first_slot, hits, count)
     cdef QueryState query = state[0]  # A copy can stay in registers.
     for i in range(count):
         places[kept] = i
@@ -148,15 +147,15 @@ cdef void take_hits(
     cdef const int32_t* squares = codes.squares + first_slot
     cdef Bound coarse = bound[0]
     cdef bint manhattan = codes.map.norm == MANHATTAN
-    if batch.segment.removed_at:
+    if hides_rows(&batch.segment) or state.best.own_group >= 0:
         count = 0
         for i in range(n_hits):
             hits[count] = hits[i]
-            count += is_live(&batch.segment, positions[hits[i].row])
+            count += is_wanted(batch, state.best, positions[hits[i].row])
         n_hits = count
     while n_hits > 0:
         count = min(n_hits, <int64_t>AT_ONCE)
-        if codes.fine:
+        if codes.fine_rows:
             kept = fine_survivors(codes, state, first_slot, hits, count, entries)
         else:
             kept, state.slack = count, coarse.slack

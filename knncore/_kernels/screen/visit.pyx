@@ -58,7 +58,7 @@ cdef void encode_query(const RawSource* source, const double* lifted, char* out)
 
 
 cdef inline int64_t code_bytes(const Codes* codes) noexcept nogil:
-    return round_up(codes.fine_stride + sizeof(Coded), 64) if codes.fine else 0
+    return round_up(codes.fine_stride + sizeof(Coded), 64) if codes.fine_rows else 0
 
 
 cdef void start_states(Visitor* visitor, Batch* batch) noexcept nogil:
@@ -76,7 +76,7 @@ cdef void start_states(Visitor* visitor, Batch* batch) noexcept nogil:
         state.home = region_of(codes.tree, state.point)
         state.region = -1
         state.seen = state.scanned = state.blocks_to_scan = state.next_pause = 0
-        if codes.fine:
+        if codes.fine_rows:
             state.fine_codes = <const int8_t*>batch.mapped.codes + query * code_bytes(codes)
             state.fine = (<const Coded*>(state.fine_codes + codes.fine_stride))[0]
         update_reach(state, map)
@@ -163,9 +163,9 @@ cdef inline bint keeps_too_many(
     const Codes* codes, const QueryState* state, int64_t n_hits, int64_t n_rows
 ) noexcept nogil:
     """Whether a scan would be quicker, and more rows seen are unlikely to change that."""
-    if codes.fine and 4 * (state.measured + state.n_waiting) < state.seen - state.scanned:
+    if codes.fine_rows and 4 * (state.measured + state.n_waiting) < state.seen - state.scanned:
         return False
-    return 10 * n_hits > (9 if codes.fine else 4) * n_rows and state.seen > 8 * state.best.k
+    return 10 * n_hits > (9 if codes.fine_rows else 4) * n_rows and state.seen > 8 * state.best.k
 
 
 cdef void scan_listed(
@@ -298,12 +298,12 @@ cdef SourceFunctions FUNCTIONS = SourceFunctions(
 
 
 cdef class ScreenSource(Source):
-    def __init__(self, rows, ids, Screen screen, removed_at=None, version=0):
-        super().__init__(rows, ids, screen, removed_at, version)
+    def __init__(self, rows, ids, Screen screen, *others):
+        super().__init__(rows, ids, screen, *others)
         self.raw.functions = &FUNCTIONS
         self.raw.structure = &screen.codes
         self.raw.map = screen.codes.map
-        self.raw.batch_factor = 2 if screen.codes.fine else 1  # More queries share each fetch.
+        self.raw.batch_factor = 2 if screen.codes.fine_rows else 1  # More queries share a fetch.
         self.raw.code_bytes = code_bytes(&screen.codes)
         if screen.codes.tree.splits_space:
             self.raw.division = regions_division(screen.codes.tree)

@@ -1,13 +1,15 @@
 # A batch of queries on their way through the rows: what every source of candidates feeds.
 from libc.math cimport INFINITY, nextafter
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 from ..csrc cimport FLOAT64, Outlet, Rows, Worker
 from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, compare, measure_rows, scan
 from ..geometry.points cimport Mapper, PointFacts
 from ..memory.rows cimport address, part, picked, position
 from ..memory.sizes cimport pieces
-from ..selection.collector cimport Collector, offer, offer_counted, only_counts, tighten
+from ..selection.collector cimport (
+    PER_GROUP, Collector, offer, offer_counted, offer_in_group, only_counts, tighten,
+)
 from ..selection.ordering cimport Entry, before, select_first, sort_entries
 
 cdef enum:
@@ -22,6 +24,8 @@ cdef struct RawSegment:
     const int64_t* ids  # By position; NULL if ids are positions.
     const uint32_t* removed_at  # The version that removed each row, or 0; NULL if none did.
     uint32_t version
+    const uint8_t* allowed  # A bit for each row; NULL if all are.
+    const int32_t* groups  # Of each row, or NULL.
 
 
 # Long runs of identical rows, which a structure leaves out. See _search/copies.py.
@@ -53,14 +57,35 @@ cdef struct Batch:
     int64_t[MOST_STRIPS] least_ids  # Of each strip of that block.
 
 
+cdef inline bint hides_rows(const RawSegment* segment) noexcept nogil:
+    return segment.removed_at != NULL or segment.allowed != NULL
+
+
 cdef inline bint is_live(const RawSegment* segment, int64_t row) noexcept nogil:
-    if segment.removed_at == NULL:
-        return True
-    return <uint32_t>(segment.removed_at[row] - 1) >= segment.version
+    """Whether it is allowed, and has not been removed."""
+    if segment.allowed and not segment.allowed[row >> 3] >> (row & 7) & 1:
+        return False
+    return segment.removed_at == NULL or <uint32_t>(segment.removed_at[row] - 1) >= segment.version
+
+
+cdef inline bint is_wanted(const Batch* batch, const Collector* best, int64_t row) noexcept nogil:
+    """Whether it is live, and not of a group that the query leaves out."""
+    if best.own_group >= 0 and batch.segment.groups[row] == best.own_group:
+        return False
+    return is_live(&batch.segment, row)
 
 
 cdef inline int64_t id_at(const RawSegment* segment, int64_t row) noexcept nogil:
     return segment.ids[row] if segment.ids else row
+
+
+cdef inline bint offer_row(
+    const Batch* batch, Collector* best, double key, int64_t row
+) noexcept nogil:
+    """Offers a wanted row. Returns whether it was taken."""
+    if best.type == PER_GROUP:
+        return offer_in_group(best, key, id_at(&batch.segment, row), batch.segment.groups[row])
+    return offer(best, key, id_at(&batch.segment, row))
 
 
 cdef inline void note_crowded(Batch* batch, const Rows* block) noexcept nogil:
@@ -108,8 +133,8 @@ cdef inline void offer_block(
             continue
         for i in range(passed):
             row = first + places[i]
-            if keys[row] <= best.limit.key and is_live(&batch.segment, position(block, row)):
-                offer(best, keys[row], id_at(&batch.segment, position(block, row)))
+            if keys[row] <= best.limit.key and is_wanted(batch, best, position(block, row)):
+                offer_row(batch, best, keys[row], position(block, row))
         first += count
 
 
@@ -117,8 +142,8 @@ cdef inline void offer_one(void* context, int64_t query, int64_t row, double key
     cdef Batch* batch = <Batch*>context
     cdef Collector* best = &batch.collectors[batch.scanning[query] if batch.scanning else query]
     row = position(batch.scanned, row)
-    if is_live(&batch.segment, row):
-        offer(best, key, id_at(&batch.segment, row))
+    if is_wanted(batch, best, row):
+        offer_row(batch, best, key, row)
 
 
 cdef inline void scan_for(
@@ -154,14 +179,14 @@ cdef inline void keys_of(
 cdef inline int64_t offer_rows(
     Batch* batch, int64_t query, const int64_t* positions, int64_t count
 ) noexcept nogil:
-    """Measures at most MOST_RESCORED live rows, and offers them. Returns how many were taken."""
+    """Measures at most MOST_RESCORED wanted rows, and offers them. Returns how many were taken."""
     cdef Collector* best = &batch.collectors[query]
     cdef double[MOST_RESCORED] keys
     cdef int64_t i, taken = 0
     keys_of(batch, query, positions, count, keys)
     for i in range(count):
         if keys[i] <= best.limit.key:
-            taken += offer(best, keys[i], id_at(&batch.segment, positions[i]))
+            taken += offer_row(batch, best, keys[i], positions[i])
     return taken
 
 
@@ -170,14 +195,14 @@ cdef inline int64_t offer_run(
 ) noexcept nogil:
     """Offers rows that share a key, in the order of their ids. Returns how many it looked at."""
     cdef int64_t i
-    if only_counts(best) and not batch.segment.removed_at:
+    if only_counts(best) and not hides_rows(&batch.segment):
         offer_counted(best, count if key <= best.limit.key else 0)
         return 0
     for i in range(count):
         if not before(Entry(key, id_at(&batch.segment, positions[i])), best.limit):
             return i
-        if is_live(&batch.segment, positions[i]):
-            offer(best, key, id_at(&batch.segment, positions[i]))
+        if is_wanted(batch, best, positions[i]):
+            offer_row(batch, best, key, positions[i])
     return count
 
 

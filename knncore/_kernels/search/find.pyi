@@ -1,15 +1,15 @@
-from typing import Literal
+from typing import Any, Literal
 
-from ..._base.types import Floats, Ids, Report, Stored
+from ..._base.types import Floats, Ids, Report
 from ..distances.kernel import Kernel
 from .source import Source
 
 def find(
     kernel: Kernel,
     sources: list[Source],
-    collector: Literal["nearest", "within", "within by id", "count"],
+    collector: Literal["nearest", "per group", "within", "within by id", "count"],
     k: int,
-    queries: tuple[Stored, Ids | None, Ids | None, bool],
+    queries: tuple[Any, ...],
     limit: float | Floats | None,
     threads: int | None,
     report: Report,

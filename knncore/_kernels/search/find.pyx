@@ -1,12 +1,12 @@
 """Runs a search for Python, and gives its results as arrays."""
 
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from ..distances.kernel cimport Kernel, weight_of
 from ..memory.arena cimport take
 from ..memory.rows cimport address, new_doubles, new_integers, rows_of
 from ..selection.collector cimport (
-    COUNT, NEAREST, WITHIN, WITHIN_BY_ID, CollectorType, fills_matrix, keeps_entries,
+    COUNT, NEAREST, PER_GROUP, WITHIN, WITHIN_BY_ID, CollectorType, fills_matrix, keeps_entries,
 )
 from ..selection.ordering cimport Entry
 from ..threads.team cimport Watch, new_watch, team_size
@@ -18,7 +18,8 @@ from .source cimport RawSource, Source
 import numpy as np
 
 cdef dict COLLECTORS = {
-    "nearest": NEAREST, "within": WITHIN, "within by id": WITHIN_BY_ID, "count": COUNT
+    "nearest": NEAREST, "per group": PER_GROUP, "within": WITHIN, "within by id": WITHIN_BY_ID,
+    "count": COUNT,
 }
 
 
@@ -78,7 +79,7 @@ def find(
     `queries` is a `Queries`. `limit` is None, a float, or an array with one for each query.
     Results whose size is not fixed may take up to `memory` bytes.
     """
-    rows, picks, own_ids, above_own = queries
+    rows, picks, own_ids, above_own, excluded, spans, own_groups, per_group = queries
     cdef Search job = new_search(
         kernel.keys(), NULL, len(sources), rows_of(rows, picks),
         <CollectorType>COLLECTORS[collector], k,
@@ -88,6 +89,8 @@ def find(
     else:
         job.limits = <const double*>address(limit)
     job.own_ids, job.above_own = <const int64_t*>address(own_ids), above_own
+    job.excluded, job.spans = <const int64_t*>address(excluded), <const int64_t*>address(spans)
+    job.own_groups, job.per_group = <const int32_t*>address(own_groups), per_group
     job.budget = memory // sizeof(Entry)
     cdef RawSource* raw = <RawSource*>take(&job.arena, job.n_sources * sizeof(RawSource))
     cdef int i

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from ..csrc cimport Rows
 from ..distances.kernel cimport RawKernel
@@ -50,6 +50,10 @@ cdef struct Search:
     double limit
     const int64_t* own_ids  # For each query, an id to leave out; or NULL.
     bint above_own  # Whether to leave out all lower ids too.
+    const int64_t* excluded  # More ids to leave out, or NULL.
+    const int64_t* spans  # For each query, the start and the end of its own among those.
+    const int32_t* own_groups  # For each query, a group to leave out; or NULL.
+    int64_t per_group
     int64_t budget  # How many more entries it may hold, if their number is not fixed.
     int64_t largest_batch
     int team  # The most threads to use.

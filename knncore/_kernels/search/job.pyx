@@ -36,7 +36,8 @@ cdef Search new_search(
     return Search(
         kernel=kernel, sources=sources, n_sources=n_sources, queries=queries, collector=collector,
         results=Results(sign, k, NULL, NULL, NULL), limits=NULL, limit=INFINITY * sign,
-        own_ids=NULL, above_own=False, budget=INT64_MAX, largest_batch=INT64_MAX, team=1,
+        own_ids=NULL, above_own=False, excluded=NULL, spans=NULL, own_groups=NULL, per_group=0,
+        budget=INT64_MAX, largest_batch=INT64_MAX, team=1,
         arena=new_arena(), window=Window(0, queries.count, NULL, NULL, NULL, NULL), batch_size=1,
         n_shares=1, found=NULL, shared_limits=NULL, workspaces=NULL, n_workspaces=0,
     )
@@ -76,7 +77,8 @@ cdef void split_work(Search* job) noexcept nogil:
     largest *= job.sources.batch_factor if job.n_sources else 1
     largest = min(clamp(BATCH_BYTES // query_bytes, 1, largest), job.largest_batch)
     cdef int64_t n_batches = pieces(n_queries, largest)
-    if n_queries < FEW_QUERIES * job.team and n_batches == 1:
+    # Merging shares would need the entries' groups.
+    if n_queries < FEW_QUERIES * job.team and n_batches == 1 and not job.per_group:
         job.n_shares = clamp(shared_rows(job) // (1024 + 16 * k), 1, job.team)
     n_batches = round_up(n_batches, pieces(job.team, job.n_shares))
     job.batch_size = pieces(n_queries, n_batches)
@@ -162,6 +164,11 @@ cdef void start_batch(Search* job, Workspace* space, int64_t first, int64_t coun
         best = &space.batch.collectors[i]
         restart(best, (job.limits[query] if job.limits else job.limit) * job.results.sign)
         best.shared_limit = job.shared_limits + query if job.shared_limits else NULL
+        best.own_group = job.own_groups[query] if job.own_groups else -1
+        best.per_group = job.per_group
+        if job.spans:
+            best.excluded = job.excluded + job.spans[2 * query]
+            best.n_excluded = job.spans[2 * query + 1] - job.spans[2 * query]
         if job.own_ids:
             best.last_skipped = job.own_ids[query]
             best.first_skipped = 0 if job.above_own else best.last_skipped

@@ -1,6 +1,6 @@
 """The two sources that need no structure: a scan of all rows, and of each query's own list."""
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from ..memory.rows cimport address, rows_of
 from ..threads.team cimport stopped
@@ -23,17 +23,24 @@ cdef SourceFunctions SCAN = SourceFunctions(True, scan_work, feed_all, NULL, NUL
 cdef class Source:
     """Scans the rows, or those at the positions `listed`. A subclass sets other functions."""
 
-    def __init__(self, rows, ids, structure=None, removed_at=None, uint32_t version=0, listed=None):
-        self.held = [rows, ids, structure, removed_at, listed]
+    def __init__(
+        self, rows, ids, structure=None, removed_at=None, uint32_t version=0, groups=None,
+        listed=None, allowed=None,
+    ):
+        self.held = [rows, ids, structure, removed_at, groups, listed, allowed]
         self.raw.functions = &SCAN
         self.raw.batch_factor = 1
         self.raw.segment = RawSegment(
             rows_of(rows, listed), <const int64_t*>address(ids),
-            <const uint32_t*>address(removed_at), version,
+            <const uint32_t*>address(removed_at), version, <const uint8_t*>address(allowed),
+            <const int32_t*>address(groups),
         )
 
     cpdef expect(self, int64_t n_queries):
         """Announces queries, for which a source may prepare."""
+
+    def inherit(self, wider):
+        """Before any search, takes what has been prepared by one that hides no more rows."""
 
     def __len__(self):
         return self.raw.segment.rows.count
@@ -62,7 +69,7 @@ cdef SourceFunctions LISTS = SourceFunctions(False, list_work, feed_own, NULL, N
 cdef class ListSource(Source):
     """Query i scans the rows at ``listed[starts[i]:starts[i + 1]]``."""
 
-    def __init__(self, rows, ids, listed, starts):
-        super().__init__(rows, ids, starts, listed=listed)
+    def __init__(self, rows, ids, starts, *others):
+        super().__init__(rows, ids, starts, *others)
         self.raw.functions = &LISTS
         self.raw.structure = address(starts)

@@ -16,6 +16,7 @@ cdef extern from * nogil:
 
 cdef enum:
     LARGEST_SORTED_K = 24
+    FEW_EXCLUDED = 16
     MOST_SPARE_ENTRIES = 1 << 18
 
 
@@ -23,6 +24,9 @@ cdef enum CollectorType:
     # The k first. A small k is kept sorted. A large one gathers entries unsorted, and cuts them
     # back to k whenever they fill its room, which costs a constant time for each.
     NEAREST
+    # The k first with at most `per_group` of any group, kept sorted. The ids of k more entries
+    # are their groups.
+    PER_GROUP
     WITHIN  # All of them, in memory from malloc that grows.
     WITHIN_BY_ID  # The same, in the order of their ids, which are below 2^53.
     COUNT  # Only their number.
@@ -37,13 +41,17 @@ cdef struct Collector:
     CollectorType type
     int64_t first_skipped  # Ids in this range are left out.
     int64_t last_skipped
+    const int64_t* excluded  # So are these, which ascend if there are more than FEW_EXCLUDED.
+    int64_t n_excluded
+    int64_t own_group  # Sources leave out its rows; -1 for none.
+    int64_t per_group
     double* shared_limit  # The least that any thread has found for this query, or NULL.
     int64_t* budget  # How many more entries the whole search may hold. Negative once it has failed.
 
 
 cdef inline bint fills_matrix(CollectorType type) noexcept nogil:
     """Whether each query's result has k places. The others' results are flat, with offsets."""
-    return type == NEAREST
+    return type == NEAREST or type == PER_GROUP
 
 
 cdef inline bint keeps_entries(CollectorType type) noexcept nogil:
@@ -55,27 +63,38 @@ cdef inline bint keeps_k_first(const Collector* best) noexcept nogil:
     return best.type == NEAREST
 
 
+cdef inline int64_t n_skipped(const Collector* best) noexcept nogil:
+    """The most ids that one which keeps the k first leaves out."""
+    return (best.last_skipped >= 0) + best.n_excluded
+
+
 cdef inline int64_t capacity_for(int64_t k) noexcept nogil:
     return k if k <= LARGEST_SORTED_K else k + max(min(k, <int64_t>MOST_SPARE_ENTRIES), k // 8)
 
 
+cdef inline Collector empty_collector(
+    CollectorType type, Entry* entries, int64_t capacity, int64_t k, int64_t* budget
+) noexcept nogil:
+    cdef Entry limit = Entry(INFINITY, INT64_MAX)
+    return Collector(limit, entries, 0, capacity, k, type, 0, -1, NULL, 0, -1, 0, NULL, budget)
+
+
 cdef inline Collector nearest_collector(Entry* entries, int64_t k) noexcept nogil:
     """`entries` has room for `capacity_for(k)`."""
-    return Collector(
-        Entry(INFINITY, INT64_MAX), entries, 0, capacity_for(k), k, NEAREST, 0, -1, NULL, NULL
-    )
+    return empty_collector(NEAREST, entries, capacity_for(k), k, NULL)
 
 
 cdef inline Collector new_collector(
     CollectorType type, int64_t k, int64_t* budget, Arena* arena
 ) noexcept nogil:
-    if type == NEAREST:
-        return nearest_collector(<Entry*>take(arena, capacity_for(k) * sizeof(Entry)), k)
-    return Collector(Entry(INFINITY, INT64_MAX), NULL, 0, 0, 0, type, 0, -1, NULL, budget)
+    cdef int64_t capacity = capacity_for(k) if type == NEAREST else 2 * k
+    if not fills_matrix(type):
+        return empty_collector(type, NULL, 0, 0, budget)
+    return empty_collector(type, <Entry*>take(arena, capacity * sizeof(Entry)), capacity, k, NULL)
 
 
 cdef inline void close_collector(Collector* best) noexcept nogil:
-    if best.type != NEAREST:
+    if not fills_matrix(best.type):
         free(best.entries)
 
 
@@ -115,19 +134,19 @@ cdef inline bint exchange_limit(Collector* best) noexcept nogil:
 cdef struct Mark:
     Entry limit
     int64_t count
-    Entry* entries  # Room for `capacity_for(k)`.
+    Entry* entries  # Room for 2 k.
 
 
 cdef inline void set_mark(const Collector* best, Mark* mark) noexcept nogil:
     mark.limit, mark.count = best.limit, best.count
-    if best.type == NEAREST and best.count:
-        memcpy(mark.entries, best.entries, best.count * sizeof(Entry))
+    if fills_matrix(best.type) and best.count:
+        memcpy(mark.entries, best.entries, best.capacity * sizeof(Entry))
 
 
 cdef inline void rewind(Collector* best, const Mark* mark) noexcept nogil:
     best.limit, best.count = mark.limit, mark.count
-    if best.type == NEAREST:
-        memcpy(best.entries, mark.entries, best.count * sizeof(Entry))
+    if fills_matrix(best.type) and best.count:
+        memcpy(best.entries, mark.entries, best.capacity * sizeof(Entry))
 
 
 cdef inline bint spend(const Collector* best, int64_t n_entries) noexcept nogil:
@@ -148,10 +167,48 @@ cdef inline bint grow(Collector* best) noexcept nogil:
     return True
 
 
+cdef inline bint is_excluded(const Collector* best, int64_t id) noexcept nogil:
+    cdef const int64_t* ids = best.excluded
+    cdef int64_t i, count = best.n_excluded
+    while count > FEW_EXCLUDED:
+        ids += count // 2 * (ids[count // 2] <= id)
+        count -= count // 2
+    for i in range(count):
+        if ids[i] == id:
+            return True
+    return best.first_skipped <= id <= best.last_skipped
+
+
+cdef inline bint offer_in_group(
+    Collector* best, double key, int64_t id, int64_t group
+) noexcept nogil:
+    """Stands for `offer` if the type is PER_GROUP. The entry may push out its group's last."""
+    cdef Entry entry = Entry(key, id)
+    cdef Entry* groups = best.entries + best.k
+    cdef int64_t i, place = 0, members = 0
+    if not before(entry, best.limit) or is_excluded(best, id):
+        return False
+    for i in range(best.count):
+        if groups[i].id == group:
+            place, members = i, members + 1
+    if members < best.per_group:
+        best.count += best.count < best.k
+        place = best.count - 1
+    elif not before(entry, best.entries[place]):
+        return False
+    while place and before(entry, best.entries[place - 1]):
+        best.entries[place], groups[place].id = best.entries[place - 1], groups[place - 1].id
+        place -= 1
+    best.entries[place], groups[place].id = entry, group
+    if best.count == best.k:
+        best.limit = best.entries[best.k - 1]
+    return True
+
+
 cdef inline bint offer(Collector* best, double key, int64_t id) noexcept nogil:
     """Returns whether it took the entry."""
     cdef Entry entry = Entry(key, id)
-    if not before(entry, best.limit) or (id <= best.last_skipped and id >= best.first_skipped):
+    if not before(entry, best.limit) or is_excluded(best, id):
         return False
     if is_sorted(best):
         best.count += best.count < best.k
@@ -173,7 +230,7 @@ cdef inline bint offer(Collector* best, double key, int64_t id) noexcept nogil:
 
 cdef inline bint only_counts(const Collector* best) noexcept nogil:
     """Whether `offer_counted` may stand for offers of rows within its limit."""
-    return best.type == COUNT and best.last_skipped < 0
+    return best.type == COUNT and n_skipped(best) == 0 and best.own_group < 0
 
 
 cdef inline void offer_counted(Collector* best, int64_t n_rows) noexcept nogil:
@@ -195,7 +252,7 @@ cdef inline void swap_fields(Entry* entries, int64_t count, bint back) noexcept 
 cdef inline void finish(Collector* best) noexcept nogil:
     """Leaves the entries sorted, and no more than k."""
     tighten(best)
-    if not keeps_entries(best.type) or is_sorted(best):
+    if not keeps_entries(best.type) or is_sorted(best) or best.type == PER_GROUP:
         return
     if best.type == WITHIN_BY_ID:
         swap_fields(best.entries, best.count, False)

@@ -63,7 +63,7 @@ cdef void write_merged(
         write(results, query, shares[0])
         return
     restart(best, INFINITY)
-    best.last_skipped = -1
+    best.last_skipped, best.n_excluded = -1, 0
     best.shared_limit = NULL
     for share in range(n_shares):
         for i in range(shares[share].count):

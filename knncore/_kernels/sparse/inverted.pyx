@@ -16,10 +16,10 @@ from ..geometry.reach cimport reach
 from ..memory.arena cimport Arena, take
 from ..memory.rows cimport address, picked, position, rows_of
 from ..memory.sizes cimport pieces
-from ..search.batch cimport Batch, id_at, is_live, scan_for
+from ..search.batch cimport Batch, is_wanted, offer_row, scan_for
 from ..search.source cimport RawSource, Source, SourceFunctions, Turn, share_of
-from ..selection.collector cimport Collector, exchange_limit, offer, tighten
-from ..selection.ordering cimport Entry, select_first
+from ..selection.collector cimport Collector, exchange_limit, tighten
+from ..selection.ordering cimport Entry, before, select_first
 from ..threads.team cimport run, stopped
 
 import numpy as np
@@ -188,14 +188,14 @@ cdef void search_block(
     cdef double bar = least if s.is_signed else max(least, SMALLEST ** 2 / 2)
     for i in range(index.map.table.within(s.scores, FLOAT32, count, -1, -bar, s.places)):
         s.candidates[n_candidates] = Entry(-s.scores[s.places[i]], first + s.places[i])
-        n_candidates += is_live(&batch.segment, first + s.places[i])
+        n_candidates += is_wanted(batch, best, first + s.places[i])
     measure(index, s, batch, n_candidates)
     cdef double key = -0.0 if index.map.lift == HEMISPHERE else 0.5 if index.map.angular else 1
     for row in range(first, first if s.is_signed or key > best.limit.key else first + count):
-        if s.scores[row - first] == 0 and is_live(&batch.segment, row):
-            if not offer(best, key, id_at(&batch.segment, row)) and batch.segment.ids == NULL:
-                if row > best.last_skipped:  # Then later rows lose too.
-                    break
+        if batch.segment.ids == NULL and not before(Entry(key, row), best.limit):
+            break  # Later rows lose too.
+        if s.scores[row - first] == 0 and is_wanted(batch, best, row):
+            offer_row(batch, best, key, row)
     memset(s.scores, 0, count * sizeof(float))
 
 
@@ -263,13 +263,15 @@ cdef void fill_task(void* context, int64_t task, Worker* worker) noexcept nogil:
 cdef class InvertedIndex:
     """`columns` are those that the rows have, and `counts` how many rows have each."""
     cdef Postings index
-    cdef tuple held
+    cdef PointMap point_map
+    cdef readonly dict arrays
 
     def __init__(self, PointMap point_map, matrix, columns, counts, report):
         cdef Postings* index = &self.index
         starts = np.append(0, np.cumsum(counts + 1))
         postings, ends = np.empty(starts[len(counts)], np.int64), starts.copy()
-        self.held = point_map, columns, starts, postings
+        self.point_map = point_map
+        self.arrays = {"columns": columns, "starts": starts, "postings": postings}
         index[0] = Postings(
             &point_map.map, <const double*>address(columns), len(columns),
             <const int64_t*>address(starts), <Posting*>address(postings), False,
@@ -281,7 +283,7 @@ cdef class InvertedIndex:
 
 
 cdef class InvertedSource(Source):
-    def __init__(self, rows, ids, InvertedIndex inverted, removed_at=None, version=0):
-        super().__init__(rows, ids, inverted, removed_at, version)
+    def __init__(self, rows, ids, InvertedIndex inverted, *others):
+        super().__init__(rows, ids, inverted, *others)
         self.raw.functions = &FUNCTIONS
         self.raw.structure = &inverted.index

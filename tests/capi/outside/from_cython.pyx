@@ -16,7 +16,10 @@ STATUSES = {
     knn.OK: "ok", knn.BAD_ARGUMENT: "argument", knn.BAD_VALUE: "value", knn.BAD_METRIC: "metric",
     knn.NO_MEMORY: "memory", knn.NO_ROOM: "room",
 }
-TYPES = {"float64": knn.FLOAT64, "float32": knn.FLOAT32, "uint8": knn.UINT8}
+TYPES = {
+    "float64": knn.FLOAT64, "float32": knn.FLOAT32, "uint8": knn.UINT8,
+    "float16": knn.FLOAT16, "bfloat16": knn.BFLOAT16, "int8": knn.INT8,
+}
 
 
 class Refused(Exception):
