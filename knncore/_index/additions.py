@@ -24,11 +24,12 @@ class Names(NamedTuple):
 
 
 class Addition(NamedTuple):
-    """New rows, the labels with theirs, and the ids among them that the index has already."""
+    """New rows, and what they change."""
 
     segment: Segment
-    labels: Numbering
-    replaced: Ids
+    labels: Numbering  # Of the index's groups and theirs.
+    next_id: int
+    replaced: Ids = np.empty(0, np.int64)  # Their ids that the index has already.
 
 
 def first_rows(rows: Stored, names: Names) -> Addition:
@@ -38,7 +39,8 @@ def first_rows(rows: Stored, names: Names) -> Addition:
     labels, groups = Numbering(), None
     if names.groups is not None:
         labels, groups = _numbered(labels, names.groups, len(rows))
-    return Addition(Segment(rows, table, keys=keys, groups=groups), labels, np.empty(0, np.int64))
+    next_id = len(rows) if table.ids is None else int(table.ids.max(initial=-1)) + 1
+    return Addition(Segment(rows, table, keys=keys, groups=groups), labels, next_id)
 
 
 def more_rows(before: Snapshot, rows: Stored, names: Names, may_replace: bool) -> Addition:
@@ -47,16 +49,22 @@ def more_rows(before: Snapshot, rows: Stored, names: Names, may_replace: bool) -
         raise TypeError(
             "upsert needs ids or keys, to know which rows to replace. Otherwise use add."
         )
+    labels, groups = before.labels if before.segments else Numbering(), None
+    is_unnamed = names.ids is None and names.keys is None and names.groups is None
+    if is_unnamed and not (before.has_keys or before.has_groups):  # Nothing to look up.
+        counted = IdTable(_next_ids(before, len(rows)), len(rows))
+        return Addition(Segment(rows, counted), labels, before.next_id + len(rows))
     table = None if names.ids is None else checked_ids(names.ids, len(rows))
     keys = None if names.keys is None else checked_keys(names.keys, len(rows))
     known = _known_ids(before, table, keys, len(rows), may_replace)
     is_new = known < 0
     if table is None:
-        table = IdTable(_with_new_ids(before, known, is_new), len(rows))
-    labels, groups = before.labels if before.size else Numbering(), None
+        ids = known.copy()
+        ids[is_new] = _next_ids(before, int(np.count_nonzero(is_new)))
+        table = IdTable(ids, len(rows))
     if not len(rows):
-        return Addition(Segment(rows, table), labels, known)
-    if before.size:
+        return Addition(Segment(rows, table), labels, before.next_id)
+    if before.segments:
         _require_alike("keys", before.has_keys, names.keys, is_new)
         _require_alike("groups", before.has_groups, names.groups, is_new)
     if keys is None and before.has_keys:
@@ -65,7 +73,8 @@ def more_rows(before: Snapshot, rows: Stored, names: Names, may_replace: bool) -
         labels, groups = _numbered(labels, names.groups, len(rows))
     elif before.has_groups:
         groups = before.groups_of(known)
-    return Addition(Segment(rows, table, keys=keys, groups=groups), labels, known[~is_new])
+    next_id = max(before.next_id, int(table.at(None).max()) + 1)
+    return Addition(Segment(rows, table, keys=keys, groups=groups), labels, next_id, known[~is_new])
 
 
 def _known_ids(
@@ -92,12 +101,10 @@ def _known_ids(
     return by_key
 
 
-def _with_new_ids(before: Snapshot, known: Ids, is_new: NDArray[np.bool_]) -> Ids:
-    ids, count = known.copy(), int(np.count_nonzero(is_new))
+def _next_ids(before: Snapshot, count: int) -> Ids:
     if before.next_id + count - 1 > _LARGEST_ID:
         raise ValueError("The index has counted ids up to 2**63 - 1. Pass your own.")
-    ids[is_new] = np.arange(count) + min(before.next_id, _LARGEST_ID)
-    return ids
+    return np.arange(before.next_id, before.next_id + count, dtype=np.int64)
 
 
 def _require_alike(name: str, others_have: bool, given: Any, is_new: NDArray[np.bool_]) -> None:

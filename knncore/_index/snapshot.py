@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.cached import cached
 from .._base.types import Ids, Mask, Stored
 from .._items.numbering import Numbering
 from .._items.numbers import slices_of
@@ -36,8 +37,12 @@ class Snapshot(Searcher):
         self.next_id = next_id  # Above every id that the index has ever had.
         self.labels = labels
         self.attached = attached  # What the index's owner keeps in step with the rows.
-        self.size = sum(map(len, segments))
         self.is_settled = len(segments) <= 1 and all(s.planned for s in segments)
+
+    @cached
+    def size(self) -> int:
+        """The number of rows."""
+        return sum(map(len, self.segments))
 
     def having(self, segments: tuple[Segment, ...]) -> "Snapshot":
         """Return the same, but for its segments."""
@@ -46,7 +51,8 @@ class Snapshot(Searcher):
 
     def without_unused_labels(self) -> "Snapshot":
         """Return it with its groups numbered anew, if most labels can have no row left."""
-        if self.labels.size <= 2 * sum(len(segment.rows) for segment in self.segments):
+        n_labels = self.labels.size
+        if not n_labels or n_labels <= 2 * sum(len(segment.rows) for segment in self.segments):
             return self
         each = [segment.groups for segment in self.segments if segment.groups is not None]
         used = np.unique(np.concatenate([np.empty(0, np.int32), *each]))
@@ -67,12 +73,12 @@ class Snapshot(Searcher):
     @property
     def has_keys(self) -> bool:
         """Whether its rows have keys. Either all do, or none."""
-        return any(segment.keys for segment in self.segments[:1])
+        return bool(self.segments and self.segments[0].keys)
 
     @property
     def has_groups(self) -> bool:
         """Likewise."""
-        return any(segment.groups is not None for segment in self.segments[:1])
+        return bool(self.segments) and self.segments[0].groups is not None
 
     def require(self, what: Literal["keys", "groups"]) -> None:
         """Refuse rows that have none."""

@@ -4,7 +4,7 @@ Every change makes a new snapshot and publishes it in one assignment. So an upda
 or a fork cuts short has changed nothing.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -88,9 +88,7 @@ class Store:
         measure, rows = read_first(metric, name, data, copy=copy, threads=threads, **storage)
         require_numbers(measure.kind, settings.dtype)
         planner = Planner(measure, algorithm)
-        first, labels, _ = first_rows(rows, names)
-        ids = first.table.ids
-        next_id = len(rows) if ids is None else int(ids.max(initial=-1)) + 1
+        first, labels, next_id, _ = first_rows(rows, names)
         borrowed = not copy and (settings.dtype is not None or rows.dtype not in COMPACT_TYPES)
         store = cls(planner, replace(first, borrowed=borrowed), next_id, labels, settings)
         with_progress(progress, len(rows), "row", lambda report: store.build(threads, report))
@@ -172,7 +170,7 @@ class Store:
     ) -> Ids:
         """Add a copy of the rows, and return their ids. `extend` updates what is attached."""
         # An iterator might use the index.
-        given, *listed = (list(x) if isinstance(x, Iterator) else x for x in (given, *names))
+        given, *listed = [list(x) if hasattr(x, "__next__") else x for x in (given, *names)]
 
         def work() -> Ids:
             before = self.read()
@@ -182,7 +180,8 @@ class Store:
                 own = self._own_copy(name, given, rows, measure, threads) if len(rows) else rows
                 if report:
                     report(1 / 4)
-                segment, labels, replaced = more_rows(before, own, Names(*listed), may_replace)
+                added = more_rows(before, own, Names(*listed), may_replace)
+                segment, labels, next_id, replaced = added
                 if report:
                     report(1 / 2)
                 ids = segment.table.at(None)
@@ -190,7 +189,6 @@ class Store:
                 if len(ids):
                     segments = [*self._without(before, replaced), segment]
                     kept = self._arranged(segments, threads, share_of(report, 1, 1, 2))
-                    next_id = max(before.next_id, int(ids.max()) + 1)
                     after = Snapshot(self.planner, kept, measure, next_id, labels)
                 else:
                     after = before.having(before.segments)
@@ -286,9 +284,11 @@ class Store:
     def _arranged(
         self, segments: list[Segment], threads: int | None, report: Report = None
     ) -> tuple[Segment, ...]:
-        sealed = self._sealed if self._optimizing.is_held else ()
-        fixed = [segment for segment in segments if segment.table in sealed and len(segment)]
-        free = arranged([s for s in segments if s.table not in sealed], self.settings.is_manual)
+        fixed = []
+        if self._optimizing.is_held and (sealed := self._sealed):
+            fixed = [segment for segment in segments if segment.table in sealed and len(segment)]
+            segments = [segment for segment in segments if segment.table not in sealed]
+        free = arranged(segments, self.settings.is_manual)
         may_build = not (fixed or self.settings.is_manual)
         if may_build and free and len(free[0]) >= TAIL_ROWS and not free[0].borrowed:
             free[0] = self.planned(free[0], threads, report)

@@ -27,8 +27,10 @@ def is_wasteful(segment: Segment) -> bool:
 def arranged(segments: Sequence[Segment], is_manual: bool) -> list[Segment]:
     """Return the segments as an update should leave them."""
     runs: list[tuple[list[Segment], int]] = []
-    for segment in filter(len, segments):
+    for segment in segments:
         run, size = [segment], len(segment)
+        if not size:
+            continue
         while runs and runs[-1][1] < (_GROWTH * size if size >= TAIL_ROWS else TAIL_ROWS):
             if is_manual and not _is_cheap([*runs[-1][0], *run]):
                 break

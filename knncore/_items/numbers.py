@@ -155,7 +155,8 @@ def as_type(
 
 def narrowed(rows: Matrix, dtype: Dtype) -> Matrix:
     """Return a copy of `rows`: as `dtype` if that is narrower and changes no bit of a value."""
-    for narrower in (dtype, np.dtype(np.float32))[: 1 + (dtype in COMPACT_TYPES)]:
+    may_widen = dtype != rows.dtype and dtype in COMPACT_TYPES
+    for narrower in (dtype, np.dtype(np.float32)) if may_widen else (dtype,):
         if narrower.itemsize < rows.itemsize:
             narrow = aligned_empty(rows.shape, narrower)
             for some in slices_of(rows, 1 << 20):

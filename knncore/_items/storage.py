@@ -31,8 +31,9 @@ def bytes_per_row(rows: Stored) -> int:
 def gather(parts: Sequence[tuple[Stored, Ids | None]]) -> Stored:
     """Return a copy of the rows at these positions of each part in turn; None takes all."""
     first_rows = parts[0][0]
-    is_alike = all(rows.dtype == first_rows.dtype for rows, _ in parts)
-    if not is_numeric_matrix(first_rows) or (is_alike and all(r.size < 1 << 18 for r, _ in parts)):
+    if not is_numeric_matrix(first_rows) or all(
+        rows.dtype == first_rows.dtype and rows.size < 1 << 18 for rows, _ in parts
+    ):
         taken = [rows if some is None else rows.take(some, 0) for rows, some in parts]
         return Ragged.joined(taken) if isinstance(first_rows, Ragged) else np.concatenate(taken)
     sizes = [len(rows if some is None else some) for rows, some in parts]

@@ -16,7 +16,7 @@ from .._kernels.search.source import Source
 from .algorithms import Algorithm, algorithm_of
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # A frozen one is slow to make, and each update makes two.
 class Segment:
     """At least one row. What a holder sees of it never changes.
 
