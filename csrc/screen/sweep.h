@@ -106,9 +106,14 @@ __attribute__((noinline)) void sweep_probes(const Sweep& job) {
   Record<Engine> records[kPanelsAtOnce * Probes];
   for (int64_t row = 0; row < job.count;) {
     Record<Engine>* end = records;
-    for (const int64_t stop = min(row + kPanelsAtOnce * kRows, job.count); row < stop; row += kRows)
-      end = Engine::template tile<Probes>(shape, job.codes + row * shape.stored, job.ranks + row,
-                                          gates, int32_t(row), end);
+    for (const int64_t stop = min(row + kPanelsAtOnce * kRows, job.count); row < stop;
+         row += kRows) {
+      const uint8_t* panel = job.codes + row * shape.stored;
+      // Blocks of narrow codes are too short for the CPU to foresee. Wide ones lose by this.
+      if (Probes == 1 && shape.stored <= 32)
+        for (int64_t j = 0; j < kRows * shape.stored; j += 64) __builtin_prefetch(panel + 2048 + j);
+      end = Engine::template tile<Probes>(shape, panel, job.ranks + row, gates, int32_t(row), end);
+    }
     for (const Record<Engine>* record = records; record != end; ++record) {
       Hit* hits = job.hits + record->probe * job.count;
       int64_t found = job.n_hits[record->probe];
