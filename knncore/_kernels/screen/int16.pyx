@@ -39,7 +39,7 @@ from ..memory.copy import named_bytes
 
 cdef enum:
     BLOCK = 48  # Rows: whole tiles of every instruction set, and no more than a word has bits.
-    FEWEST_QUERIES = 4
+    FEWEST_QUERIES = 3
     VALUES_PER_CHECK = 1 << 22  # Between checks for Ctrl-C.
 
 

@@ -27,13 +27,14 @@ def hellinger(width: int) -> Measure:
 
 
 def chi2(width: int) -> Measure:
-    """Take μ = 1. The term is 2 m (cosh s − sech s), and the squared gap at most 1.221 times that.
+    """Take μ = 1. The term is 2 m (cosh s − sech s), and the squared gap at most 1.2 times that.
 
-    The ratio is 1 + (1 − cos s cosh s) / sinh² s. Up to s = 3, the series of the numerator
-    alternates and falls, so it is at most s⁴ / 6, and sinh² s ≥ s² + s⁴ / 3 + 2 s⁶ / 45. The
-    quotient is then at most 1 / (2 + 12 √(2 / 45)) < 0.221. Beyond, it is at most 1 / (cosh s − 1).
+    The ratio is 1 + n / sinh² s, where n = 1 − cos s cosh s. Write t = s². Up to s = 3, the series
+    of n alternates and falls, so n ≤ t² / 6 − t⁴ / 2600, and sinh² s ≥ t + t² / 3 + 2 t³ / 45 +
+    t⁴ / 315. Then sinh² s − 5 n ≥ t (1 − t / 2 + 2 t² / 45 + t³ / 200), and that cubic stays above
+    0.008. Beyond, the quotient is at most 1 / (cosh s − 1) < 0.2.
     """
-    spiral = _spiral(1, 1.221)._replace(squared=True)
+    spiral = _spiral(1, 1.2)._replace(squared=True)
     value_range = range_of_sums("chi2")._replace(not_negative=True)
     return Measure(Kernel("chi2", cost=4), value_range, spiral, spiral)
 
