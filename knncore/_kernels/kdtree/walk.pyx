@@ -51,6 +51,7 @@ cdef struct Walk:
     const Root* root
     const uint32_t* live
     const uint32_t* exact  # The same, if the rows that it marks are just those that are wanted.
+    bint wants_all  # Whether every row that it meets is wanted.
     Batch* batch
     Collector* best
     int64_t query
@@ -108,7 +109,7 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
     cdef const char* values = points.leaves + leaf.first * points.slot_bytes
     cdef uint32_t inside, bits = points.kernels.leaf_gaps(&w.target, values, w.limit, gaps)
     bits &= w.live[leaf - points.nodes] if w.live else ((<uint64_t>1) << leaf.above) - 1
-    if w.inner >= 0 and bits and (w.exact or not hides_rows(&w.batch.segment)):
+    if w.inner >= 0 and bits and w.wants_all:
         inside = bits & points.kernels.leaf_gaps(&w.target, values, w.inner, gaps)
         offer_counted(w.best, count_bits(inside))
         bits ^= inside
@@ -124,7 +125,7 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
         prefetch(<const char*>rows.values + positions[i] * row_bytes)
         if ids:
             prefetch(ids + positions[i])
-        count += w.exact != NULL or is_wanted(w.batch, w.best, positions[i])
+        count += w.wants_all or is_wanted(w.batch, w.best, positions[i])
     w.n_candidates = count
     cdef double gap
     if w.tracked:
@@ -181,11 +182,12 @@ cdef bint walk_tree(Walk* w) noexcept nogil:
             gap = fabs(x - node.cut)
             if w.target.periods and w.target.periods[node.axis] < INFINITY:
                 gap = max(min(gap, w.target.periods[node.axis] - x if above else x), 0)
-            others[depth] = Entry(gap * gap if w.squared else gap, at + 1 if above else node.above)
-            if others[depth].key <= w.inner and is_inside(w, at):
+            gap = gap * gap if w.squared else gap
+            if gap <= w.inner and is_inside(w, at):
                 offer_counted(w.best, live_rows(w.points, &w.batch.segment, at, w.exact))
                 break
-            depth += others[depth].key <= w.limit
+            others[depth] = Entry(gap, at + 1 if above else node.above)
+            depth += gap <= w.limit
             at = node.above if above else at + 1
             node = &nodes[at]
             is_tested = w.limit == INFINITY
@@ -275,6 +277,7 @@ cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) 
     for query in range(batch.queries.count):
         w.query, w.best = query, &batch.collectors[query]
         w.exact = w.live if walker.tree.is_exact and w.best.own_group < 0 else NULL
+        w.wants_all = w.exact != NULL or w.best.own_group < 0 and not hides_rows(&batch.segment)
         w.target.point = batch.mapped.points + query * points.map.shape.padded
         w.drift = batch.mapped.facts[query].drift
         root = nearest_root(&w)

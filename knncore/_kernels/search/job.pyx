@@ -181,8 +181,11 @@ cdef void start_batch(Search* job, Workspace* space, int64_t first, int64_t coun
 cdef void fetch_records(Search* job, Workspace* space, int64_t first) noexcept nogil:
     cdef const int64_t* order = job.window.order + first
     cdef int64_t i, size = record_bytes(job.sources), count = space.batch.queries.count
+    cdef const char* ahead
     for i in range(count):
-        prefetch(job.window.records + order[min(i + 12, count - 1)] * size)
+        ahead = job.window.records + order[min(i + 12, count - 1)] * size
+        prefetch(ahead)
+        prefetch(ahead + size - 1)
         copy_record(
             job.sources, &space.states.mapped, i, job.window.records + order[i] * size, False
         )
