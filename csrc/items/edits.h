@@ -64,10 +64,8 @@ class EditDistances {
           const int64_t index = listed ? listed[i] : i;
           const Text row = job_.row<uint32_t>(index);
           if (job_.stops_after(row.length + 4)) return;
-          if (listed && i + 2 < count) {  // Long rows lie far apart, and most fail in their head.
-            const uint32_t* head = job_.row<uint32_t>(listed[i + 2]).values;
-            for (int j = 0; j < 64; j += 16) __builtin_prefetch(head + j);
-          }
+          if (listed && i + 2 < count)  // Long rows lie far apart, and most fail in their head.
+            prefetch(job_.row<uint32_t>(listed[i + 2]).values, 64 * sizeof(uint32_t));
           job_.put(q, index, distance(row, limit_of(q)));
         }
       });

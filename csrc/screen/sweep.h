@@ -110,8 +110,7 @@ __attribute__((noinline)) void sweep_probes(const Sweep& job) {
          row += kRows) {
       const uint8_t* panel = job.codes + row * shape.stored;
       // Blocks of narrow codes are too short for the CPU to foresee. Wide ones lose by this.
-      if (Probes == 1 && shape.stored <= 32)
-        for (int64_t j = 0; j < kRows * shape.stored; j += 64) __builtin_prefetch(panel + 2048 + j);
+      if (Probes == 1 && shape.stored <= 32) prefetch(panel + 2048, kRows * shape.stored);
       end = Engine::template tile<Probes>(shape, panel, job.ranks + row, gates, int32_t(row), end);
     }
     for (const Record<Engine>* record = records; record != end; ++record) {

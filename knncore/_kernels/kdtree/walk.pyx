@@ -25,7 +25,7 @@ from ..memory.arena cimport Arena, take, take_integers
 from ..memory.rows cimport address, item_size
 from ..search.batch cimport (
     MOST_RESCORED, Batch, hides_rows, is_wanted, keys_of, offer_rows, offer_run, offer_runs,
-    scan_for,
+    scan_for, wants_all_rows,
 )
 from ..search.source cimport FIRST_ROUND, ONLY_ROUND, RawSource, Source, SourceFunctions, Turn
 from ..selection.collector cimport (
@@ -277,7 +277,7 @@ cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) 
     for query in range(batch.queries.count):
         w.query, w.best = query, &batch.collectors[query]
         w.exact = w.live if walker.tree.is_exact and w.best.own_group < 0 else NULL
-        w.wants_all = w.exact != NULL or w.best.own_group < 0 and not hides_rows(&batch.segment)
+        w.wants_all = w.exact != NULL or wants_all_rows(batch, w.best)
         w.target.point = batch.mapped.points + query * points.map.shape.padded
         w.drift = batch.mapped.facts[query].drift
         root = nearest_root(&w)

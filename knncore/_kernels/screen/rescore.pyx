@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t
 
 from ..csrc cimport MANHATTAN, prefetch
 from ..memory.sizes cimport clamp
-from ..search.batch cimport MOST_RESCORED, hides_rows, is_wanted, offer_rows
+from ..search.batch cimport MOST_RESCORED, is_wanted, offer_rows, wants_all_rows
 from ..selection.collector cimport exchange_limit, fills_matrix, tighten
 from ..selection.ordering cimport select_first
 from ..threads.team cimport stopped
@@ -147,7 +147,7 @@ cdef void take_hits(
     cdef const int32_t* squares = codes.squares + first_slot
     cdef Bound coarse = bound[0]
     cdef bint manhattan = codes.map.norm == MANHATTAN
-    if hides_rows(&batch.segment) or state.best.own_group >= 0:
+    if not wants_all_rows(batch, state.best):
         count = 0
         for i in range(n_hits):
             hits[count] = hits[i]

@@ -75,6 +75,11 @@ cdef inline bint is_wanted(const Batch* batch, const Collector* best, int64_t ro
     return is_live(&batch.segment, row)
 
 
+cdef inline bint wants_all_rows(const Batch* batch, const Collector* best) noexcept nogil:
+    """Whether `is_wanted` holds for every row of the segment."""
+    return best.own_group < 0 and not hides_rows(&batch.segment)
+
+
 cdef inline int64_t id_at(const RawSegment* segment, int64_t row) noexcept nogil:
     return segment.ids[row] if segment.ids else row
 
