@@ -41,7 +41,7 @@ _MODULES = {
     "show_config": "_kernels.config",
     "top_k": "_search.top_k",
 }
-_SUBPACKAGES = ("dask", "diagnostics", "ensembles", "mpi", "plot", "sklearn")
+_SUBPACKAGES = ("dask", "diagnostics", "ensembles", "mpi", "plot", "scipy", "sklearn")
 
 if _typing.TYPE_CHECKING:
     from ._base.types import Neighbors as Neighbors

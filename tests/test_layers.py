@@ -17,7 +17,7 @@ LAYERS = [
     ["_search"],
     ["_index"],
     ["_learning", "_histograms"],
-    ["_capi", "ensembles", "diagnostics", "sklearn"],
+    ["_capi", "ensembles", "diagnostics", "scipy", "sklearn"],
     ["dask", "mpi", "plot"],
     ["__init__"],
     ["cython_api"],

@@ -23,11 +23,12 @@ from .._base.values import is_scalar, unwrapped
 from .._items.views import by_chunks, is_large_view
 from .._measures.metric import checked_limit, checked_radius
 from .._search.filters import only_id, wanted_ids
+from .._search.pair_counts import Radii, require_same_metric
 from .._search.scope import Scope
 from .._search.searcher import Queries, Searcher
 from .filter import Filter, scope_of
 from .per_group import LARGEST_GROUPED_K, many_per_group
-from .self_join import nearest_to_own, pairs_within
+from .self_join import count_own_pairs, nearest_to_own, pairs_within
 from .snapshot import Snapshot
 from .store import Store
 
@@ -245,6 +246,51 @@ class Querying:
         snapshot = self._store.read_for(latest.size, threads)
         work = partial(pairs_within, snapshot, limit, threads)
         return with_progress(progress, snapshot.size, "row", work)
+
+    def count_pairs(
+        self,
+        radii: ArrayLike,
+        other: Any = None,
+        *,
+        threads: int | None = None,
+        progress: Progress = False,
+    ) -> Any:
+        """Count the pairs of ids i < j within each radius, in one pass and without holding them.
+
+        Parameters
+        ----------
+        radii : float or 1-D array-like
+            Inclusive, and in any order. Where larger is nearer, the least values to count.
+        other : Index or array-like of shape (n_rows, n_features), optional
+            Count the pairs of one of its rows and one of this index instead.
+        threads, progress
+            As for `query`.
+
+        Returns
+        -------
+        ndarray of int64, shape (n_radii,), or one integer for one radius
+
+        Examples
+        --------
+        >>> index = knncore.Index([[0], [1], [5]])
+        >>> index.count_pairs([1, 4, 5])
+        array([1, 2, 3])
+        >>> index.count_pairs([1, 4, 5], [[4], [10]])
+        array([1, 3, 4])
+        """
+        threads, latest = checked_threads(threads), self._store.latest
+        checked = Radii.of(latest.measure.metric, radii)
+        if other is None:
+            snapshot = self._store.read_for(latest.size, threads)
+            count_own = partial(count_own_pairs, snapshot, checked, threads)
+            return with_progress(progress, snapshot.size, "row", count_own)
+        if isinstance(other, Querying):
+            theirs = other._store.read()
+            require_same_metric(latest.measure.metric, theirs.measure.metric)
+            other = theirs.measure.named(theirs.measure.kind.restore(theirs.rows(theirs.ids())))
+        snapshot, rows, _ = self._store.ask("other", other, threads)
+        count = partial(snapshot.count_by_bin, Queries(rows), checked.edges, threads)
+        return checked.within_each(with_progress(progress, len(rows), "row", count))
 
     def _within(
         self,

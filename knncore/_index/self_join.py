@@ -1,11 +1,15 @@
 """Searches an index for its own rows."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from .._base.arguments import require_room_for_nearest
 from .._base.progress import share_of
 from .._base.types import Floats, Ids, Neighbors, Pairs, Report
 from .._kernels.distances.matrix import fill_paired
+from .._search.pair_counts import Radii, counts_both_ways
 from .._search.scope import Scope
 from .._search.searcher import Queries
 from .._search.segment import Segment
@@ -55,16 +59,32 @@ def nearest_to_own(
 
 def pairs_within(snapshot: Snapshot, radius: float, threads: int | None, report: Report) -> Pairs:
     """Return each pair of ids that lie within the radius of one another."""
-    parts, done = [(np.empty(0), np.empty((0, 2), np.int64))], 0
-    for segment in snapshot.segments:
-        positions = segment.live_positions()
-        own, part = segment.table.at(positions), share_of(report, done, len(segment), snapshot.size)
-        queries = Queries(segment.rows, positions, own, above_own=True)
+    parts = [(np.empty(0), np.empty((0, 2), np.int64))]
+    for queries, own, part in _own_queries(snapshot, report):
         distances, ids, offsets = snapshot.within(queries, radius, threads, part)
         parts.append((distances, np.column_stack([own.repeat(np.diff(offsets)), ids])))
-        done += len(segment)
     if len(parts) <= 2:
         return Pairs(*parts[-1])
     distances, ids = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(ids[:, 0], kind="stable")
     return Pairs(distances[order], ids[order])
+
+
+def count_own_pairs(snapshot: Snapshot, radii: Radii, threads: int | None, report: Report) -> Any:
+    """Return the number of pairs of ids within each radius."""
+    bins, both_ways = np.zeros(len(radii.edges), np.int64), counts_both_ways(snapshot.measure)
+    for queries, _, part in _own_queries(snapshot, report):
+        queries = queries._replace(own_ids=None) if both_ways else queries
+        bins += snapshot.count_by_bin(queries, radii.edges, threads, part)
+    counts = radii.within_each(bins)
+    return (counts - snapshot.size) // 2 if both_ways else counts
+
+
+def _own_queries(snapshot: Snapshot, report: Report) -> Iterator[tuple[Queries, Ids, Report]]:
+    """Yield each segment's rows as queries for higher ids, with their ids and their report."""
+    done = 0
+    for segment in snapshot.segments:
+        positions = segment.live_positions()
+        own, part = segment.table.at(positions), share_of(report, done, len(segment), snapshot.size)
+        yield Queries(segment.rows, positions, own, above_own=True), own, part
+        done += len(segment)

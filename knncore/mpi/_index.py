@@ -14,11 +14,12 @@ from .._items.storage_types import checked_dtype
 from .._kernels.distances.matrix import fill_paired
 from .._measures.metric import Metric, MetricLike, as_metric, checked_radius
 from .._search.filters import IdLists, as_id_lists
+from .._search.pair_counts import Radii, counts_both_ways, require_same_metric
 from .._search.planner import QUERIES_OF_AN_INDEX, USUAL_K
 from .._search.searcher import Queries
 from ._group import Group
 from ._router import Request, Router
-from ._shard import read_shard
+from ._shard import is_nothing, read_shard
 
 
 class Index:
@@ -177,6 +178,48 @@ class Index:
 
             with_progress(progress, len(rows), "query", work)
             return counts[0] if single else counts
+
+    def count_pairs(
+        self,
+        radii: ArrayLike,
+        other: Any = None,
+        *,
+        threads: int | None = None,
+        progress: Progress = False,
+    ) -> Any:
+        """Count the pairs of rows, on all ranks, within each radius. Every rank gets the totals.
+
+        The arguments and the result are those of `knncore.Index.count_pairs`. `radii` is the same
+        on every rank. `other` is another index across these ranks, or this rank's part of some
+        rows, which may be ``[]``.
+        """
+        with self._group.call("count_pairs"):
+            router, count, shard = self._router, self._group.threads(threads), self._shard
+            checked, is_own = Radii.of(self.metric, radii), other is None
+            self._group.require_same(radii=checked.edges.tolist(), **{"other is None": is_own})
+            if isinstance(other, Index):
+                require_same_metric(self.metric, other.metric)
+                theirs = other._shard.measure
+                other = theirs.named(theirs.kind.restore(other._shard.segment.rows))
+            if is_own:
+                kind, rows = shard.measure.kind, shard.segment.rows
+            else:
+                kind, rows, _ = shard.read("other", None if is_nothing(other) else other)
+            both_ways = is_own and counts_both_ways(shard.measure)
+            above_own = is_own and not both_ways
+            queries = Queries(rows, None, shard.segment.table.at(None) if above_own else None)
+            request = router.request(kind, queries, checked.edges[-1])
+            bins = np.zeros(len(checked.edges), np.int64)
+
+            def work(report: Report) -> None:
+                for some in router.batches(rows, len(rows), 1, report):
+                    batch = request.only(some)
+                    bins[:] += router.count_by_bin(batch, checked.edges, above_own, count)
+
+            with_progress(progress, len(rows), "row", work)
+            self._group.add_up(bins)
+            counts = checked.within_each(bins)
+            return (counts - len(self)) // 2 if both_ways else counts
 
 
 def search(

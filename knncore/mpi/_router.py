@@ -122,6 +122,18 @@ class Router:
             counts[places] += some
         return counts
 
+    def count_by_bin(self, batch: Request, edges: Floats, above_own: bool, threads: int) -> Ids:
+        """Return the pairs in each bin that this rank's rows form with all ranks' batches."""
+        bins = np.zeros(len(edges), np.int64)
+
+        def search(searcher: Searcher | Scope, queries: Queries, limits: Floats) -> tuple[()]:
+            queries = queries._replace(above_own=above_own)
+            bins[:] += self.searcher.count_by_bin(queries, edges, threads)
+            return ()
+
+        self._visit(batch, _within_limits(self._gaps(batch)), search)
+        return bins
+
     def _gaps(self, batch: Request) -> Floats:
         """Return how far each query is from each shard: infinitely, if that cannot matter."""
         if self._point_map is None:

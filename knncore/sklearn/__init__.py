@@ -1,6 +1,7 @@
 """scikit-learn's neighbour estimators, on knncore's engine. Change the import, and no more."""
 
 from .._base.public import publish as _publish
+from ._dbscan import DBSCAN
 from ._estimators import (
     KNeighborsClassifier,
     KNeighborsRegressor,
@@ -10,15 +11,23 @@ from ._estimators import (
     RadiusNeighborsRegressor,
     RadiusNeighborsTransformer,
 )
+from ._graphs import kneighbors_graph, radius_neighbors_graph
+from ._imputer import KNNImputer
+from ._outliers import LocalOutlierFactor
 
 __all__ = [
+    "DBSCAN",
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KNeighborsTransformer",
+    "LocalOutlierFactor",
     "NearestNeighbors",
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
+    "kneighbors_graph",
+    "radius_neighbors_graph",
 ]
 
 _publish(globals())

@@ -8,6 +8,7 @@ def fill_pairwise(
     out: Floats,
     threads: int | None,
     report: Report,
+    condensed: bool = False,
 ) -> None: ...
 def fill_paired(
     kernel: Kernel,

@@ -1,6 +1,8 @@
 """Distances that are wanted whole: every pair, or each row with its partner."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from ..csrc cimport Outlet, Worker
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
@@ -28,6 +30,15 @@ cdef struct Job:
     int64_t queries_per_task
     int64_t rows_per_task
     Workspace* workspaces
+    bint is_condensed  # Whether `out` takes just the pairs i < j, row after row.
+
+
+# A task's part of a condensed matrix.
+cdef struct Condensed:
+    double* values
+    int64_t size
+    int64_t first_query
+    int64_t first_row
 
 
 cdef Rows widened(const Job* job, Rows queries, double* room) noexcept nogil:
@@ -41,6 +52,40 @@ cdef inline Outlet into(double* matrix, int64_t stride) noexcept nogil:
     return Outlet(matrix, stride, NULL, NULL, NULL, NULL, NULL)
 
 
+cdef inline double* place_of(const Condensed* out, int64_t i, int64_t j) noexcept nogil:
+    return out.values + i * (2 * out.size - i - 1) // 2 + (j - i - 1)
+
+
+cdef void condense_block(
+    void* context, int64_t query, const Rows* block, const double* distances
+) noexcept nogil:
+    cdef const Condensed* out = <const Condensed*>context
+    cdef int64_t i = out.first_query + query, j = max(block.first, i + 1)
+    cdef int64_t count = block.first + block.count - j
+    if count > 0:
+        memcpy(place_of(out, i, j), distances + (j - block.first), count * sizeof(double))
+
+
+cdef void condense_one(void* context, int64_t query, int64_t row, double distance) noexcept nogil:
+    cdef const Condensed* out = <const Condensed*>context
+    if out.first_query + query < out.first_row + row:
+        place_of(out, out.first_query + query, out.first_row + row)[0] = distance
+
+
+cdef void condense(
+    const Job* job, Workspace* space, Rows queries, Rows rows, Worker* worker
+) noexcept nogil:
+    rows = part(&rows, max(queries.first - rows.first, 0), rows.count)
+    if rows.count <= 0:
+        return
+    cdef Condensed out = Condensed(job.out, job.rows.count, queries.first, rows.first)
+    cdef double no_limit = INFINITY
+    cdef Outlet outlet = Outlet(NULL, 0, &no_limit, condense_one, &out, NULL, NULL)
+    queries = widened(job, queries, space.queries)
+    rows = compare(&job.kernel, &queries, &rows, outlet, worker)
+    scan(&space.scanner, &queries, &rows, condense_block, &out, worker)
+
+
 cdef void pairwise_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef Workspace* space = &job.workspaces[worker.index]
@@ -50,6 +95,9 @@ cdef void pairwise_task(void* context, int64_t task, Worker* worker) noexcept no
         &job.queries, task % batches * job.queries_per_task, job.queries_per_task
     )
     cdef Rows rows = part(&job.rows, task // batches * job.rows_per_task, job.rows_per_task)
+    if job.is_condensed:
+        condense(job, space, queries, rows, worker)
+        return
     cdef Matrix out = Matrix(job.out + queries.first * job.rows.count, job.rows.count)
     queries = widened(job, queries, space.queries)
     rows = compare(&job.kernel, &queries, &rows, into(out.values + rows.first, out.stride), worker)
@@ -97,7 +145,7 @@ cdef bint fill_alone(
     if queries.count == 0 or rows.count == 0:
         return True
     cdef int64_t batch = min(queries.count, queries_at_once(queries.width)) if all_pairs else 1
-    cdef Job job = Job(kernel, queries, rows, out, batch, rows.count, NULL)
+    cdef Job job = Job(kernel, queries, rows, out, batch, rows.count, NULL, False)
     cdef Arena arena = new_arena()
     cdef bint done = open_workspaces(&job, 1, &arena)
     if done and all_pairs:
@@ -108,10 +156,11 @@ cdef bint fill_alone(
     return done
 
 
-def fill_pairwise(Kernel kernel, queries, rows, out, threads, report):
-    """Fill the C-contiguous float64 matrix `out`."""
+def fill_pairwise(Kernel kernel, queries, rows, out, threads, report, bint condensed=False):
+    """Fill the C-contiguous float64 matrix `out`, or a vector with its part above the diagonal."""
     cdef Job job = Job(
-        kernel.values(), rows_of(queries), rows_of(rows), <double*>address(out), 0, 0, NULL
+        kernel.values(), rows_of(queries), rows_of(rows), <double*>address(out), 0, 0, NULL,
+        condensed,
     )
     if job.queries.count == 0 or job.rows.count == 0:
         return
@@ -138,7 +187,7 @@ def fill_paired(Kernel kernel, queries, rows, out, threads, report, picks=None):
     """Fill the contiguous float64 vector `out`. `picks` chooses positions on both sides."""
     cdef Job job = Job(
         kernel.values(), rows_of(queries, picks), rows_of(rows, picks), <double*>address(out),
-        1, 0, NULL,
+        1, 0, NULL, False,
     )
     cdef double pair_work = 4 * job.rows.width * weight_of(kernel, &job.queries) + 200
     job.rows_per_task = <int64_t>(WORK_PER_TASK / 32 / pair_work) + 1

@@ -1,10 +1,14 @@
 # Which of a tree's rows are live, node by node, so that a walk can skip what is wholly removed.
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..csrc cimport Worker, count_bits
 from ..search.batch cimport RawSegment, hides_rows, is_live
 from ..threads.team cimport stopped
 from .tree cimport LEAF, Node, Points
+
+cdef enum:
+    NO_GROUP = -2
+    MANY_GROUPS = -3
 
 
 cdef inline uint32_t mark_live(
@@ -22,6 +26,29 @@ cdef inline uint32_t mark_live(
         bits |= mark_live(points, segment, node.above, live, worker)
     live[at] = bits
     return bits
+
+
+cdef inline int32_t joined_groups(int32_t a, int32_t b) noexcept nogil:
+    return b if a == NO_GROUP else a if b == NO_GROUP or a == b else <int32_t>MANY_GROUPS
+
+
+cdef inline int32_t mark_groups(
+    const Points* points, const RawSegment* segment, int64_t at, int32_t* sole, Worker* worker
+) noexcept nogil:
+    """Each node gets the group of its live rows, if they have just one."""
+    cdef const Node* node = &points.nodes[at]
+    cdef int32_t group = NO_GROUP
+    cdef int64_t i, row
+    if node.axis < 0:
+        for i in range(node.above):
+            row = points.positions[node.first + i]
+            if is_live(segment, row):
+                group = joined_groups(group, segment.groups[row])
+    elif node.above - at < 1024 or not stopped(worker):
+        group = mark_groups(points, segment, at + 1, sole, worker)
+        group = joined_groups(group, mark_groups(points, segment, node.above, sole, worker))
+    sole[at] = group
+    return group
 
 
 cdef inline int64_t live_rows(

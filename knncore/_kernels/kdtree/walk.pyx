@@ -18,7 +18,8 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint64_t
 
 from ..csrc cimport (
-    EUCLIDEAN, Rows, Target, Worker, count_bits, kLeafRows, kMostTracked, lowest_bit, prefetch,
+    EUCLIDEAN, Rows, Target, Task, Worker, count_bits, kLeafRows, kMostTracked, lowest_bit,
+    prefetch,
 )
 from ..geometry.reach cimport reach
 from ..memory.arena cimport Arena, take, take_integers
@@ -28,20 +29,21 @@ from ..search.batch cimport (
     scan_for, wants_all_rows,
 )
 from ..search.source cimport FIRST_ROUND, ONLY_ROUND, RawSource, Source, SourceFunctions, Turn
+from ..selection.bins cimport Weight
 from ..selection.collector cimport (
-    Collector, fills_matrix, keeps_k_first, n_skipped, offer_counted, only_counts, rewind, set_mark,
-    tighten,
+    BINNED, Collector, fills_matrix, keeps_k_first, n_skipped, offer_counted, only_counts, rewind,
+    set_mark, tighten,
 )
 from ..selection.ordering cimport Entry
 from ..threads.team cimport run, stopped
+from .binning cimport bin_rows
 from .cells cimport tree_division
-from .live cimport live_rows, mark_live
+from .live cimport live_rows, mark_groups, mark_live
 from .tree cimport DEEPEST, LEAF, KdTree, Node, Root, most_leaves
 
 import numpy as np
 
 cdef enum:
-    VALUES_PER_CHECK = 1 << 18  # Between checks for Ctrl-C.
     ROWS_PER_QUERY = 1000  # Marking this many rows as live costs as much as one query.
     LONGEST_PAUSE = 63  # Queries.
 
@@ -51,6 +53,7 @@ cdef struct Walk:
     const Root* root
     const uint32_t* live
     const uint32_t* exact  # The same, if the rows that it marks are just those that are wanted.
+    const int32_t* sole_groups  # NULL unless the query leaves out a group.
     bint wants_all  # Whether every row that it meets is wanted.
     Batch* batch
     Collector* best
@@ -155,6 +158,8 @@ cdef inline bint has_rows(const Walk* w, int64_t node) noexcept nogil:
 
 
 cdef inline bint is_near(const Walk* w, int64_t node) noexcept nogil:
+    if w.sole_groups and w.sole_groups[node] == w.best.own_group:
+        return False
     return has_rows(w, node) and gap_to_node(w, node) <= w.limit
 
 
@@ -226,8 +231,7 @@ cdef inline void start(Walk* w, const Root* root) noexcept nogil:
         return
     w.blur = 2 * (reach(w.points.map, 0, 0, w.drift) + root.drift)
     if only_counts(w.best):
-        w.inner = (sqrt(w.limit) if w.squared else w.limit) * (1 - 8 * w.margin) - w.blur
-        w.inner *= fabs(w.inner) if w.squared else 1
+        w.inner = inner_gap(sqrt(w.limit) if w.squared else w.limit, w.margin, w.blur, w.squared)
     # One more gap makes up for each id that the collector skips.
     if keeps_k_first(w.best) and w.best.k + n_skipped(w.best) <= kMostTracked:
         w.tracked = w.best.k + n_skipped(w.best)
@@ -266,6 +270,9 @@ cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) 
     cdef Walk w
     cdef int64_t query, n_scanning = 0
     cdef int root
+    if batch.collectors.type == BINNED:
+        bin_rows(&walker.tree, batch)
+        return False
     w.points = points
     w.live = walker.tree.live
     w.batch = batch
@@ -277,6 +284,7 @@ cdef bint walk(const RawSource* source, void* scratch, Batch* batch, Turn turn) 
     for query in range(batch.queries.count):
         w.query, w.best = query, &batch.collectors[query]
         w.exact = w.live if walker.tree.is_exact and w.best.own_group < 0 else NULL
+        w.sole_groups = walker.tree.sole_groups if w.best.own_group >= 0 else NULL
         w.wants_all = w.exact != NULL or wants_all_rows(batch, w.best)
         w.target.point = batch.mapped.points + query * points.map.shape.padded
         w.drift = batch.mapped.facts[query].drift
@@ -327,46 +335,74 @@ cdef SourceFunctions FUNCTIONS = SourceFunctions(False, walk_work, walk, NULL, n
 
 cdef struct Marking:
     const RawSource* source
-    uint32_t* live
+    void* marks  # One for each node.
 
 
-cdef void mark_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+cdef void mark_groups_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Marking* job = <Marking*>context
-    cdef const LiveTree* tree = <const LiveTree*>job.source.structure
-    mark_live(tree.points, &job.source.segment, tree.points.roots[task].node, job.live, worker)
+    cdef const Points* points = (<const LiveTree*>job.source.structure).points
+    mark_groups(points, &job.source.segment, points.roots[task].node, <int32_t*>job.marks, worker)
+
+
+cdef void mark_live_task(void* context, int64_t task, Worker* worker) noexcept nogil:
+    cdef Marking* job = <Marking*>context
+    cdef const Points* points = (<const LiveTree*>job.source.structure).points
+    mark_live(points, &job.source.segment, points.roots[task].node, <uint32_t*>job.marks, worker)
 
 
 cdef class TreeSource(Source):
-    cdef LiveTree tree, marked  # Neither changes once a search can see it.
+    # Once a search can see one of these, it can only gain its `sole_groups`.
+    cdef LiveTree tree, marked
+    cdef KdTree structure
     cdef int64_t queries_seen
 
     def __init__(self, rows, ids, KdTree tree, *others):
         super().__init__(rows, ids, tree, *others)
-        self.tree = LiveTree(&tree.points, NULL, False)
+        self.structure = tree
+        self.tree = self.marked = LiveTree(&tree.points, NULL, False, NULL, NULL)
         self.raw.functions = &FUNCTIONS
         self.raw.structure = &self.tree
         self.raw.map = tree.points.map
         if tree.points.n_rows > 1024:
             self.raw.division = tree_division(&tree.points)
 
+    cdef void* new_marks(self, Task task) except NULL:
+        marks = np.empty(2 * most_leaves(self.tree.points.n_rows), np.uint32)
+        cdef Marking job = Marking(&self.raw, address(marks))
+        run(task, &job, self.tree.points.n_roots, 1, None)
+        self.held.append(marks)
+        return job.marks
+
     cpdef expect(self, int64_t n_queries):
         """Once there have been enough queries, marks the nodes whose rows are all hidden."""
-        cdef int64_t n_rows = self.tree.points.n_rows
-        cdef Marking job
+        cdef const uint32_t* live
         if not hides_rows(&self.raw.segment) or self.marked.live:
             return
         self.queries_seen += n_queries
-        if self.queries_seen * ROWS_PER_QUERY >= n_rows:
-            live = np.empty(2 * most_leaves(n_rows), np.uint32)
-            job = Marking(&self.raw, <uint32_t*>address(live))
-            run(mark_task, &job, self.tree.points.n_roots, 1, None)
+        if self.queries_seen * ROWS_PER_QUERY >= self.tree.points.n_rows:
+            live = <const uint32_t*>self.new_marks(mark_live_task)
             if self.marked.live == NULL:  # Another thread may have been quicker.
-                self.held.append(live)
-                self.marked = LiveTree(self.tree.points, job.live, True)
+                self.marked.live, self.marked.is_exact = live, True
                 self.raw.structure = &self.marked
+
+    def expect_own_groups(self, int64_t n_queries):
+        """For enough queries, marks the nodes whose rows are all of one group."""
+        cdef bint pays = n_queries * ROWS_PER_QUERY >= self.tree.points.n_rows
+        if pays and self.raw.segment.groups and not self.tree.sole_groups:
+            self.tree.sole_groups = <const int32_t*>self.new_marks(mark_groups_task)
+            self.marked.sole_groups = self.tree.sole_groups
+
+    def weigh(self, weights):
+        super().weigh(weights)
+        slots = [self.structure.arrays["positions"].view(np.int64)]
+        if self.structure.copies:
+            slots.append(self.structure.copies.positions)
+        sums = np.concatenate([weights[:1] * 0, *[weights[some] for some in slots]]).cumsum(0)
+        self.held.append(sums)
+        self.tree.weight_sums = <const Weight*>address(sums)
 
     def inherit(self, TreeSource wider):
         if wider.marked.live:
             self.held.append(wider)
-            self.marked = LiveTree(self.tree.points, wider.marked.live, False)
+            self.marked.live = wider.marked.live
             self.raw.structure = &self.marked

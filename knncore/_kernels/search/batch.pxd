@@ -7,8 +7,10 @@ from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, compare, measure_rows, s
 from ..geometry.points cimport Mapper, PointFacts
 from ..memory.rows cimport address, part, picked, position
 from ..memory.sizes cimport pieces
+from ..selection.bins cimport Weight, add_by_key
 from ..selection.collector cimport (
-    PER_GROUP, Collector, offer, offer_counted, offer_in_group, only_counts, tighten,
+    BINNED, PER_GROUP, Collector, is_excluded, n_skipped, offer, offer_counted, offer_in_group,
+    only_counts, tighten,
 )
 from ..selection.ordering cimport Entry, before, select_first, sort_entries
 
@@ -26,6 +28,7 @@ cdef struct RawSegment:
     uint32_t version
     const uint8_t* allowed  # A bit for each row; NULL if all are.
     const int32_t* groups  # Of each row, or NULL.
+    const Weight* weights  # Likewise.
 
 
 # Long runs of identical rows, which a structure leaves out. See _search/copies.py.
@@ -88,9 +91,16 @@ cdef inline bint offer_row(
     const Batch* batch, Collector* best, double key, int64_t row
 ) noexcept nogil:
     """Offers a wanted row. Returns whether it was taken."""
+    cdef const RawSegment* segment = &batch.segment
+    cdef int64_t id = id_at(segment, row)
+    if best.type != PER_GROUP and best.type != BINNED:
+        return offer(best, key, id)
     if best.type == PER_GROUP:
-        return offer_in_group(best, key, id_at(&batch.segment, row), batch.segment.groups[row])
-    return offer(best, key, id_at(&batch.segment, row))
+        return offer_in_group(best, key, id, segment.groups[row])
+    if is_excluded(best, id):
+        return False
+    add_by_key(&best.bins, key, segment.weights[row] if segment.weights else Weight(1, 0))
+    return True
 
 
 cdef inline void note_crowded(Batch* batch, const Rows* block) noexcept nogil:
@@ -202,6 +212,11 @@ cdef inline int64_t offer_run(
     cdef int64_t i
     if only_counts(best) and not hides_rows(&batch.segment):
         offer_counted(best, count if key <= best.limit.key else 0)
+        return 0
+    if best.type == BINNED and not (
+        n_skipped(best) or hides_rows(&batch.segment) or batch.segment.weights
+    ):
+        add_by_key(&best.bins, key, Weight(count, 0))
         return 0
     for i in range(count):
         if not before(Entry(key, id_at(&batch.segment, positions[i])), best.limit):

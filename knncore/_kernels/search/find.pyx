@@ -5,13 +5,16 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t
 from ..distances.kernel cimport Kernel, weight_of
 from ..memory.arena cimport take
 from ..memory.rows cimport address, new_doubles, new_integers, rows_of
+from ..selection.bins cimport Bins, Weight
 from ..selection.collector cimport (
-    COUNT, NEAREST, PER_GROUP, WITHIN, WITHIN_BY_ID, CollectorType, fills_matrix, keeps_entries,
+    BINNED, COUNT, NEAREST, PER_GROUP, WITHIN, WITHIN_BY_ID, CollectorType, fills_matrix,
+    keeps_entries,
 )
 from ..selection.ordering cimport Entry
 from ..threads.team cimport Watch, new_watch, team_size
 from .job cimport (
-    Search, close_search, collect, fill_offsets, new_search, shared_rows, write_results,
+    Search, close_search, collect, fill_offsets, has_weights, new_search, shared_rows,
+    write_results,
 )
 from .source cimport RawSource, Source
 
@@ -19,7 +22,7 @@ import numpy as np
 
 cdef dict COLLECTORS = {
     "nearest": NEAREST, "per group": PER_GROUP, "within": WITHIN, "within by id": WITHIN_BY_ID,
-    "count": COUNT,
+    "count": COUNT, "binned": BINNED,
 }
 
 
@@ -70,6 +73,20 @@ cdef tuple run_search(Search* job, Watch watch):
     return distances, ids, offsets
 
 
+cdef object run_binned(Search* job, radii, Watch watch):
+    cdef bint done
+    edges = radii * job.results.sign
+    # Threads write to different cache lines.
+    job.bins_stride = len(edges) + (0 if has_weights(job) else 8)
+    height = job.queries.count if has_weights(job) else job.team
+    totals = np.zeros((height, job.bins_stride, 2), np.int64)
+    job.bins = Bins(<const double*>address(edges), len(edges), <Weight*>address(totals))
+    with nogil:
+        done = collect(job, &watch.host)
+    require(done, job, watch)
+    return totals[:, :len(edges)]
+
+
 def find(
     Kernel kernel, list sources, str collector, int64_t k, queries, limit, threads, report,
     int64_t memory=INT64_MAX,
@@ -78,6 +95,9 @@ def find(
 
     `queries` is a `Queries`. `limit` is None, a float, or an array with one for each query.
     Results whose size is not fixed may take up to `memory` bytes.
+
+    For "binned" the limit is an array of radii, nearest first. It returns the bins' totals, of
+    shape (threads or queries, bins, 2), as `Search.bins` has them.
     """
     rows, picks, own_ids, above_own, excluded, spans, own_groups, per_group = queries
     cdef Search job = new_search(
@@ -86,6 +106,8 @@ def find(
     )
     if isinstance(limit, float):
         job.limit = limit
+    elif job.collector == BINNED:
+        job.limit = limit[len(limit) - 1]
     else:
         job.limits = <const double*>address(limit)
     job.own_ids, job.above_own = <const int64_t*>address(own_ids), above_own
@@ -99,9 +121,13 @@ def find(
             raise MemoryError()
         for i in range(job.n_sources):
             (<Source?>sources[i]).expect(job.queries.count)
+            if own_groups is not None:
+                sources[i].expect_own_groups(job.queries.count)
             raw[i] = (<Source>sources[i]).raw
         job.sources = raw
         job.team = choose_team(&job, kernel, threads)
+        if job.collector == BINNED:
+            return run_binned(&job, limit, new_watch(report))
         return run_search(&job, new_watch(report))
     finally:
         close_search(&job)

@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, int64_t
 from ..csrc cimport Rows
 from ..distances.kernel cimport RawKernel
 from ..memory.arena cimport Arena
+from ..selection.bins cimport Bins
 from ..selection.collector cimport CollectorType
 from ..selection.results cimport EntryBuffer, Found, Results
 from ..threads.team cimport Host
@@ -54,6 +55,8 @@ cdef struct Search:
     const int64_t* spans  # For each query, the start and the end of its own among those.
     const int32_t* own_groups  # For each query, a group to leave out; or NULL.
     int64_t per_group
+    Bins bins  # With totals for each query if the rows have weights, and else for each thread.
+    int64_t bins_stride
     int64_t budget  # How many more entries it may hold, if their number is not fixed.
     int64_t largest_batch
     int team  # The most threads to use.
@@ -66,6 +69,10 @@ cdef struct Search:
     double* shared_limits  # For each query, if there are several shares.
     Workspace* workspaces
     int n_workspaces  # Those that are open.
+
+
+cdef inline bint has_weights(const Search* job) noexcept nogil:
+    return job.n_sources and job.sources.segment.weights != NULL
 
 
 cdef Search new_search(

@@ -11,8 +11,9 @@ from ..geometry.points cimport Division
 from ..memory.arena cimport new_arena, release, take, take_doubles, take_integers
 from ..memory.rows cimport doubles, part, picked, position
 from ..memory.sizes cimport clamp, pieces, round_up
+from ..selection.bins cimport Bins
 from ..selection.collector cimport (
-    Collector, capacity_for, close_collector, fills_matrix, finish, new_collector, restart,
+    BINNED, Collector, capacity_for, close_collector, fills_matrix, finish, new_collector, restart,
 )
 from ..selection.ordering cimport Entry
 from ..selection.results cimport buffer_entries, write, write_merged
@@ -37,7 +38,7 @@ cdef Search new_search(
         kernel=kernel, sources=sources, n_sources=n_sources, queries=queries, collector=collector,
         results=Results(sign, k, NULL, NULL, NULL), limits=NULL, limit=INFINITY * sign,
         own_ids=NULL, above_own=False, excluded=NULL, spans=NULL, own_groups=NULL, per_group=0,
-        budget=INT64_MAX, largest_batch=INT64_MAX, team=1,
+        bins=Bins(NULL, 0, NULL), bins_stride=0, budget=INT64_MAX, largest_batch=INT64_MAX, team=1,
         arena=new_arena(), window=Window(0, queries.count, NULL, NULL, NULL, NULL), batch_size=1,
         n_shares=1, found=NULL, shared_limits=NULL, workspaces=NULL, n_workspaces=0,
     )
@@ -77,8 +78,9 @@ cdef void split_work(Search* job) noexcept nogil:
     largest *= job.sources.batch_factor if job.n_sources else 1
     largest = min(clamp(BATCH_BYTES // query_bytes, 1, largest), job.largest_batch)
     cdef int64_t n_batches = pieces(n_queries, largest)
-    # Merging shares would need the entries' groups.
-    if n_queries < FEW_QUERIES * job.team and n_batches == 1 and not job.per_group:
+    # Merging shares would need the entries' groups, and a query has just one row of totals.
+    cdef bint may_share = not job.per_group and not has_weights(job)
+    if n_queries < FEW_QUERIES * job.team and n_batches == 1 and may_share:
         job.n_shares = clamp(shared_rows(job) // (1024 + 16 * k), 1, job.team)
     n_batches = round_up(n_batches, pieces(job.team, job.n_shares))
     job.batch_size = pieces(n_queries, n_batches)
@@ -166,6 +168,11 @@ cdef void start_batch(Search* job, Workspace* space, int64_t first, int64_t coun
         best.shared_limit = job.shared_limits + query if job.shared_limits else NULL
         best.own_group = job.own_groups[query] if job.own_groups else -1
         best.per_group = job.per_group
+        if job.collector == BINNED:
+            best.bins = job.bins
+            best.bins.totals += job.bins_stride * (
+                query if has_weights(job) else space - job.workspaces
+            )
         if job.spans:
             best.excluded = job.excluded + job.spans[2 * query]
             best.n_excluded = job.spans[2 * query + 1] - job.spans[2 * query]
@@ -234,7 +241,7 @@ cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogi
     start_batch(job, space, first, count)
     space.batch.worker = worker
     feed_all(job, space, first, share)
-    for i in range(count):
+    for i in range(0 if job.collector == BINNED else count):
         best = &space.batch.collectors[i]
         finish(best)
         if job.found:
@@ -281,7 +288,7 @@ cdef bint collect(Search* job, Host* host) noexcept nogil:
         return True
     open_window(job)
     split_work(job)
-    if job.n_shares > 1 or not fills_matrix(job.collector):
+    if job.collector != BINNED and (job.n_shares > 1 or not fills_matrix(job.collector)):
         job.found = <Found*>take(&job.arena, n_queries * job.n_shares * sizeof(Found))
     if job.n_shares > 1:
         job.shared_limits = take_doubles(&job.arena, n_queries)

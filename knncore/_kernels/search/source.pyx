@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from ..memory.rows cimport address, rows_of
+from ..selection.bins cimport Weight
 from ..threads.team cimport stopped
 from .batch cimport scan_for
 
@@ -33,11 +34,19 @@ cdef class Source:
         self.raw.segment = RawSegment(
             rows_of(rows, listed), <const int64_t*>address(ids),
             <const uint32_t*>address(removed_at), version, <const uint8_t*>address(allowed),
-            <const int32_t*>address(groups),
+            <const int32_t*>address(groups), NULL,
         )
 
     cpdef expect(self, int64_t n_queries):
         """Announces queries, for which a source may prepare."""
+
+    def expect_own_groups(self, int64_t n_queries):
+        """Announces queries that each leave out a group."""
+
+    def weigh(self, weights):
+        """Before any search, gives each row a `Weight`. No row may be hidden."""
+        self.held.append(weights)
+        self.raw.segment.weights = <const Weight*>address(weights)
 
     def inherit(self, wider):
         """Before any search, takes what has been prepared by one that hides no more rows."""

@@ -6,6 +6,7 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
 from ..memory.arena cimport Arena, take
+from .bins cimport Bins
 from .ordering cimport Entry, before, insert_sorted, select_first, sort_by_digits
 
 cdef extern from * nogil:
@@ -27,6 +28,7 @@ cdef enum CollectorType:
     # The k first with at most `per_group` of any group, kept sorted. The ids of k more entries
     # are their groups.
     PER_GROUP
+    BINNED  # Only their number, or their weight, for each of several radii.
     WITHIN  # All of them, in memory from malloc that grows.
     WITHIN_BY_ID  # The same, in the order of their ids, which are below 2^53.
     COUNT  # Only their number.
@@ -45,6 +47,7 @@ cdef struct Collector:
     int64_t n_excluded
     int64_t own_group  # Sources leave out its rows; -1 for none.
     int64_t per_group
+    Bins bins
     double* shared_limit  # The least that any thread has found for this query, or NULL.
     int64_t* budget  # How many more entries the whole search may hold. Negative once it has failed.
 
@@ -55,7 +58,7 @@ cdef inline bint fills_matrix(CollectorType type) noexcept nogil:
 
 
 cdef inline bint keeps_entries(CollectorType type) noexcept nogil:
-    return type != COUNT
+    return type != COUNT and type != BINNED
 
 
 cdef inline bint keeps_k_first(const Collector* best) noexcept nogil:
@@ -76,7 +79,10 @@ cdef inline Collector empty_collector(
     CollectorType type, Entry* entries, int64_t capacity, int64_t k, int64_t* budget
 ) noexcept nogil:
     cdef Entry limit = Entry(INFINITY, INT64_MAX)
-    return Collector(limit, entries, 0, capacity, k, type, 0, -1, NULL, 0, -1, 0, NULL, budget)
+    return Collector(
+        limit, entries, 0, capacity, k, type, 0, -1, NULL, 0, -1, 0, Bins(NULL, 0, NULL), NULL,
+        budget,
+    )
 
 
 cdef inline Collector nearest_collector(Entry* entries, int64_t k) noexcept nogil:

@@ -1,0 +1,3 @@
+from ..._base.types import Ids
+
+def lists_of(ids: Ids, offsets: Ids) -> list[list[int]]: ...

@@ -1,0 +1,164 @@
+"""DBSCAN from a few searches for nearest rows, so that no row's neighbours are ever all held."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import connected_components
+from sklearn.utils.validation import _check_sample_weight, validate_data
+
+from .._base.types import Floats, Ids, Mask
+from .._index.index import store_of
+from .._index.snapshot import Snapshot
+from .._measures.metric import takes_missing
+from .._search.pair_counts import weights_by_bin
+from .._search.searcher import Queries, Searcher
+from ._estimators import NearestNeighbors
+from ._measures import is_a_name_of_ours, is_only_ours, is_only_theirs
+from ._originals import cluster
+
+_FEWEST_LINKS, _MOST_LINKS = 6, 24  # The nearest rows that are found for every row.
+_NEIGHBOURS_PER_BATCH = 1 << 20
+
+
+class DBSCAN(cluster.DBSCAN):
+    """Finds clusters of rows that lie densely, in memory that grows with the rows alone.
+
+    Its interface is that of `sklearn.cluster.DBSCAN`.
+    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+
+    Examples
+    --------
+    >>> from knncore.sklearn import DBSCAN
+    >>> DBSCAN(eps=1, min_samples=2).fit_predict([[0], [1], [5], [8], [9]])
+    array([ 0,  0, -1,  1,  1])
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan |= takes_missing(self.metric)
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "DBSCAN":
+        """Find the clusters. A row counts `sample_weight` times towards `min_samples`."""
+        params = self.get_params()
+        known = {"metric": "euclidean"} if is_a_name_of_ours(self.metric) else {}
+        DBSCAN(**{name: (params | known)[name] for name in _PARAMETERS})._validate_params()
+        if is_only_theirs(self.metric, self.metric_params, X):
+            super().fit(X, y, sample_weight)
+            return self
+        model = NearestNeighbors(**{name: params[name] for name in _PARAMETERS[2:]})
+        reads_items = is_only_ours(self.metric, X)
+        checks = {"accept_sparse": "csr", "ensure_all_finite": not takes_missing(self.metric)}
+        X = validate_data(self, X, skip_check_array=reads_items, **checks)
+        if (index := model.fit(X)._index) is None:  # scikit-learn says what is wrong.
+            super().fit(X, y, sample_weight)
+            return self
+        if sample_weight is not None:
+            sample_weight = _check_sample_weight(sample_weight, np.empty((len(index), 0)))
+        clustering = _Clustering(store_of(index).latest, float(self.eps), model._threads())
+        self.labels_, cores = clustering.run(self.min_samples, sample_weight)
+        self.core_sample_indices_ = cores
+        if reads_items:
+            self.components_ = index.rows(cores)
+        else:
+            self.components_ = X[cores] if len(cores) else np.empty((0, X.shape[1]))
+        return self
+
+
+_PARAMETERS = (
+    "eps",
+    "min_samples",
+    "metric",
+    "metric_params",
+    "algorithm",
+    "leaf_size",
+    "p",
+    "n_jobs",
+)
+
+
+class _Clustering:
+    """A core has enough rows within the radius, and cores within it of each other are connected."""
+
+    def __init__(self, snapshot: Snapshot, radius: float, threads: int | None) -> None:
+        self.snapshot, self.radius, self.threads = snapshot, radius, threads
+        (self.segment,) = snapshot.segments
+        self.everyone = Queries(self.segment.rows)
+
+    def run(self, min_samples: int, weights: Floats | None) -> tuple[Ids, Ids]:
+        """Return each row's cluster or -1, and the cores."""
+        size = len(self.segment)
+        k = min(
+            max(min_samples, _FEWEST_LINKS) if min_samples <= _MOST_LINKS else _FEWEST_LINKS, size
+        )
+        links = self.snapshot.nearest(self.everyone, k, self.threads, None, self.radius).ids
+        has_more = links[:, -1] >= 0
+        is_core = self._are_cores(links, has_more, min_samples, weights)
+        cores = np.flatnonzero(is_core)
+        parts = self._connected(links, is_core, np.flatnonzero(is_core & has_more))
+        # scikit-learn numbers clusters by their first core, and gives a border row to the first.
+        _, firsts, inverse = np.unique(parts[cores], return_index=True, return_inverse=True)
+        labels = np.full(size + 1, size)
+        labels[cores] = firsts.argsort().argsort()[inverse]
+        border = labels[links[~is_core]].min(axis=1, initial=size)
+        border[has_more[~is_core]] = self._least(labels, np.flatnonzero(has_more & ~is_core))
+        labels[:-1][~is_core] = np.where(border < size, border, -1)
+        return labels[:-1], cores
+
+    def _are_cores(
+        self, links: Ids, has_more: Mask, min_samples: int, weights: Floats | None
+    ) -> Mask:
+        if weights is not None:
+            edges = np.array([self.radius])
+            parts = weights_by_bin(self.snapshot, self.everyone, edges, weights, self.threads)
+            return np.concatenate([sums[:, 0] >= min_samples for _, sums in parts])
+        if min_samples <= links.shape[1]:
+            return np.asarray(links[:, min_samples - 1] >= 0)
+        is_core, crowded = has_more.copy(), self.everyone.only(np.flatnonzero(has_more))
+        is_core[has_more] = self.snapshot.count(crowded, self.radius, self.threads) >= min_samples
+        return is_core
+
+    def _connected(self, links: Ids, is_core: Mask, open_cores: Ids) -> Any:
+        """Return a number for each row, which connected cores share.
+
+        The links connect most. Then each open core, one that may have a neighbour in another part,
+        looks for one, until none finds any. Each round at least halves the parts that can grow. The
+        largest part need not look, since its neighbours find it.
+        """
+        size, own = len(links), np.arange(len(links))[:, None]
+        links = np.where(is_core[:, None] & np.append(is_core, False)[links], links, own)
+        parts = _components(links.ravel(), np.arange(0, links.size + 1, links.shape[1]))
+        allowed = np.packbits(is_core, bitorder="little")
+        while len(open_cores):
+            rests = parts[open_cores] == np.bincount(parts[open_cores]).argmax()
+            asking = open_cores[~rests]
+            segment = replace(self.segment, groups=parts)
+            source = segment.source_of(segment.structure, None, allowed)
+            queries = Queries(segment.rows, asking, own_groups=parts[asking])
+            searcher = Searcher(self.snapshot.planner, (segment,), [source])
+            found = searcher.nearest(queries, 1, self.threads, None, self.radius).ids[:, 0]
+            if not (has_found := found >= 0).any():
+                break
+            pairs = parts[asking[has_found]], parts[found[has_found]]
+            graph = csr_matrix((np.ones(len(pairs[0])), pairs), shape=(size, size))
+            parts = _components(graph.indices, graph.indptr)[parts]
+            open_cores = np.concatenate([open_cores[rests], asking[has_found]])
+        return parts
+
+    def _least(self, labels: Ids, rows: Ids) -> Ids:
+        """Return the least label within the radius of each of these rows, which have neighbours."""
+        queries, least = self.everyone.only(rows), np.empty(len(rows), np.int64)
+        ends = self.snapshot.count(queries, self.radius, self.threads).cumsum()
+        cuts = np.flatnonzero(np.diff(ends // _NEIGHBOURS_PER_BATCH)) + 1
+        for some in np.split(np.arange(len(rows)), cuts):
+            _, ids, offsets = self.snapshot.within(queries.only(some), self.radius, self.threads)
+            least[some] = np.minimum.reduceat(labels[ids], offsets[:-1])
+        return least
+
+
+def _components(ends: Any, offsets: Any) -> Any:
+    size = len(offsets) - 1
+    graph = csr_matrix((np.ones(len(ends)), ends, offsets), shape=(size, size))
+    return connected_components(graph, directed=False)[1]

@@ -1,0 +1,108 @@
+"""Fills in missing values from the nearest rows that have them, which are called donors."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._base.types import Floats, Ids, Mask, Neighbors
+from .._items.numbers import slices_of
+from .._learning.voting import weigh
+from .._measures.metric import Metric
+from .._search.search import search
+from ._originals import impute
+
+_METRIC = Metric("nan_euclidean")
+_NEIGHBOURS_PER_BATCH = 1 << 21
+_WIDEST_SEARCH = 32  # Times n_neighbors.
+
+
+class KNNImputer(impute.KNNImputer):
+    """Fills in each missing value with the mean of the nearest rows that have one.
+
+    Its interface is that of `sklearn.impute.KNNImputer`. docs/sklearn.md lists every difference.
+
+    Examples
+    --------
+    >>> from knncore.sklearn import KNNImputer
+    >>> KNNImputer(n_neighbors=2).fit_transform([[0, 1], [1, np.nan], [2, 5], [9, 90]])[1]
+    array([1., 3.])
+    """
+
+    def transform(self, X: Any) -> NDArray[Any]:
+        """Return `X` with its missing values filled in. Ties go to the earlier training row."""
+        check_is_fitted(self)
+        marker = self.missing_values
+        if callable(self.metric) or not isinstance(marker, Real):
+            return np.asarray(super().transform(X))
+        X = validate_data(
+            self,
+            X,
+            reset=False,
+            dtype=(np.float64, np.float32, np.float16),
+            copy=self.copy,
+            force_writeable=True,
+            ensure_all_finite="allow-nan" if math.isnan(marker) else True,
+        )
+        # Both are copies, so what is filled in never counts as known.
+        queries, rows = (np.where(part == marker, np.nan, part) for part in (X, self._fit_X))
+        missing, known = np.isnan(queries), ~np.isnan(rows)
+        is_kept = known.any(axis=0)
+        self._fill(X, missing & is_kept, queries, rows, known)
+        if self.keep_empty_features:
+            X[:, ~is_kept] = 0
+        else:
+            X = X[:, is_kept]
+        return np.hstack([X, self.indicator_.transform(missing)]) if self.add_indicator else X
+
+    def _fill(self, X: Any, wanted: Mask, queries: Floats, rows: Floats, known: Mask) -> None:
+        """One search serves all of a row's columns. Those that it leaves short get their own."""
+        receivers, n_donors = np.flatnonzero(wanted.any(axis=1)), known.sum(axis=0)
+        if not len(receivers):
+            return
+        k = int(self.n_neighbors)
+        share = np.average(n_donors / len(rows), weights=wanted.sum(axis=0))
+        enough = (k + 4 * math.sqrt(k * (1 - share))) / share
+        width = min(math.ceil(enough), _WIDEST_SEARCH * k, len(rows))
+        for some in slices_of(receivers, _NEIGHBOURS_PER_BATCH // width + 1):
+            batch = receivers[some]
+            near = search(rows, queries[batch], width, metric=_METRIC)
+            for column in np.flatnonzero(wanted[batch].any(axis=0)):
+                own = wanted[batch, column]
+                candidates = Neighbors(near.distances[own], near.ids[own])
+                count = min(k, int(n_donors[column]))
+                donors = _donors(candidates, count, queries, batch[own], rows, known[:, column])
+                X[batch[own], column] = self._means(donors, rows[:, column])
+
+    def _means(self, donors: Neighbors, values: Floats) -> Floats:
+        """A donor with no feature in common has no weight. With only such, all rows count alike."""
+        means, is_near = np.empty(len(donors.ids)), np.isfinite(donors.distances[:, 0])
+        if not is_near.all():
+            means[~is_near] = np.nanmean(values, dtype=np.float64)
+        if is_near.any():
+            distances, ids = donors.distances[is_near], donors.ids[is_near]
+            weights = None
+            if callable(self.weights):
+                weights = self.weights(np.where(np.isinf(distances), np.nan, distances))
+            if weights is None:
+                weights, _ = weigh(distances, int(self.weights == "distance"))
+            weights = np.where(np.isnan(weights), 0.0, weights)
+            means[is_near] = np.ma.average(np.ma.array(values[ids]), 1, weights).data
+        return means
+
+
+def _donors(
+    candidates: Neighbors, k: int, queries: Floats, places: Ids, rows: Floats, is_donor: Mask
+) -> Neighbors:
+    """Return the k nearest donors to each of the queries at these places."""
+    picks = np.argsort(~is_donor[candidates.ids], axis=1, kind="stable")[:, :k]
+    distances, ids = (np.take_along_axis(part, picks, 1) for part in candidates)
+    if (is_short := ~is_donor[ids[:, -1]]).any():
+        own = np.flatnonzero(is_donor)
+        distances[is_short], ids[is_short] = search(
+            rows[own], queries[places[is_short]], k, metric=_METRIC, ids=own
+        )
+    return Neighbors(distances, ids)
