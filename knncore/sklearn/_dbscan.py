@@ -55,6 +55,10 @@ class DBSCAN(cluster.DBSCAN):
         if (index := model.fit(X)._index) is None:  # scikit-learn says what is wrong.
             super().fit(X, y, sample_weight)
             return self
+        measure = index.metric
+        is_symmetric = "symmetry" in measure.axioms or measure.name == "callable"
+        if measure.larger_is_nearer or not is_symmetric:
+            raise ValueError(f"DBSCAN needs a symmetric distance, but {measure.name} is none.")
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, np.empty((len(index), 0)))
         clustering = _Clustering(store_of(index).latest, float(self.eps), model._threads())

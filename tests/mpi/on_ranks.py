@@ -45,6 +45,24 @@ def check_every_measure():
         radius = expected.distances[:, 3]
         counts = index.count_radius(taken(queries, asked), radius[asked])
         assert_array_equal(counts, whole.count_radius(queries, radius)[asked])
+        assert_array_equal(index.count_pairs(radius), whole.count_pairs(radius))
+        across, others = whole.count_pairs(radius, queries), taken(queries, asked)
+        assert_array_equal(index.count_pairs(radius, others), across)
+        assert_array_equal(index.count_pairs(radius, mpi.Index(others, index.metric)), across)
+
+
+def check_pairs_in_a_box_in_batches():
+    ids, mine = np.random.default_rng(1).permutation(300), own(300)
+    order, radii = ROWS[:, 0].argsort(), [0.25, 0, 0.125]  # Each rank has a slab of the box.
+    for p in (2, 3):
+        metric = knncore.Metric("minkowski", p=p, period=1)
+        index = mpi.Index(ROWS[order[mine]], metric, ids=ids[mine], algorithm="kdtree")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(_router, "_BYTES_PER_ROUND", 9000)
+            counts = index.count_pairs(radii)
+            across = index.count_pairs(0.25, ROWS if IS_LAST else [])
+        assert_array_equal(counts, knncore.Index(ROWS, metric).count_pairs(radii))
+        assert across == 2 * counts[0] + 300
 
 
 def check_ids_limits_and_batches():
@@ -252,6 +270,8 @@ def check_an_error_on_one_rank_raises_on_all():
     ]
     mismatches = [
         (ValueError, "k is 2, but 1", lambda: index.query(ROWS, only_last(2, 1))),
+        (ValueError, "radii is", lambda: index.count_pairs(only_last([1, 2], [1]))),
+        (ValueError, "other is None", lambda: index.count_pairs(1, only_last(None, ROWS))),
         (ValueError, "call is", lambda: only_last(index.count_radius, index.query)(ROWS, 1)),
         (ValueError, "metric is", lambda: mpi.Index(ROWS, only_last("cosine", "l1"))),
         (ValueError, "2 columns", lambda: mpi.Index(ROWS[:, : only_last(2, 3)])),

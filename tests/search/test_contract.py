@@ -150,6 +150,15 @@ def check_query_pairs(index, expected):
     assert_same_bits(found.distances, distances[keep])
 
 
+def check_count_pairs(index, expected):
+    distances, sign = expected.own_distances, expected.sign
+    radii = distances[0, [40, 0, 3, -1, 3]]
+    own = distances[expected.own_ids > np.arange(N_ROWS)[:, None]]
+    for other, values in [(None, own), (expected.queries, expected.distances.ravel())]:
+        counts = (sign * values <= sign * radii[:, None]).sum(axis=1)
+        assert_array_equal(index.count_pairs(radii, other), counts)
+
+
 # A new kind of query fails here until it has its check.
 CHECKS = [globals()[f"check_{name}"] for name in dir(Index) if name.startswith(("query", "count"))]
 

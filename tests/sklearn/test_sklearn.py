@@ -27,7 +27,8 @@ from knncore import sklearn as ours
 RNG = np.random.default_rng(0)
 X, QUERIES = RNG.random((150, 4)), RNG.random((20, 4))
 LABELS = np.array(["a", "b", "c"])[RNG.integers(3, size=(150, 2))]
-PREDICTORS = [name for name in ours.__all__ if name.endswith(("Classifier", "Regressor"))]
+SEARCHERS = [name for name in ours.__all__ if "Neighbors" in name]
+PREDICTORS = [name for name in SEARCHERS if name.endswith(("Classifier", "Regressor"))]
 
 
 def both(name, *data, **options):
@@ -35,7 +36,7 @@ def both(name, *data, **options):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", [name for name in ours.__all__ if name[0].isupper()])
 def test_scikit_learns_own_checks(name):
     results = check_estimator(getattr(ours, name)())
     assert sum(result["status"] == "passed" for result in results) > 30
@@ -231,7 +232,7 @@ def test_in_place_of_scikit_learns_classes(name, monkeypatch):
 def test_after_another_library_has_patched_scikit_learn():
     program = f"""
 from sklearn import neighbors
-originals = {{name: getattr(neighbors, name) for name in {ours.__all__}}}
+originals = {{name: getattr(neighbors, name) for name in {SEARCHERS}}}
 for name, original in originals.items():
     patch = type(name, (original,), {{"fit": None, "__module__": original.__module__}})
     setattr(neighbors, name, patch)
@@ -278,7 +279,7 @@ def test_a_sparse_matrix_needs_only_k_others():
 
 
 @pytest.mark.filterwarnings("ignore:Precomputed sparse input was not sorted")
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", SEARCHERS)
 @pytest.mark.parametrize("diagonal", [0, 2, 50, None])
 @pytest.mark.parametrize("form", ["csr", "coo"])
 def test_a_sparse_precomputed_matrix_gives_what_the_dense_one_does(name, diagonal, form):
