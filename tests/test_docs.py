@@ -21,6 +21,8 @@ PUBLIC = {
 }
 NAMES = {"knncore": knncore, "ensembles": knncore.ensembles, "np": np}
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES.remove(ROOT / "docs/recipes.md")  # sklearn/test_recipes.py runs it.
 
 
 def run_examples(text, name):
@@ -39,9 +41,7 @@ def test_public_names_have_examples_that_run(name):
             run_examples(inspect.getdoc(member), member_name)
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_pages(page, tmp_path, monkeypatch, request):
     if page.name == "tutorial.md":
         shutil.copy(request.getfixturevalue("shared") / "penguins.csv", tmp_path)
