@@ -297,9 +297,8 @@ struct NanEuclidean : Sum {
   static constexpr bool has_second = true;
   static constexpr bool has_rescue = true;
   static Vec difference(Vec u, Vec v, Column) { return zero_unless(u - v == u - v, u - v); }
-  static Vec term(Vec u, Vec v, Column c, const Params&) {
-    return difference(u, v, c) * difference(u, v, c);
-  }
+  // Of NaN and 0, `max` gives the second.
+  static Vec term(Vec u, Vec v, Column, const Params&) { return max(square(u - v), Vec{}); }
   static Vec second(Vec u, Vec v, Column, const Params&) { return one_if(u - v != u - v); }
   static Vec finish(Totals t, const Params& params) {
     const double width = params.constants[0];

@@ -111,6 +111,13 @@ KNNCORE_INLINE void track_in_registers(double* smallest, const double* gaps, int
 void track(double* smallest, int64_t k, const double* gaps, int64_t count) {
   constexpr auto lanes = std::make_index_sequence<kLanes>{};
   constexpr int kTwelve = round_up(12, kLanes);
+  if (k == 1) {
+    Vec least = splat(*smallest);
+    for (; count >= kLanes; count -= kLanes) least = min(least, load(gaps + count - kLanes));
+    for (; count; --count) least = min(least, splat(gaps[count - 1]));
+    *smallest = -max_of(-least);
+    return;
+  }
   if (k <= 8) return track_in_registers<8>(smallest, gaps, count, lanes);
   if (k <= kTwelve) return track_in_registers<kTwelve>(smallest, gaps, count, lanes);
   track_in_registers<kMostTracked>(smallest, gaps, count, lanes);

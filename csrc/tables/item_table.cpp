@@ -3,6 +3,7 @@
 #include "items/bits.h"
 #include "items/canonical_warping.h"
 #include "items/edits.h"
+#include "items/missing_values.h"
 #include "items/sparse.h"
 #include "items/warping.h"
 
@@ -19,6 +20,7 @@ struct Items<List<N...>, List<B...>> {
       {"sparse", B::name, &compare<Sparse<B>>}...,
       {"bits", B::name, &compare<Bits<B, PackedBytes>>}...,
       {"rows", "hamming", &compare<Bits<Boolean<Matching>, ZerosAndOnes>>},
+      {"rows", "nan_euclidean", &compare<NanEuclideanSearch>},
       {"strings", "levenshtein", &compare<EditDistances, Edits::LEVENSHTEIN>},
       {"strings", "osa", &compare<EditDistances, Edits::OSA>},
       {"strings", "damerau_levenshtein", &compare<EditDistances, Edits::DAMERAU>},

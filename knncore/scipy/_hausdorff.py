@@ -7,13 +7,14 @@ from numpy.typing import ArrayLike
 
 from .._base.types import Ids, Neighbors
 from .._kernels.screen.regions import sample_positions
+from .._measures.all_pairs import all_pairs
 from .._measures.metric import read_first
 from .._search.planner import Planner
 from .._search.searcher import Queries, Searcher
 
-_FIRST_SAMPLE = 16
+_FIRST_SAMPLE = 8
 _GROWTH = 16
-_PROBES = 16
+_PROBES = 4
 
 
 def directed_hausdorff(
@@ -58,7 +59,11 @@ def directed_hausdorff(
     # if that is less than some other point's distance to all of v.
     left, size, least = np.arange(len(points)), _FIRST_SAMPLE, 0.0
     while _GROWTH * size <= len(rows) and len(left) > _GROWTH * _PROBES:
-        bounds = nearest(rows[sample_positions(len(rows), size)], left).distances[:, 0]
+        sample = rows[sample_positions(len(rows), size)]
+        if size == _FIRST_SAMPLE:
+            bounds = all_pairs(measure.kernel, sample, points, None).min(axis=0)
+        else:
+            bounds = nearest(sample, left).distances[:, 0]
         probes = left[np.argpartition(bounds, -_PROBES)[-_PROBES:]]
         least = max(least, nearest(rows, probes).distances.max())
         left, size = left[bounds >= least], _GROWTH * size

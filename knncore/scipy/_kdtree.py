@@ -179,7 +179,7 @@ class cKDTree:
         limit = np.full(shape, radii).ravel() if radii.ndim else float(radii)
         if return_length:
             return snapshot.count(Queries(rows), limit, threads).reshape(shape)[()]
-        lists = lists_of(*snapshot.within(Queries(rows), limit, threads, by_id=True)[1:])
+        lists = lists_of(*snapshot.within(Queries(rows), limit, threads, by_id=True)[1:], self.n)
         return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
 
     def query_ball_tree(
@@ -193,7 +193,8 @@ class cKDTree:
         >>> tree.query_ball_tree(tree, 1)
         [[0, 1], [0, 1], [2]]
         """
-        return lists_of(*self._within(other, as_radius("r", r), p)[1:])
+        _, indices, offsets = self._within(other, as_radius("r", r), p)
+        return lists_of(indices, offsets, len(other.data))
 
     def query_pairs(
         self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set"

@@ -1,19 +1,20 @@
 """DBSCAN from a few searches for nearest rows, so that no row's neighbours are ever all held."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import connected_components
+from numpy.typing import NDArray
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from .._base.types import Floats, Ids, Mask
 from .._index.index import store_of
 from .._index.snapshot import Snapshot
+from .._kernels.selection.components import connect
 from .._measures.metric import takes_missing
 from .._search.pair_counts import weights_by_bin
-from .._search.searcher import Queries, Searcher
+from .._search.searcher import Queries
 from ._estimators import NearestNeighbors
 from ._measures import is_a_name_of_ours, is_only_ours, is_only_theirs
 from ._originals import cluster
@@ -94,22 +95,21 @@ class _Clustering:
     def run(self, min_samples: int, weights: Floats | None) -> tuple[Ids, Ids]:
         """Return each row's cluster or -1, and the cores."""
         size = len(self.segment)
-        k = min(
-            max(min_samples, _FEWEST_LINKS) if min_samples <= _MOST_LINKS else _FEWEST_LINKS, size
-        )
+        k = min(min_samples if _FEWEST_LINKS < min_samples <= _MOST_LINKS else _FEWEST_LINKS, size)
         links = self.snapshot.nearest(self.everyone, k, self.threads, None, self.radius).ids
         has_more = links[:, -1] >= 0
         is_core = self._are_cores(links, has_more, min_samples, weights)
-        cores = np.flatnonzero(is_core)
-        parts = self._connected(links, is_core, np.flatnonzero(is_core & has_more))
+        firsts = self._first_cores(links, is_core, np.flatnonzero(is_core & has_more))
         # scikit-learn numbers clusters by their first core, and gives a border row to the first.
-        _, firsts, inverse = np.unique(parts[cores], return_index=True, return_inverse=True)
+        # Here `size` stands for none. The last place is for the -1 that pads the links.
         labels = np.full(size + 1, size)
-        labels[cores] = firsts.argsort().argsort()[inverse]
-        border = labels[links[~is_core]].min(axis=1, initial=size)
-        border[has_more[~is_core]] = self._least(labels, np.flatnonzero(has_more & ~is_core))
-        labels[:-1][~is_core] = np.where(border < size, border, -1)
-        return labels[:-1], cores
+        labels[:-1] = np.where(is_core, (firsts == np.arange(size)).cumsum()[firsts] - 1, size)
+        others = np.flatnonzero(~is_core)
+        least = reduce(np.minimum, labels[links[others].T])
+        most = min(min_samples, size) if weights is None else None
+        least[has_more[others]] = self._least_labels(labels, others[has_more[others]], most)
+        labels[others] = np.where(least < size, least, -1)
+        return labels[:-1], np.flatnonzero(is_core)
 
     def _are_cores(
         self, links: Ids, has_more: Mask, min_samples: int, weights: Floats | None
@@ -124,45 +124,36 @@ class _Clustering:
         is_core[has_more] = self.snapshot.count(crowded, self.radius, self.threads) >= min_samples
         return is_core
 
-    def _connected(self, links: Ids, is_core: Mask, open_cores: Ids) -> Any:
-        """Return a number for each row, which connected cores share.
+    def _first_cores(self, links: Ids, is_core: Mask, unsettled: Ids) -> NDArray[np.int32]:
+        """Return the first core that each core is connected to, and -1 for other rows.
 
-        The links connect most. Then each open core, one that may have a neighbour in another part,
-        looks for one, until none finds any. Each round at least halves the parts that can grow. The
-        largest part need not look, since its neighbours find it.
+        The links connect most. Then each core that may have a neighbour in another component looks
+        for one, until none finds any. The largest component need not look, since its neighbours
+        find it. Each round at least halves the number of other components that can still grow.
         """
-        size, own = len(links), np.arange(len(links))[:, None]
-        links = np.where(is_core[:, None] & np.append(is_core, False)[links], links, own)
-        parts = _components(links.ravel(), np.arange(0, links.size + 1, links.shape[1]))
-        allowed = np.packbits(is_core, bitorder="little")
-        while len(open_cores):
-            rests = parts[open_cores] == np.bincount(parts[open_cores]).argmax()
-            asking = open_cores[~rests]
-            segment = replace(self.segment, groups=parts)
+        rows, allowed = np.arange(len(links)), np.packbits(is_core, bitorder="little")
+        firsts = np.where(is_core, rows, -1).astype(np.int32)
+        connect(firsts, rows, links)
+        while len(unsettled):
+            waits = firsts[unsettled] == np.bincount(firsts[unsettled]).argmax()
+            asking, segment = unsettled[~waits], replace(self.segment, groups=firsts)
             source = segment.source_of(segment.structure, None, allowed)
-            queries = Queries(segment.rows, asking, own_groups=parts[asking])
-            searcher = Searcher(self.snapshot.planner, (segment,), [source])
-            found = searcher.nearest(queries, 1, self.threads, None, self.radius).ids[:, 0]
-            if not (has_found := found >= 0).any():
+            queries = Queries(segment.rows, asking, own_groups=firsts[asking])
+            found = self.snapshot.among([source]).nearest(
+                queries, 1, self.threads, None, self.radius
+            )
+            if not (has_found := found.ids[:, 0] >= 0).any():
                 break
-            pairs = parts[asking[has_found]], parts[found[has_found]]
-            graph = csr_matrix((np.ones(len(pairs[0])), pairs), shape=(size, size))
-            parts = _components(graph.indices, graph.indptr)[parts]
-            open_cores = np.concatenate([open_cores[rests], asking[has_found]])
-        return parts
+            connect(firsts, asking, found.ids)
+            unsettled = np.concatenate([unsettled[waits], asking[has_found]])
+        return firsts
 
-    def _least(self, labels: Ids, rows: Ids) -> Ids:
-        """Return the least label within the radius of each of these rows, which have neighbours."""
+    def _least_labels(self, labels: Ids, rows: Ids, most: int | None) -> Ids:
+        """Return the least label within the radius of each row, which has from 1 to `most`."""
         queries, least = self.everyone.only(rows), np.empty(len(rows), np.int64)
-        ends = self.snapshot.count(queries, self.radius, self.threads).cumsum()
-        cuts = np.flatnonzero(np.diff(ends // _NEIGHBOURS_PER_BATCH)) + 1
-        for some in np.split(np.arange(len(rows)), cuts):
+        sizes = most or self.snapshot.count(queries, self.radius, self.threads)
+        batches = np.broadcast_to(sizes, len(rows)).cumsum() // _NEIGHBOURS_PER_BATCH
+        for some in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(batches)) + 1):
             _, ids, offsets = self.snapshot.within(queries.only(some), self.radius, self.threads)
             least[some] = np.minimum.reduceat(labels[ids], offsets[:-1])
         return least
-
-
-def _components(ends: Any, offsets: Any) -> Any:
-    size = len(offsets) - 1
-    graph = csr_matrix((np.ones(len(ends)), ends, offsets), shape=(size, size))
-    return connected_components(graph, directed=False)[1]

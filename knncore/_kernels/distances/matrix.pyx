@@ -170,6 +170,8 @@ def fill_pairwise(Kernel kernel, queries, rows, out, threads, report, bint conde
     cdef int team = team_size(threads, work, job.queries.count * job.rows.count)
     cdef int64_t batches = pieces(job.queries.count, queries_at_once(job.queries.width))
     job.queries_per_task = pieces(job.queries.count, batches)
+    if condensed:  # Each batch measures half a square in vain.
+        job.queries_per_task = min(job.queries_per_task, round_up(job.queries.count // 32 + 32, 8))
     cdef double task_work = min(WORK_PER_TASK, work if team == 1 else work / (4 * team))
     job.rows_per_task = round_up(<int64_t>(task_work / pair_work / job.queries_per_task) + 1, 32)
     if kernel.serial:

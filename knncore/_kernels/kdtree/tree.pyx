@@ -6,7 +6,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from ..csrc cimport FLOAT32, FLOAT64, Rows, Worker, kLeafRows, prefetch
 from ..geometry.points cimport Mapper, are_points, map_rows, mapping_work, new_mapper, piece_rows
-from ..geometry.reach cimport MARGIN
+from ..geometry.reach cimport FARTHEST, MARGIN
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, item_size, part, row_start, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up, scattered
@@ -17,6 +17,7 @@ from ..threads.team cimport run, stopped, team_size
 import numpy as np
 
 from ..memory.copy import named_bytes
+from ..memory.value_checks import first_fault
 from .drifts import groups_by_drift
 
 ctypedef fused Real:
@@ -393,8 +394,10 @@ cdef class KdTree:
             take_over(self, job.rows.count)
             return
 
-        # Float32 rows that the map leaves alone are their own points.
-        cdef bint as_they_are = are_points(map) and job.rows.dtype == FLOAT32
+        # Rows that the map leaves alone are their own points.
+        cdef bint as_they_are = are_points(map) and job.rows.dtype == points.dtype and (
+            points.dtype == FLOAT32 or first_fault(matrix, 0, FARTHEST / 2, threads) < 0
+        )
         placed = matrix if as_they_are else np.empty((job.rows.count, map.lifted), dtype)
         entries = np.empty((n_leaves * kLeafRows, 2), np.int64)
         job.placed = rows_of(placed)

@@ -15,12 +15,13 @@ most L (1 - 8 m) - 2 r has G(key) < G(T), and can be counted without being measu
 """
 
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport uint64_t
+from libc.stdint cimport UINT32_MAX, uint64_t
 
 from ..csrc cimport (
-    EUCLIDEAN, Rows, Target, Task, Worker, count_bits, kLeafRows, kMostTracked, lowest_bit,
-    prefetch,
+    EUCLIDEAN, FLOAT64, Rows, Target, Task, Worker, count_bits, kLeafRows, kMostTracked,
+    lowest_bit, prefetch,
 )
+from ..geometry.points cimport are_points
 from ..geometry.reach cimport reach
 from ..memory.arena cimport Arena, take, take_integers
 from ..memory.rows cimport address, item_size
@@ -46,6 +47,7 @@ import numpy as np
 cdef enum:
     ROWS_PER_QUERY = 1000  # Marking this many rows as live costs as much as one query.
     LONGEST_PAUSE = 63  # Queries.
+    WIDEST_COPIED = 8  # Columns.
 
 
 cdef struct Walk:
@@ -75,7 +77,8 @@ cdef struct Walk:
     int64_t n_candidates
     int64_t unsettled  # Rows offered since the collector was last tightened.
     double[MOST_RESCORED] gaps
-    int64_t[MOST_RESCORED] positions
+    int64_t[MOST_RESCORED] slots
+    bint has_copies  # Whether the root's points are the rows' own values, and few.
 
 
 cdef inline void narrow(Walk* w, double gap) noexcept nogil:
@@ -88,20 +91,41 @@ cdef inline void narrow_by_keys(Walk* w) noexcept nogil:
         narrow(w, reach(w.points.map, w.best.limit.key, 0, w.drift) + w.root.drift)
 
 
+cdef inline void copy_point(const Points* points, uint64_t slot, double* to) noexcept nogil:
+    cdef const char* leaf = points.leaves + (slot - slot % kLeafRows) * points.slot_bytes
+    cdef int64_t j, at
+    for j in range(points.map.lifted):
+        at = j * kLeafRows + slot % kLeafRows
+        to[j] = (<const double*>leaf)[at] if points.dtype == FLOAT64 else (<const float*>leaf)[at]
+
+
 cdef void rescore(Walk* w) noexcept nogil:
+    """The leaves are in the cache, and the rows are not. So it measures copies where it can."""
+    cdef int64_t[MOST_RESCORED] positions
+    cdef double[MOST_RESCORED * WIDEST_COPIED] copies
     cdef int64_t i, taken, kept = 0
     for i in range(w.n_candidates):
-        w.positions[kept] = w.positions[i]
+        w.slots[kept] = w.slots[i]
         kept += w.gaps[i] <= w.limit
     w.n_candidates = 0
+    for i in range(kept):
+        positions[i] = w.points.positions[w.slots[i]]
+        if w.has_copies:
+            copy_point(w.points, w.slots[i], copies + i * w.target.coordinates)
     if kept:
-        taken = offer_rows(w.batch, w.query, w.positions, kept)
+        taken = offer_rows(w.batch, w.query, positions, kept, &copies[0] if w.has_copies else NULL)
         # A scan, too, has to offer the rows that are taken.
         w.patience -= (kept - taken) / 8.0 - taken / 16.0
     w.unsettled += kept
     if 4 * w.unsettled >= w.best.k and w.best.count >= w.best.k:
         w.unsettled = 0
         tighten(w.best)
+
+
+cdef inline void track(Walk* w, const double* gaps, int64_t count) noexcept nogil:
+    w.points.map.table.track(w.smallest, w.tracked, gaps, count)
+    cdef double gap = w.smallest[w.tracked - 1]
+    narrow(w, ((sqrt(gap) if w.squared else gap) + w.blur) * (1 + 4 * w.margin))
 
 
 cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
@@ -118,23 +142,28 @@ cdef inline void visit_leaf(Walk* w, const Node* leaf) noexcept nogil:
         bits ^= inside
     if bits == 0:
         return
+    # With no limit yet every row has passed, so the leaf itself gives one first.
+    cdef bint is_first = w.tracked and w.limit == INFINITY and w.wants_all and bits == UINT32_MAX
+    if is_first:
+        track(w, gaps, kLeafRows)
+        bits = points.kernels.leaf_gaps(&w.target, values, w.limit, gaps)
     cdef const int64_t* positions = points.positions + leaf.first
     cdef int64_t i, first = w.n_candidates, count = first, row_bytes = rows.width * item_size(rows)
     while bits:
         i = lowest_bit(bits)
         bits &= bits - 1
         w.gaps[count] = gaps[i]
-        w.positions[count] = positions[i]
-        prefetch(<const char*>rows.values + positions[i] * row_bytes)
+        w.slots[count] = leaf.first + i
+        if w.has_copies:
+            prefetch(positions + i)
+        else:
+            prefetch(<const char*>rows.values + positions[i] * row_bytes)
         if ids:
             prefetch(ids + positions[i])
         count += w.wants_all or is_wanted(w.batch, w.best, positions[i])
     w.n_candidates = count
-    cdef double gap
-    if w.tracked:
-        points.map.table.track(w.smallest, w.tracked, &w.gaps[first], count - first)
-        gap = w.smallest[w.tracked - 1]
-        narrow(w, ((sqrt(gap) if w.squared else gap) + w.blur) * (1 + 4 * w.margin))
+    if w.tracked and not is_first:
+        track(w, &w.gaps[first], count - first)
     if count > MOST_RESCORED - kLeafRows or (fills_matrix(w.best.type) and not w.tracked):
         rescore(w)
         narrow_by_keys(w)
@@ -223,6 +252,10 @@ cdef inline void start(Walk* w, const Root* root) noexcept nogil:
     cdef bint faithful = root.faithful != 0 and not w.batch.mapped.facts[w.query].distorted
     cdef int64_t i
     w.root = root
+    w.has_copies = (
+        root.faithful and root.drift == 0 and are_points(w.points.map)
+        and w.target.coordinates <= WIDEST_COPIED
+    )
     w.limit = INFINITY
     w.inner = -1
     w.n_candidates = w.unsettled = w.tracked = 0

@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint32_t
 from ..csrc cimport FLOAT64, Outlet, Rows, Worker
 from ..distances.scan cimport MOST_BLOCK_ROWS, Scanner, compare, measure_rows, scan
 from ..geometry.points cimport Mapper, PointFacts
-from ..memory.rows cimport address, part, picked, position
+from ..memory.rows cimport address, doubles, part, picked, position
 from ..memory.sizes cimport pieces
 from ..selection.bins cimport Weight, add_by_key
 from ..selection.collector cimport (
@@ -184,21 +184,25 @@ cdef inline void scan_for(
 
 
 cdef inline void keys_of(
-    Batch* batch, int64_t query, const int64_t* positions, int64_t count, double* keys
+    Batch* batch, int64_t query, const int64_t* positions, int64_t count, double* keys,
+    const double* copies=NULL,
 ) noexcept nogil:
+    """`copies` has the values of those rows, if the source has them nearer at hand."""
     cdef Rows rows = picked(&batch.segment.rows, positions, count)
+    if copies:
+        rows = doubles(copies, count, rows.width)
     cdef const double* values = <const double*>batch.queries.values + query * rows.width
     measure_rows(&batch.scanner, values, &rows, keys)
 
 
 cdef inline int64_t offer_rows(
-    Batch* batch, int64_t query, const int64_t* positions, int64_t count
+    Batch* batch, int64_t query, const int64_t* positions, int64_t count, const double* copies=NULL
 ) noexcept nogil:
     """Measures at most MOST_RESCORED wanted rows, and offers them. Returns how many were taken."""
     cdef Collector* best = &batch.collectors[query]
     cdef double[MOST_RESCORED] keys
     cdef int64_t i, taken = 0
-    keys_of(batch, query, positions, count, keys)
+    keys_of(batch, query, positions, count, keys, copies)
     for i in range(count):
         if keys[i] <= best.limit.key:
             taken += offer_row(batch, best, keys[i], positions[i])

@@ -12,6 +12,7 @@ cdef enum:
     FEW = 12
     MANY = 200
     DIGIT_BITS = 11
+    FEWEST_BY_DIGITS = 32
     MOST_BY_DIGITS = 1 << 20
     ENTRIES_PER_CHECK = 1 << 16  # Between checks for Ctrl-C.
 
@@ -116,11 +117,11 @@ cdef void sort_by_digits(Entry* entries, int64_t count) noexcept nogil:
     Two counting sorts order the keys by their place in their range, which leaves few to compare.
     """
     cdef int[2][1 << DIGIT_BITS] starts
-    cdef bint repays = MANY < count <= MOST_BY_DIGITS
+    cdef bint repays = FEWEST_BY_DIGITS <= count <= MOST_BY_DIGITS
     cdef Entry* room = <Entry*>malloc(count * sizeof(Entry)) if repays else NULL
     cdef int64_t i, first = 0
     cdef int place, low = 0, high = 0
-    cdef int bits = DIGIT_BITS if count > 8192 else 9 if count > 512 else 7
+    cdef int bits = DIGIT_BITS if count > 8192 else 9 if count > 512 else 7 if count > 128 else 5
     cdef int mask = (1 << bits) - 1
     cdef double least = INFINITY, greatest = -INFINITY
     for i in range(count if room else 0):
