@@ -282,8 +282,8 @@ class Querying:
         checked = Radii.of(latest.measure.metric, radii)
         if other is None:
             snapshot = self._store.read_for(latest.size, threads)
-            count_own = partial(count_own_pairs, snapshot, checked, threads)
-            return with_progress(progress, snapshot.size, "row", count_own)
+            count_own = partial(count_own_pairs, snapshot, checked.edges, threads)
+            return checked.within_each(with_progress(progress, snapshot.size, "row", count_own))
         if isinstance(other, Querying):
             theirs = other._store.read()
             require_same_metric(latest.measure.metric, theirs.measure.metric)

@@ -1,7 +1,6 @@
 """Searches an index for its own rows."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from .._base.arguments import require_room_for_nearest
 from .._base.progress import share_of
 from .._base.types import Floats, Ids, Neighbors, Pairs, Report
 from .._kernels.distances.matrix import fill_paired
-from .._search.pair_counts import Radii, counts_both_ways
+from .._search.pair_counts import at_zero, pairs_either_way
 from .._search.scope import Scope
 from .._search.searcher import Queries
 from .._search.segment import Segment
@@ -70,14 +69,17 @@ def pairs_within(snapshot: Snapshot, radius: float, threads: int | None, report:
     return Pairs(distances[order], ids[order])
 
 
-def count_own_pairs(snapshot: Snapshot, radii: Radii, threads: int | None, report: Report) -> Any:
-    """Return the number of pairs of ids within each radius."""
-    bins, both_ways = np.zeros(len(radii.edges), np.int64), counts_both_ways(snapshot.measure)
+def count_own_pairs(snapshot: Snapshot, edges: Floats, threads: int | None, report: Report) -> Ids:
+    """Return the number of pairs of ids in each bin."""
+    bins, is_either_way = np.zeros(len(edges), np.int64), pairs_either_way(snapshot.measure)
     for queries, _, part in _own_queries(snapshot, report):
-        queries = queries._replace(own_ids=None) if both_ways else queries
-        bins += snapshot.count_by_bin(queries, radii.edges, threads, part)
-    counts = radii.within_each(bins)
-    return (counts - snapshot.size) // 2 if both_ways else counts
+        queries = queries._replace(own_ids=None) if is_either_way else queries
+        if is_either_way and len(snapshot.segments) == 1 and queries.picks is not None:
+            source = snapshot.segments[0].source_of(snapshot.segments[0].structure)
+            if source.pair_once(queries.picks):
+                return snapshot.among([source]).count_by_bin(queries, edges, threads, part)
+        bins += snapshot.count_by_bin(queries, edges, threads, part)
+    return (bins - at_zero(edges, snapshot.size)) // 2 if is_either_way else bins
 
 
 def _own_queries(snapshot: Snapshot, report: Report) -> Iterator[tuple[Queries, Ids, Report]]:

@@ -51,13 +51,18 @@ def require_same_metric(ours: Metric, theirs: Metric) -> None:
         )
 
 
-def counts_both_ways(measure: Measure) -> bool:
-    """Return whether an index's own pairs are best counted twice, and halved.
+def pairs_either_way(measure: Measure) -> bool:
+    """Return whether an index's own pairs may be counted from either row, or from both and halved.
 
-    A query that leaves out ids cannot take whole nodes of a tree. Every measure that has a faithful
-    tree is symmetric to the bit, and puts a row at 0 from itself.
+    That pays, since a query that leaves out lower ids cannot take whole nodes of a tree. Every
+    measure that has a faithful tree is symmetric to the bit, and puts a row at 0 from itself.
     """
     return measure.tree is not None and measure.tree.faithful
+
+
+def at_zero(edges: Floats, count: int) -> Ids:
+    """Return the bins of so many pairs at a distance of 0."""
+    return np.asarray(count * (np.arange(len(edges)) == edges.searchsorted(0)))
 
 
 def weights_by_bin(

@@ -185,16 +185,13 @@ class Searcher:
         self, queries: Queries, edges: Floats, threads: int | None, report: Report = None
     ) -> Ids:
         """Return how many pairs of a query and a row are within each radius, but no earlier one."""
-        kernel = self.planner.measure.kernel
-        totals = find(kernel, self.sources, "binned", 0, queries, edges, threads, report)
-        return np.asarray(totals[..., 0].sum(axis=0))
+        return np.asarray(self._find("binned", queries, edges, threads, report)[..., 0].sum(axis=0))
 
     def weigh_by_bin(self, queries: Queries, edges: Floats, threads: int | None) -> Ids:
         """Likewise, but for each query, the two sums of the weights that its source was given."""
-        kernel = self.planner.measure.kernel
-        return find(kernel, self.sources, "binned", 0, queries, edges, threads, None)
+        return np.asarray(self._find("binned", queries, edges, threads, None))
 
-    def _find(self, collector: Any, *arguments: Any) -> tuple[Floats, Ids, Ids]:
+    def _find(self, collector: Any, *arguments: Any) -> Any:
         return find(self.planner.measure.kernel, self.sources, collector, 0, *arguments)
 
 

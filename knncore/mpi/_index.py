@@ -14,7 +14,7 @@ from .._items.storage_types import checked_dtype
 from .._kernels.distances.matrix import fill_paired
 from .._measures.metric import Metric, MetricLike, as_metric, checked_radius
 from .._search.filters import IdLists, as_id_lists
-from .._search.pair_counts import Radii, counts_both_ways, require_same_metric
+from .._search.pair_counts import Radii, at_zero, pairs_either_way, require_same_metric
 from .._search.planner import QUERIES_OF_AN_INDEX, USUAL_K
 from .._search.searcher import Queries
 from ._group import Group
@@ -205,7 +205,7 @@ class Index:
                 kind, rows = shard.measure.kind, shard.segment.rows
             else:
                 kind, rows, _ = shard.read("other", None if is_nothing(other) else other)
-            both_ways = is_own and counts_both_ways(shard.measure)
+            both_ways = is_own and pairs_either_way(shard.measure)
             above_own = is_own and not both_ways
             queries = Queries(rows, None, shard.segment.table.at(None) if above_own else None)
             request = router.request(kind, queries, checked.edges[-1])
@@ -218,8 +218,8 @@ class Index:
 
             with_progress(progress, len(rows), "row", work)
             self._group.add_up(bins)
-            counts = checked.within_each(bins)
-            return (counts - len(self)) // 2 if both_ways else counts
+            once = (bins - at_zero(checked.edges, len(self))) // 2 if both_ways else bins
+            return checked.within_each(once)
 
 
 def search(

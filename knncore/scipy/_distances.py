@@ -90,7 +90,7 @@ def _rectangle(a: Any, b: Any, metric: Metric, out: Any) -> Floats:
     return np.atleast_2d(pairwise(a, b, metric=metric, out=out))
 
 
-def _condensed(data: Any, metric: Metric, out: Any) -> Floats:
+def _condensed(data: Any, metric: Metric, out: Floats | None) -> Floats:
     measure, rows = read_first(metric, "X", data, copy=out is not None, threads=None)
     size = len(rows) * (len(rows) - 1) // 2
     _require_contiguous(out)
@@ -100,7 +100,7 @@ def _condensed(data: Any, metric: Metric, out: Any) -> Floats:
     elif out.shape != (size,):
         raise ValueError(f"out has shape {out.shape}, but the result has shape {(size,)}.")
     fill_pairwise(measure.kernel, rows, rows, out, None, None, condensed=True)
-    return np.asanyarray(out)
+    return out
 
 
 def _require_contiguous(out: Any) -> None:

@@ -13,7 +13,7 @@ from .._search.planner import Planner
 from .._search.searcher import Queries, Searcher
 
 _FIRST_SAMPLE = 8
-_GROWTH = 16
+_GROWTH = 32
 _PROBES = 4
 
 

@@ -10,12 +10,12 @@ from .._base.arguments import require_room_for_nearest
 from .._base.cached import cached
 from .._base.pickling import require_readable, stamped
 from .._base.types import Floats, Matrix, RadiusNeighbors
-from .._index.self_join import pairs_within
+from .._index.self_join import count_own_pairs, pairs_within
 from .._index.snapshot import Snapshot
 from .._index.store import Store
 from .._kernels.memory.lists import lists_of
 from .._measures.metric import Metric
-from .._search.pair_counts import Radii, weights_by_bin
+from .._search.pair_counts import Radii, at_zero, weights_by_bin
 from .._search.searcher import Queries
 from ._arguments import (
     as_box,
@@ -133,7 +133,8 @@ class cKDTree:
             require_room_for_nearest(len(rows), len(ranks))
             most = max(min(int(ranks.max()), self.n), 1)
             found = snapshot.nearest(Queries(rows), most, threads, None, limit)
-            distances, indices = (part.take(ranks - 1, 1, mode="clip") for part in found)
+            distances = found.distances.take(ranks - 1, 1, mode="clip")
+            indices = found.ids.take(ranks - 1, 1, mode="clip")
             distances[:, ranks > most], indices[:, ranks > most] = np.inf, -1
         if limit is not None or ranks is not None:
             indices[indices < 0] = self.n
@@ -179,7 +180,7 @@ class cKDTree:
         limit = np.full(shape, radii).ravel() if radii.ndim else float(radii)
         if return_length:
             return snapshot.count(Queries(rows), limit, threads).reshape(shape)[()]
-        lists = lists_of(*snapshot.within(Queries(rows), limit, threads, by_id=True)[1:], self.n)
+        lists = lists_of(*snapshot.within(Queries(rows), limit, threads, by_id=True)[1:])
         return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
 
     def query_ball_tree(
@@ -193,8 +194,7 @@ class cKDTree:
         >>> tree.query_ball_tree(tree, 1)
         [[0, 1], [0, 1], [2]]
         """
-        _, indices, offsets = self._within(other, as_radius("r", r), p)
-        return lists_of(indices, offsets, len(other.data))
+        return lists_of(*self._within(other, as_radius("r", r), p)[1:])
 
     def query_pairs(
         self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set"
@@ -252,8 +252,12 @@ class cKDTree:
                 raise ValueError("These are two trees, so weights must be a tuple of two.")
             weights = weights, weights
         radii, (ours, theirs) = Radii.sorted(given), weights
-        if ours is None and theirs is None:
-            bins: Any = snapshot.count_by_bin(queries, radii.edges, None)
+        bins: Any
+        if ours is None and theirs is None and other is self:
+            once = count_own_pairs(snapshot, radii.edges, None, None)
+            bins = 2 * once + at_zero(radii.edges, self.n)
+        elif ours is None and theirs is None:
+            bins = snapshot.count_by_bin(queries, radii.edges, None)
         else:
             ours = np.ones(self.n) if ours is None else as_weights(ours, self.n)
             theirs = np.ones(other.n) if theirs is None else as_weights(theirs, other.n)
@@ -299,10 +303,13 @@ class cKDTree:
         require_readable(state)
         vars(self).update(state["attributes"], _snapshots={})
 
-    def _new_snapshot(self, data: Floats, p: float) -> Snapshot:
+    def _periods(self) -> list[float | None] | None:
         sides = [] if self.boxsize is None else self.boxsize.tolist()
         periods = [side if 0 < side < math.inf else None for side in sides]
-        metric = Metric("minkowski", p=p, period=periods if any(periods) else None)
+        return periods if any(periods) else None
+
+    def _new_snapshot(self, data: Floats, p: float) -> Snapshot:
+        metric = Metric("minkowski", p=p, period=self._periods())
         return Store.of("data", data, metric, "auto", None, copy=False).latest
 
     def _snapshot(self, p: float) -> Snapshot:
@@ -331,7 +338,7 @@ class cKDTree:
             raise TypeError(f"other is a {type(other).__name__}, but must be a KDTree.")
         if other.m != self.m:
             raise ValueError(f"The trees have different dimensionality: {self.m} and {other.m}.")
-        if isinstance(other, cKDTree) and np.array_equal(self.boxsize, other.boxsize):
+        if isinstance(other, cKDTree) and self._periods() == other._periods():
             snapshot = other._snapshot(p)
         else:
             snapshot = self._new_snapshot(other.data, as_radius("p", p))

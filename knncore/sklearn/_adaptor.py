@@ -41,9 +41,7 @@ class Adaptor:
     def __getattr__(self, name: str) -> Any:
         """Build `_tree` only if scikit-learn's own code asks for it."""
         if name != "_tree" or "_fit_method" not in vars(self):
-            raise AttributeError(
-                f"{type(self).__name__!r:.80} object has no attribute {name!r:.80}"
-            )
+            return object.__getattribute__(self, name)  # For its error, which may say why.
         tree, params = _TREES.get(self._fit_method), self.effective_metric_params_
         return tree and tree(self._fit_X, self.leaf_size, metric=self.effective_metric_, **params)
 

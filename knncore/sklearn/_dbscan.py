@@ -1,5 +1,6 @@
 """DBSCAN from a few searches for nearest rows, so that no row's neighbours are ever all held."""
 
+from copy import copy
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -19,6 +20,7 @@ from ._estimators import NearestNeighbors
 from ._measures import is_a_name_of_ours, is_only_ours, is_only_theirs
 from ._originals import cluster
 
+_OF_THE_SEARCH = "metric", "metric_params", "algorithm", "leaf_size", "p", "n_jobs"
 _FEWEST_LINKS, _MOST_LINKS = 6, 24  # The nearest rows that are found for every row.
 _NEIGHBOURS_PER_BATCH = 1 << 20
 
@@ -43,13 +45,13 @@ class DBSCAN(cluster.DBSCAN):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "DBSCAN":
         """Find the clusters. A row counts `sample_weight` times towards `min_samples`."""
-        params = self.get_params()
-        known = {"metric": "euclidean"} if is_a_name_of_ours(self.metric) else {}
-        DBSCAN(**{name: (params | known)[name] for name in _PARAMETERS})._validate_params()
+        twin = copy(self)
+        twin.metric = "euclidean" if is_a_name_of_ours(self.metric) else self.metric
+        twin._validate_params()
         if is_only_theirs(self.metric, self.metric_params, X):
             super().fit(X, y, sample_weight)
             return self
-        model = NearestNeighbors(**{name: params[name] for name in _PARAMETERS[2:]})
+        model = NearestNeighbors(**{name: getattr(self, name) for name in _OF_THE_SEARCH})
         reads_items = is_only_ours(self.metric, X)
         checks = {"accept_sparse": "csr", "ensure_all_finite": not takes_missing(self.metric)}
         X = validate_data(self, X, skip_check_array=reads_items, **checks)
@@ -70,18 +72,6 @@ class DBSCAN(cluster.DBSCAN):
         else:
             self.components_ = X[cores] if len(cores) else np.empty((0, X.shape[1]))
         return self
-
-
-_PARAMETERS = (
-    "eps",
-    "min_samples",
-    "metric",
-    "metric_params",
-    "algorithm",
-    "leaf_size",
-    "p",
-    "n_jobs",
-)
 
 
 class _Clustering:

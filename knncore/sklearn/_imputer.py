@@ -78,7 +78,7 @@ class KNNImputer(impute.KNNImputer):
                 X[batch[own], column] = self._means(donors, rows[:, column])
 
     def _means(self, donors: Neighbors, values: Floats) -> Floats:
-        """A donor with no feature in common has no weight. With only such, all rows count alike."""
+        """Average the donors that share a feature with the query, or else the whole column."""
         means, is_near = np.empty(len(donors.ids)), np.isfinite(donors.distances[:, 0])
         if not is_near.all():
             means[~is_near] = np.nanmean(values, dtype=np.float64)
@@ -99,7 +99,8 @@ def _donors(
 ) -> Neighbors:
     """Return the k nearest donors to each of the queries at these places."""
     picks = np.argsort(~is_donor[candidates.ids], axis=1, kind="stable")[:, :k]
-    distances, ids = (np.take_along_axis(part, picks, 1) for part in candidates)
+    distances = np.take_along_axis(candidates.distances, picks, 1)
+    ids = np.take_along_axis(candidates.ids, picks, 1)
     if (is_short := ~is_donor[ids[:, -1]]).any():
         own = np.flatnonzero(is_donor)
         distances[is_short], ids[is_short] = search(

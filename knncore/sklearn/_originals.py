@@ -17,7 +17,7 @@ def _descendants(base: Any) -> Iterator[type]:
 
 
 def _classes_of(package: ModuleType) -> Any:
-    """A patch's subclass may claim the module too, so the class with the fewest ancestors wins."""
+    # A patch's subclass may claim the module too, so the class with the fewest ancestors wins.
     kinds = sorted(_descendants(BaseEstimator), key=lambda kind: -len(kind.__mro__))
     own = {kind.__name__: kind for kind in kinds if kind.__module__.startswith(package.__name__)}
     return SimpleNamespace(**own)

@@ -105,3 +105,17 @@ def test_the_bounds_hold_at_their_edges(isa, algorithm, metric, rows):
 def test_hellinger_on_float32_under_a_tree():
     index = Index(np.float32([[1, 3], [3, 1], [100, 100]]), "hellinger", algorithm="kdtree")
     assert index.query_radius([1, 1], 0.5).ids.tolist() == [2, 0, 1]
+
+
+@pytest.mark.parametrize("scale", [1, 1e-155, 1e-140, 1e-300, 1e139, 1e154, 1e280])
+@pytest.mark.parametrize("share_missing", [0, 0.1, 0.7])
+def test_no_bound_loses_a_row_with_missing_values(isa, scale, share_missing):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2500, 13)) * scale
+    rows[rng.random(rows.shape) < share_missing] = np.nan
+    matrix, index = pairwise(rows[:40], rows, metric="nan_euclidean"), Index(rows, "nan_euclidean")
+    order = matrix.argsort(kind="stable")
+    radii = np.take_along_axis(matrix, order, 1)[:, 9]
+    for k in (5, 900):
+        assert np.array_equal(index.query(rows[:40], k).ids, order[:, :k])
+    assert np.array_equal(index.count_radius(rows[:40], radii), (matrix <= radii[:, None]).sum(1))

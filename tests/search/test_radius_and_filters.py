@@ -148,3 +148,17 @@ def test_a_result_too_large_for_memory_is_refused_quickly():
         index.query_radius(rows, 2)
     with pytest.raises(MemoryError, match="GiB"):
         index.query_pairs(2)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "uint8"])
+def test_other_groups_where_whole_nodes_are_of_one_group(isa, dtype):
+    rows = np.random.default_rng(0).uniform(0, 200, (2000, 2)).astype(dtype)
+    groups = rows[:, 0] // 50 + 4 * (np.arange(2000) % 301 == 0)
+    tree, scan = (Index(rows, algorithm=name, groups=groups) for name in ("kdtree", "scan"))
+    for removed in ([], np.arange(0, 2000, 14)):
+        for index in tree, scan:
+            index.remove(removed)
+        for options in ({}, {"max_distance": 9}, {"allow": np.arange(5, 2000)}):
+            found, expected = (i.query_self(3, other_groups=True, **options) for i in (tree, scan))
+            assert_same_neighbors(found, expected)
+            assert_same_neighbors(*(i.query_self(3, **options) for i in (tree, scan)))

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
 
@@ -214,6 +215,7 @@ def assert_same_graph(graph, own, copies):
     assert_allclose(graph.toarray()[0, 1 : copies + 1], 1)
 
 
+@pytest.mark.skipif(not find_spec("scanpy"), reason=".ci/run installs umap-learn and scanpy")
 def test_umap_and_scanpy(tmp_path):
     # In one process, so that Numba compiles once, and not in this one, since Numba's threads
     # would not survive other tests' forks. Less optimised code compiles sooner, but must not

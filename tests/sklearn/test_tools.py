@@ -137,11 +137,11 @@ def test_dbscan(isa, seed, n, width, rank, share, metric, form):
 def test_dbscan_under_every_measure(case, min_samples):
     items = case.items(120)
     model = ours.DBSCAN(metric=case.metric, min_samples=min_samples)
-    if case.metric.larger_is_nearer or "symmetry" not in case.metric.fit(items).axioms:
-        if case.metric.name != "callable":
-            with pytest.raises(ValueError, match="symmetric distance"):
-                model.fit(items)
-            return
+    is_symmetric = case.metric.name == "callable" or "symmetry" in case.metric.fit(items).axioms
+    if case.metric.larger_is_nearer or not is_symmetric:
+        with pytest.raises(ValueError, match="symmetric distance"):
+            model.fit(items)
+        return
     matrix = np.minimum(pairwise(items, metric=case.metric), 1e300)
     eps = 1.0001 * np.median(np.sort(matrix)[:, min_samples]) + 1e-9
     theirs = cluster.DBSCAN(eps, min_samples=min_samples, metric="precomputed").fit(matrix)

@@ -8,7 +8,7 @@ No limit ever falls, so queries can go down the tree together, which leaves few 
 """
 
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..csrc cimport EUCLIDEAN, Target, kLeafRows, lowest_bit
@@ -113,6 +113,11 @@ cdef inline Target target_of(const Binning* b, int64_t query) noexcept nogil:
     return Target(point, b.points.map.periods, b.points.map.lifted)
 
 
+cdef inline int64_t first_counted(const Binning* b, int64_t query) noexcept nogil:
+    """The first slot that counts for it."""
+    return b.tree.own_slots[b.batch.numbers[query]] + 1 if b.tree.own_slots else 0
+
+
 cdef void bin_leaf(Binning* b, const Node* leaf, const int32_t* queries, int count) noexcept nogil:
     cdef const int64_t* positions = b.points.positions + leaf.first
     cdef const char* values = b.points.leaves + leaf.first * b.points.slot_bytes
@@ -129,6 +134,7 @@ cdef void bin_leaf(Binning* b, const Node* leaf, const int32_t* queries, int cou
     for j in range(count):
         target, totals = target_of(b, queries[j]), b.batch.collectors[queries[j]].bins.totals
         bits = live & b.points.kernels.leaf_gaps(&target, values, gaps.outer[gaps.count - 1], found)
+        bits &= UINT32_MAX << max(first_counted(b, queries[j]) - leaf.first, 0)
         n_doubtful = 0
         while bits:
             i = lowest_bit(bits)
@@ -151,14 +157,15 @@ cdef void bin_run(
 ) noexcept nogil:
     cdef Collector* best
     cdef double key
-    cdef int j
+    cdef int64_t j, passed
     for j in range(count):
         best = &b.batch.collectors[queries[j]]
+        passed = clamp(first_counted(b, queries[j]) - slot, 0, size)
         keys_of(b.batch, queries[j], positions, 1, &key)
         if b.tree.weight_sums:
             add_by_key(&best.bins, key, weight_of(b.tree.weight_sums, slot, size))
         else:
-            b.unchecked += offer_run(b.batch, best, key, positions, size)
+            b.unchecked += offer_run(b.batch, best, key, positions + passed, size - passed)
 
 
 cdef int take_whole(
@@ -170,7 +177,7 @@ cdef int take_whole(
     cdef Target target
     cdef Weight weight
     cdef double far
-    cdef int64_t bin, n_rows = -1
+    cdef int64_t bin, n_rows = -1, first = b.points.nodes[at].first
     cdef int j, left = 0
     for j in range(count):
         target = target_of(b, queries[j])
@@ -178,19 +185,21 @@ cdef int take_whole(
         # A node that is much too deep for one query is too deep for the others.
         if j == 0 and unsquared(b, far) - unsquared(b, near[0]) > 2 * b.widest_bin:
             return count
-        bin = sure_bin(b.gaps, near[j], far)
+        bin = sure_bin(b.gaps, near[j], far) if first_counted(b, queries[j]) <= first else -1
         queries[left] = queries[j]
         left += bin < 0
         if bin >= 0:
             if n_rows < 0:
                 n_rows = live_rows(b.points, &b.batch.segment, at, live)
-                weight = weight_of(b.tree.weight_sums, b.points.nodes[at].first, n_rows)
+                weight = weight_of(b.tree.weight_sums, first, n_rows)
             add_weight(b.batch.collectors[queries[j]].bins.totals + bin, weight)
     return left
 
 
-cdef bint bin_node(Binning* b, int64_t at, const int32_t* given, int n_given) noexcept nogil:
-    """False if it was stopped."""
+cdef bint bin_node(
+    Binning* b, int64_t at, int64_t end, const int32_t* given, int n_given
+) noexcept nogil:
+    """The node's slots come before `end`. False if it was stopped."""
     cdef const Node* node = &b.points.nodes[at]
     cdef const char* box = b.points.boxes + at * b.points.box_bytes
     cdef int32_t[TOGETHER] queries
@@ -198,10 +207,14 @@ cdef bint bin_node(Binning* b, int64_t at, const int32_t* given, int n_given) no
     cdef Target target
     cdef int j, count = 0
     for j in range(n_given):
-        target = target_of(b, given[j])
+        queries[count] = given[j]
+        count += first_counted(b, given[j]) < end
+    n_given, count = count, 0
+    for j in range(n_given):
+        target = target_of(b, queries[j])
         near[j] = b.points.kernels.box_gap(&target, box)
     for j in range(n_given):
-        queries[count], near[count] = given[j], near[j]
+        queries[count], near[count] = queries[j], near[j]
         count += near[j] <= b.gaps.outer[b.gaps.count - 1]
     count = take_whole(b, at, queries, near, count)
     if count == 0:
@@ -211,7 +224,10 @@ cdef bint bin_node(Binning* b, int64_t at, const int32_t* given, int n_given) no
     elif node.axis == RUN:
         bin_run(b, b.points.positions + node.first, node.first, node.above, queries, count)
     else:
-        return bin_node(b, at + 1, queries, count) and bin_node(b, node.above, queries, count)
+        return (
+            bin_node(b, at + 1, b.points.nodes[node.above].first, queries, count)
+            and bin_node(b, node.above, end, queries, count)
+        )
     b.unchecked += count * kLeafRows * target.coordinates
     if b.unchecked < VALUES_PER_CHECK:
         return True
@@ -222,7 +238,7 @@ cdef bint bin_node(Binning* b, int64_t at, const int32_t* given, int n_given) no
 cdef void bin_queries(Binning* b, int64_t first, int count) noexcept nogil:
     cdef const Points* points = b.points
     cdef const int64_t* starts = points.runs.starts
-    cdef int64_t i, size, n_slots = most_leaves(points.n_rows) * kLeafRows
+    cdef int64_t i, size, end, n_slots = most_leaves(points.n_rows) * kLeafRows
     cdef int32_t[TOGETHER] queries
     for i in range(count):
         queries[i] = first + i
@@ -231,7 +247,8 @@ cdef void bin_queries(Binning* b, int64_t first, int count) noexcept nogil:
         bin_run(b, points.runs.positions + starts[i], n_slots + starts[i], size, queries, count)
     for i in range(points.n_roots):
         set_gaps(b, &points.roots[i])
-        if not bin_node(b, points.roots[i].node, queries, count):
+        end = points.nodes[points.roots[i].node].first + points.roots[i].n_rows
+        if not bin_node(b, points.roots[i].node, end, queries, count):
             return
 
 

@@ -17,6 +17,7 @@ cdef struct LiveTree:
     const int32_t* sole_groups  # See live.pxd; may be NULL.
     # If rows have weights, the sum of those before each slot. The runs follow the last slot.
     const Weight* weight_sums
+    const int64_t* own_slots  # If not NULL, each query counts only the rows after this one.
 
 
 # One thread's scratch.

@@ -392,7 +392,7 @@ cdef class TreeSource(Source):
     def __init__(self, rows, ids, KdTree tree, *others):
         super().__init__(rows, ids, tree, *others)
         self.structure = tree
-        self.tree = self.marked = LiveTree(&tree.points, NULL, False, NULL, NULL)
+        self.tree = self.marked = LiveTree(&tree.points, NULL, False, NULL, NULL, NULL)
         self.raw.functions = &FUNCTIONS
         self.raw.structure = &self.tree
         self.raw.map = tree.points.map
@@ -425,14 +425,32 @@ cdef class TreeSource(Source):
             self.tree.sole_groups = <const int32_t*>self.new_marks(mark_groups_task)
             self.marked.sole_groups = self.tree.sole_groups
 
+    cdef object positions(self):
+        """Of the row in each slot, and then of the runs' rows; -1 for a slot that has none."""
+        cdef const Points* points = self.tree.points
+        cdef int64_t i, first
+        stored = self.structure.arrays["positions"].view(np.int64)
+        positions = np.full(len(stored), -1)
+        for i in range(points.n_roots):
+            first = points.nodes[points.roots[i].node].first
+            some = slice(first, first + points.roots[i].n_rows)
+            positions[some] = stored[some]
+        copies = self.structure.copies
+        return np.concatenate([positions, copies.positions]) if copies else positions
+
     def weigh(self, weights):
         super().weigh(weights)
-        slots = [self.structure.arrays["positions"].view(np.int64)]
-        if self.structure.copies:
-            slots.append(self.structure.copies.positions)
-        sums = np.concatenate([weights[:1] * 0, *[weights[some] for some in slots]]).cumsum(0)
+        sums = weights[np.append(0, self.positions())].cumsum(axis=0)  # Only differences matter.
         self.held.append(sums)
         self.tree.weight_sums = <const Weight*>address(sums)
+
+    def pair_once(self, own):
+        positions, slots = self.positions(), np.zeros(len(self) + 1, np.int64)
+        slots[positions] = np.arange(len(positions))
+        slots = slots[own]
+        self.held.append(slots)
+        self.tree.own_slots = self.marked.own_slots = <const int64_t*>address(slots)
+        return True
 
     def inherit(self, TreeSource wider):
         if wider.marked.live:
