@@ -179,7 +179,7 @@ class Searcher:
         self, queries: Queries, radius: float | Floats, threads: int | None, report: Report = None
     ) -> Ids:
         """Return the number of rows within the radius of each query."""
-        return np.diff(self._find("count", queries, radius, threads, report)[2])
+        return np.asarray(np.diff(self._find("count", queries, radius, threads, report)[2]))
 
     def count_by_bin(
         self, queries: Queries, edges: Floats, threads: int | None, report: Report = None
