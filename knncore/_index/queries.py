@@ -23,9 +23,10 @@ from .._base.values import is_scalar, unwrapped
 from .._items.views import by_chunks, is_large_view
 from .._measures.metric import checked_limit, checked_radius
 from .._search.filters import only_id, wanted_ids
-from .._search.pair_counts import Radii, require_same_metric
+from .._search.pair_counts import Radii, items_for
 from .._search.scope import Scope
 from .._search.searcher import Queries, Searcher
+from .._search.segment import merged
 from .filter import Filter, scope_of
 from .per_group import LARGEST_GROUPED_K, many_per_group
 from .self_join import count_own_pairs, nearest_to_own, pairs_within
@@ -282,12 +283,14 @@ class Querying:
         checked = Radii.of(latest.measure.metric, radii)
         if other is None:
             snapshot = self._store.read_for(latest.size, threads)
+            if snapshot.segments:  # Its pairs cost far more than putting it in one piece.
+                whole = self._store.planned(merged(snapshot.segments), threads)
+                snapshot = snapshot.having((whole,))
             count_own = partial(count_own_pairs, snapshot, checked.edges, threads)
             return checked.within_each(with_progress(progress, snapshot.size, "row", count_own))
         if isinstance(other, Querying):
             theirs = other._store.read()
-            require_same_metric(latest.measure.metric, theirs.measure.metric)
-            other = theirs.measure.named(theirs.measure.kind.restore(theirs.rows(theirs.ids())))
+            other = items_for(latest.measure, theirs.measure, theirs.rows(theirs.ids()))
         snapshot, rows, _ = self._store.ask("other", other, threads)
         count = partial(snapshot.count_by_bin, Queries(rows), checked.edges, threads)
         return checked.within_each(with_progress(progress, len(rows), "row", count))

@@ -1,13 +1,12 @@
 """Searches an index for its own rows."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._base.arguments import require_room_for_nearest
 from .._base.progress import share_of
 from .._base.types import Floats, Ids, Neighbors, Pairs, Report
 from .._kernels.distances.matrix import fill_paired
+from .._search.algorithms import TREE
 from .._search.pair_counts import at_zero, pairs_either_way
 from .._search.scope import Scope
 from .._search.searcher import Queries
@@ -58,10 +57,14 @@ def nearest_to_own(
 
 def pairs_within(snapshot: Snapshot, radius: float, threads: int | None, report: Report) -> Pairs:
     """Return each pair of ids that lie within the radius of one another."""
-    parts = [(np.empty(0), np.empty((0, 2), np.int64))]
-    for queries, own, part in _own_queries(snapshot, report):
+    parts, done = [(np.empty(0), np.empty((0, 2), np.int64))], 0
+    for segment in snapshot.segments:
+        positions = segment.live_positions()
+        own, part = segment.table.at(positions), share_of(report, done, len(segment), snapshot.size)
+        queries = Queries(segment.rows, positions, own, above_own=True)
         distances, ids, offsets = snapshot.within(queries, radius, threads, part)
         parts.append((distances, np.column_stack([own.repeat(np.diff(offsets)), ids])))
+        done += len(segment)
     if len(parts) <= 2:
         return Pairs(*parts[-1])
     distances, ids = map(np.concatenate, zip(*parts, strict=True))
@@ -70,23 +73,16 @@ def pairs_within(snapshot: Snapshot, radius: float, threads: int | None, report:
 
 
 def count_own_pairs(snapshot: Snapshot, edges: Floats, threads: int | None, report: Report) -> Ids:
-    """Return the number of pairs of ids in each bin."""
-    bins, is_either_way = np.zeros(len(edges), np.int64), pairs_either_way(snapshot.measure)
-    for queries, _, part in _own_queries(snapshot, report):
-        queries = queries._replace(own_ids=None) if is_either_way else queries
-        if is_either_way and len(snapshot.segments) == 1 and queries.picks is not None:
-            source = snapshot.segments[0].source_of(snapshot.segments[0].structure)
-            if source.pair_once(queries.picks):
-                return snapshot.among([source]).count_by_bin(queries, edges, threads, part)
-        bins += snapshot.count_by_bin(queries, edges, threads, part)
-    return (bins - at_zero(edges, snapshot.size)) // 2 if is_either_way else bins
-
-
-def _own_queries(snapshot: Snapshot, report: Report) -> Iterator[tuple[Queries, Ids, Report]]:
-    """Yield each segment's rows as queries for higher ids, with their ids and their report."""
-    done = 0
-    for segment in snapshot.segments:
-        positions = segment.live_positions()
-        own, part = segment.table.at(positions), share_of(report, done, len(segment), snapshot.size)
-        yield Queries(segment.rows, positions, own, above_own=True), own, part
-        done += len(segment)
+    """Return the number of pairs of ids in each bin. The rows are one segment, all live."""
+    if not snapshot.segments:
+        return np.zeros(len(edges), np.int64)
+    (segment,) = snapshot.segments
+    source, queries = segment.source_of(segment.structure), Queries(segment.rows)
+    if segment.algorithm is TREE and pairs_either_way(snapshot.measure):
+        source.count_later_slots()  # type: ignore[attr-defined]
+    elif pairs_either_way(snapshot.measure):
+        both_ways = snapshot.count_by_bin(queries, edges, threads, report)
+        return (both_ways - at_zero(edges, snapshot.size)) // 2
+    else:
+        queries = Queries(segment.rows, None, segment.table.at(None), above_own=True)
+    return snapshot.among([source]).count_by_bin(queries, edges, threads, report)

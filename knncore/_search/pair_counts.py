@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.types import Floats, Ids
+from .._base.types import Floats, Ids, RadiusNeighbors, Stored
 from .._base.values import unwrapped
 from .._measures.measure import Measure
 from .._measures.metric import Metric, checked_radius
 from .searcher import Queries, Searcher
 
 _TOTALS_PER_BATCH = 1 << 21
+_PAIRS_PER_BATCH = 1 << 20
+_MANY_BINS = 64
 _PRECISION = 2.0**-44  # Of each weight.
 
 
@@ -26,6 +28,8 @@ class Radii(NamedTuple):
     def of(metric: Metric, given: Any) -> "Radii":
         """Check what a user has given."""
         given = unwrapped(given)
+        if np.asarray(given).dtype.kind not in "fiu":
+            raise TypeError(f"radii is {given!r:.80}, but must be a number or a list of numbers.")
         if np.ndim(given) > 1:
             raise ValueError(f"radii has shape {np.shape(given)}, but must be a number or 1-D.")
         radii = checked_radius(metric, "radii", given, np.size(given))
@@ -42,13 +46,17 @@ class Radii(NamedTuple):
         return bins.cumsum()[self.places]
 
 
-def require_same_metric(ours: Metric, theirs: Metric) -> None:
-    """Refuse an index whose rows are measured in another way."""
-    if ours != theirs:
+def items_for(ours: Measure, theirs: Measure, rows: Stored) -> Any:
+    """Return another index's rows as a user would bring them to this one."""
+    if ours.metric != theirs.metric:
         raise ValueError(
-            f"other has {theirs!r:.200}, but this index has {ours!r:.200}. To count by this one's "
-            "measure, pass the rows instead of their index."
+            f"other has {theirs.metric!r:.200}, but this index has {ours.metric!r:.200}. To count "
+            "by this one's measure, pass the rows instead of their index."
         )
+    items, names = theirs.kind.restore(rows), getattr(theirs.kind, "columns", None)
+    if names and names != getattr(ours.kind, "columns", None) and isinstance(items, np.ndarray):
+        return dict(zip(names, items.T, strict=True))
+    return theirs.named(items)
 
 
 def pairs_either_way(measure: Measure) -> bool:
@@ -63,6 +71,32 @@ def pairs_either_way(measure: Measure) -> bool:
 def at_zero(edges: Floats, count: int) -> Ids:
     """Return the bins of so many pairs at a distance of 0."""
     return np.asarray(count * (np.arange(len(edges)) == edges.searchsorted(0)))
+
+
+def batches_within(
+    searcher: Searcher, queries: Queries, radius: float, sizes: Any, threads: int | None
+) -> Iterator[tuple[Ids, RadiusNeighbors]]:
+    """Yield the places of some queries, and their neighbours, of which they have up to `sizes`."""
+    batches = np.broadcast_to(sizes, queries.size).cumsum() // _PAIRS_PER_BATCH
+    for places in np.split(np.arange(queries.size), np.flatnonzero(np.diff(batches)) + 1):
+        yield places, searcher.within(queries.only(places), radius, threads)
+
+
+def weigh_pairs(
+    searcher: Searcher, queries: Queries, edges: Floats, of_queries: Floats, of_rows: Floats
+) -> Floats:
+    """Return the sum of the products of the pairs' weights in each bin."""
+    bins, radius = np.zeros(len(edges)), float(edges[-1])
+    sizes = searcher.count(queries, radius, None) if len(edges) > _MANY_BINS else None
+    if sizes is None or 4 * sizes.sum() >= queries.size * len(edges):
+        for places, sums in weights_by_bin(searcher, queries, edges, of_rows, None):
+            bins += (sums * of_queries[places, None]).sum(axis=0)
+        return bins
+    # A query has far fewer neighbours than bins.
+    for places, (distances, ids, offsets) in batches_within(searcher, queries, radius, sizes, None):
+        products = of_queries[places].repeat(np.diff(offsets)) * of_rows[ids]
+        bins += np.bincount(edges.searchsorted(distances), products, len(edges))
+    return bins
 
 
 def weights_by_bin(

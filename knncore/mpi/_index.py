@@ -14,7 +14,7 @@ from .._items.storage_types import checked_dtype
 from .._kernels.distances.matrix import fill_paired
 from .._measures.metric import Metric, MetricLike, as_metric, checked_radius
 from .._search.filters import IdLists, as_id_lists
-from .._search.pair_counts import Radii, at_zero, pairs_either_way, require_same_metric
+from .._search.pair_counts import Radii, at_zero, items_for, pairs_either_way
 from .._search.planner import QUERIES_OF_AN_INDEX, USUAL_K
 from .._search.searcher import Queries
 from ._group import Group
@@ -198,9 +198,7 @@ class Index:
             checked, is_own = Radii.of(self.metric, radii), other is None
             self._group.require_same(radii=checked.edges.tolist(), **{"other is None": is_own})
             if isinstance(other, Index):
-                require_same_metric(self.metric, other.metric)
-                theirs = other._shard.measure
-                other = theirs.named(theirs.kind.restore(other._shard.segment.rows))
+                other = items_for(shard.measure, other._shard.measure, other._shard.segment.rows)
             if is_own:
                 kind, rows = shard.measure.kind, shard.segment.rows
             else:

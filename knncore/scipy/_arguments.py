@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.arguments import require_room_for_nearest
 from .._base.types import Floats, Ids
 
 
@@ -51,6 +52,9 @@ def as_ranks(k: Any) -> Ids:
     """Return the places, from 1, of the neighbours that `k` asks for."""
     if k is None:
         raise ValueError("k must be an integer or a sequence of integers.")
+    if np.asarray(k).dtype.kind not in "biuf":
+        raise TypeError(f"k is {k!r:.80}, but must be an integer or a sequence of integers.")
+    require_room_for_nearest(1, 1 if np.ndim(k) else int(k))
     ranks = np.array(k if np.ndim(k) else np.arange(1, k + 1), np.int64)
     if ranks.ndim != 1 or not ranks.size or ranks.min() < 1:
         raise ValueError(f"k is {k!r:.80}, but must be at least 1, or a list of such integers.")

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from .._base.arguments import require_room_for_nearest
 from .._base.cached import cached
 from .._base.pickling import require_readable, stamped
-from .._base.types import Floats, Matrix, RadiusNeighbors
+from .._base.types import Floats, Ids, Matrix, Neighbors, RadiusNeighbors
 from .._index.self_join import count_own_pairs, pairs_within
 from .._index.snapshot import Snapshot
 from .._index.store import Store
 from .._kernels.memory.lists import lists_of
 from .._measures.metric import Metric
-from .._search.pair_counts import Radii, at_zero, weights_by_bin
+from .._search.pair_counts import Radii, at_zero, weigh_pairs
 from .._search.searcher import Queries
 from ._arguments import (
     as_box,
@@ -125,20 +125,16 @@ class cKDTree:
         threads, limit = as_threads(workers), below(distance_upper_bound)
         if p < 1:
             raise ValueError(f"p is {p}, but must be from 1 to infinity.")
-        ranks = None if type(k) is int and 1 <= k <= self.n else as_ranks(k)
+        is_plain = type(k) is int and 1 <= k <= self.n  # One point feels every step that it saves.
+        ranks = k if is_plain else as_ranks(k)
         snapshot, rows, shape = self._read(x, p, threads)
-        if ranks is None:
+        if is_plain:
             distances, indices = snapshot.nearest(Queries(rows), k, threads, None, limit)
         else:
-            require_room_for_nearest(len(rows), len(ranks))
-            most = max(min(int(ranks.max()), self.n), 1)
-            found = snapshot.nearest(Queries(rows), most, threads, None, limit)
-            distances = found.distances.take(ranks - 1, 1, mode="clip")
-            indices = found.ids.take(ranks - 1, 1, mode="clip")
-            distances[:, ranks > most], indices[:, ranks > most] = np.inf, -1
-        if limit is not None or ranks is not None:
+            distances, indices = _at_ranks(snapshot, rows, ranks, threads, limit)
+        if limit is not None or not is_plain:
             indices[indices < 0] = self.n
-        if indices.shape[1] > 1 or (ranks is not None and np.ndim(k)):
+        if indices.shape[1] > 1 or not (is_plain or np.ndim(k) == 0):
             shape += indices.shape[1:]
         if shape:
             return distances.reshape(shape), indices.reshape(shape)
@@ -252,18 +248,12 @@ class cKDTree:
                 raise ValueError("These are two trees, so weights must be a tuple of two.")
             weights = weights, weights
         radii, (ours, theirs) = Radii.sorted(given), weights
-        bins: Any
-        if ours is None and theirs is None and other is self:
-            once = count_own_pairs(snapshot, radii.edges, None, None)
-            bins = 2 * once + at_zero(radii.edges, self.n)
-        elif ours is None and theirs is None:
-            bins = snapshot.count_by_bin(queries, radii.edges, None)
+        if ours is None and theirs is None:
+            bins: Any = self._count(other, snapshot, queries, radii.edges)
         else:
             ours = np.ones(self.n) if ours is None else as_weights(ours, self.n)
             theirs = np.ones(other.n) if theirs is None else as_weights(theirs, other.n)
-            parts = weights_by_bin(snapshot, queries, radii.edges, theirs, None)
-            each = ((sums * ours[places, None]).sum(axis=0) for places, sums in parts)
-            bins = sum(each, np.zeros(len(radii.edges)))
+            bins = weigh_pairs(snapshot, queries, radii.edges, ours, theirs)
         if cumulative or not given.ndim:
             counts = radii.within_each(bins)
             return int(counts) if isinstance(counts, np.integer) else counts
@@ -334,7 +324,7 @@ class cKDTree:
 
     def _join(self, other: Any, p: float) -> tuple[Snapshot, Queries]:
         """Return the points of `other` in this tree's box, and these points as their queries."""
-        if not all(hasattr(other, name) for name in ("data", "n", "m", "boxsize")):
+        if not all(hasattr(other, name) for name in ("data", "n", "m", "mins", "maxes")):
             raise TypeError(f"other is a {type(other).__name__}, but must be a KDTree.")
         if other.m != self.m:
             raise ValueError(f"The trees have different dimensionality: {self.m} and {other.m}.")
@@ -343,6 +333,19 @@ class cKDTree:
         else:
             snapshot = self._new_snapshot(other.data, as_radius("p", p))
         return snapshot, Queries(snapshot.measure.read("data", self.data, None)[0])
+
+    def _count(self, other: Any, snapshot: Snapshot, queries: Queries, edges: Floats) -> Ids:
+        """Return the pairs in each bin. A radius that spans all points needs no search."""
+        corners = np.minimum(self.mins, other.mins), np.maximum(self.maxes, other.maxes)
+        diameter = Metric("minkowski", p=snapshot.measure.metric.params["p"])(*corners)
+        bins, near = np.zeros(len(edges), np.int64), edges[edges < diameter * (1 + 1e-9)]
+        if len(near) and other is self:
+            once = count_own_pairs(snapshot, near, None, None)
+            bins[: len(near)] = 2 * once + at_zero(near, self.n)
+        elif len(near):
+            bins[: len(near)] = snapshot.count_by_bin(queries, near, None)
+        bins[len(near) :][:1] = self.n * other.n - bins.sum()
+        return bins
 
     def _within(self, other: Any, radius: float, p: float) -> RadiusNeighbors:
         snapshot, queries = self._join(other, p)
@@ -373,6 +376,18 @@ class KDTree(cKDTree):
         boxsize: ArrayLike | None = None,
     ) -> None:
         super().__init__(data, leafsize, compact_nodes, copy_data, balanced_tree, boxsize)
+
+
+def _at_ranks(
+    snapshot: Snapshot, rows: Matrix, ranks: Ids, threads: int | None, limit: float | None
+) -> Neighbors:
+    require_room_for_nearest(len(rows), len(ranks))
+    most = max(min(int(ranks.max()), snapshot.size), 1)
+    found = snapshot.nearest(Queries(rows), most, threads, None, limit)
+    distances = found.distances.take(ranks - 1, 1, mode="clip")
+    ids = found.ids.take(ranks - 1, 1, mode="clip")
+    distances[:, ranks > most], ids[:, ranks > most] = np.inf, -1
+    return Neighbors(distances, ids)
 
 
 def _require_output_type(given: Any, options: tuple[str, ...]) -> None:

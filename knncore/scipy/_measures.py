@@ -32,7 +32,7 @@ _ALIASES = {
     "yule": "",
 }
 _SHARED = {alias: name for name, others in _ALIASES.items() for alias in (name, *others.split())}
-del _SHARED["manhattan"]
+del _SHARED["manhattan"]  # SciPy lacks this name, so it takes knncore's parameters.
 _NORMS = {"manhattan": 1, "euclidean": 2}
 _PARAMETERS = {"minkowski": {"p", "w"}, "seuclidean": {"V"}, "mahalanobis": {"VI"}}
 
@@ -83,8 +83,16 @@ def shared_metric(metric: Any, params: dict[str, Any], arrays: list[NDArray[Any]
         return None
     if name == "seuclidean" and min(ours.params["V"]) == 0:
         return None
+    if name == "mahalanobis" and _is_ill_conditioned(ours.params["VI"]):
+        return None
     is_boolean = definition_of(ours).kinds[0] == "Bits"
     return None if is_boolean and not all(map(_is_zeros_and_ones, arrays)) else ours
+
+
+def _is_ill_conditioned(matrix: NDArray[Any]) -> bool:
+    """Return whether rounding could decide the result, in whatever units the columns are."""
+    scales = np.sqrt(matrix.diagonal())
+    return not scales.all() or bool(np.linalg.cond(matrix / scales / scales[:, None]) > 1e8)
 
 
 def _is_plain_matrix(array: NDArray[Any]) -> bool:

@@ -14,7 +14,7 @@ from .._index.index import store_of
 from .._index.snapshot import Snapshot
 from .._kernels.selection.components import connect
 from .._measures.metric import takes_missing
-from .._search.pair_counts import weights_by_bin
+from .._search.pair_counts import batches_within, weights_by_bin
 from .._search.searcher import Queries
 from ._estimators import NearestNeighbors
 from ._measures import is_a_name_of_ours, is_only_ours, is_only_theirs
@@ -22,7 +22,6 @@ from ._originals import cluster
 
 _OF_THE_SEARCH = "metric", "metric_params", "algorithm", "leaf_size", "p", "n_jobs"
 _FEWEST_LINKS, _MOST_LINKS = 6, 24  # The nearest rows that are found for every row.
-_NEIGHBOURS_PER_BATCH = 1 << 20
 
 
 class DBSCAN(cluster.DBSCAN):
@@ -90,16 +89,16 @@ class _Clustering:
         has_more = links[:, -1] >= 0
         is_core = self._are_cores(links, has_more, min_samples, weights)
         firsts = self._first_cores(links, is_core, np.flatnonzero(is_core & has_more))
-        # scikit-learn numbers clusters by their first core, and gives a border row to the first.
-        # Here `size` stands for none. The last place is for the -1 that pads the links.
-        labels = np.full(size + 1, size)
-        labels[:-1] = np.where(is_core, (firsts == np.arange(size)).cumsum()[firsts] - 1, size)
+        # scikit-learn numbers clusters by their first core, and gives a border row to the lowest.
+        numbers, no_label = (firsts == np.arange(size)).cumsum() - 1, size
+        labels = np.where(is_core, numbers[firsts], no_label)
         others = np.flatnonzero(~is_core)
-        least = reduce(np.minimum, labels[links[others].T])
+        linked = np.append(labels, no_label)[links[others]]  # Links are padded with -1.
+        least = reduce(np.minimum, linked.T)
         most = min(min_samples, size) if weights is None else None
         least[has_more[others]] = self._least_labels(labels, others[has_more[others]], most)
-        labels[others] = np.where(least < size, least, -1)
-        return labels[:-1], np.flatnonzero(is_core)
+        labels[others] = np.where(least == no_label, -1, least)
+        return labels, np.flatnonzero(is_core)
 
     def _are_cores(
         self, links: Ids, has_more: Mask, min_samples: int, weights: Floats | None
@@ -142,8 +141,7 @@ class _Clustering:
         """Return the least label within the radius of each row, which has from 1 to `most`."""
         queries, least = self.everyone.only(rows), np.empty(len(rows), np.int64)
         sizes = most or self.snapshot.count(queries, self.radius, self.threads)
-        batches = np.broadcast_to(sizes, len(rows)).cumsum() // _NEIGHBOURS_PER_BATCH
-        for some in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(batches)) + 1):
-            _, ids, offsets = self.snapshot.within(queries.only(some), self.radius, self.threads)
-            least[some] = np.minimum.reduceat(labels[ids], offsets[:-1])
+        batches = batches_within(self.snapshot, queries, self.radius, sizes, self.threads)
+        for places, (_, ids, offsets) in batches:
+            least[places] = np.minimum.reduceat(labels[ids], offsets[:-1])
         return least

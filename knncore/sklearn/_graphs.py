@@ -1,6 +1,7 @@
 """The graph functions: scikit-learn's own, handed one of our fitted estimators."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -8,7 +9,7 @@ from sklearn.neighbors import kneighbors_graph as their_kneighbors_graph
 from sklearn.neighbors import radius_neighbors_graph as their_radius_neighbors_graph
 
 from ._estimators import NearestNeighbors
-from ._measures import is_a_name_of_ours
+from ._measures import THEIR_NAMES, is_a_name_of_ours
 
 
 def kneighbors_graph(
@@ -62,8 +63,10 @@ def radius_neighbors_graph(
 
 
 def _graph(theirs: Callable[..., Any], X: Any, mode: str, include_self: Any, **search: Any) -> Any:
-    if not isinstance(X, BaseEstimator):
-        X = NearestNeighbors(**search).fit(X)
-        if is_a_name_of_ours(X.metric):  # Once it is fitted, any name that they know will do.
-            X.metric = search["metric"] = "minkowski"
-    return theirs(X, mode=mode, include_self=include_self, **search)
+    model = X if isinstance(X, BaseEstimator) else NearestNeighbors(**search).fit(X)
+    metric = search["metric"]
+    if is_a_name_of_ours(metric) and metric not in THEIR_NAMES and model.metric == metric:
+        # scikit-learn would refuse the name, which a fitted estimator no longer needs.
+        model = copy(model)
+        model.metric = search["metric"] = "minkowski"
+    return theirs(model, mode=mode, include_self=include_self, **search)

@@ -1,6 +1,7 @@
 """Fills in missing values from the nearest rows that have them, which are called donors."""
 
 import math
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
@@ -11,12 +12,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._base.types import Floats, Ids, Mask, Neighbors
 from .._items.numbers import slices_of
 from .._learning.voting import weigh
+from .._measures.distances import pairwise
 from .._measures.metric import Metric
 from .._search.search import search
+from .._search.top_k import top_k
 from ._originals import impute
 
 _METRIC = Metric("nan_euclidean")
-_NEIGHBOURS_PER_BATCH = 1 << 21
+_NEIGHBOURS_PER_BATCH = 1 << 22
 _WIDEST_SEARCH = 32  # Times n_neighbors.
 
 
@@ -59,23 +62,31 @@ class KNNImputer(impute.KNNImputer):
         return np.hstack([X, self.indicator_.transform(missing)]) if self.add_indicator else X
 
     def _fill(self, X: Any, wanted: Mask, queries: Floats, rows: Floats, known: Mask) -> None:
-        """One search serves all of a row's columns. Those that it leaves short get their own."""
-        receivers, n_donors = np.flatnonzero(wanted.any(axis=1)), known.sum(axis=0)
-        if not len(receivers):
+        """One search serves nearly all of a row's columns. For the rest, it measures every row."""
+        if not wanted.any():
             return
-        k = int(self.n_neighbors)
-        share = np.average(n_donors / len(rows), weights=wanted.sum(axis=0))
+        counts = np.minimum(int(self.n_neighbors), known.sum(axis=0))
+        k, share = int(counts.max()), np.average(known.mean(axis=0), weights=wanted.sum(axis=0))
         enough = (k + 4 * math.sqrt(k * (1 - share))) / share
         width = min(math.ceil(enough), _WIDEST_SEARCH * k, len(rows))
-        for some in slices_of(receivers, _NEIGHBOURS_PER_BATCH // width + 1):
-            batch = receivers[some]
+        for batch, columns in _batches(wanted, width):
             near = search(rows, queries[batch], width, metric=_METRIC)
-            for column in np.flatnonzero(wanted[batch].any(axis=0)):
-                own = wanted[batch, column]
-                candidates = Neighbors(near.distances[own], near.ids[own])
-                count = min(k, int(n_donors[column]))
-                donors = _donors(candidates, count, queries, batch[own], rows, known[:, column])
+            for column, own in columns:
+                is_donor = known[near.ids[own], column]
+                is_served = is_donor.sum(axis=1) >= counts[column]
+                own, is_donor = own[is_served], is_donor[is_served]
+                picks = own[:, None], np.argsort(~is_donor, kind="stable")[:, : counts[column]]
+                donors = Neighbors(near.distances[picks], near.ids[picks])
                 X[batch[own], column] = self._means(donors, rows[:, column])
+                wanted[batch[own], column] = False
+        for batch, columns in _batches(wanted, len(rows)):
+            distances = pairwise(queries[batch], rows, metric=_METRIC)
+            for column, own in columns:
+                ids = np.flatnonzero(known[:, column])
+                nearest, places = top_k(distances[own].take(ids, 1), counts[column])
+                X[batch[own], column] = self._means(
+                    Neighbors(nearest, ids[places]), rows[:, column]
+                )
 
     def _means(self, donors: Neighbors, values: Floats) -> Floats:
         """Average the donors that share a feature with the query, or else the whole column."""
@@ -94,16 +105,9 @@ class KNNImputer(impute.KNNImputer):
         return means
 
 
-def _donors(
-    candidates: Neighbors, k: int, queries: Floats, places: Ids, rows: Floats, is_donor: Mask
-) -> Neighbors:
-    """Return the k nearest donors to each of the queries at these places."""
-    picks = np.argsort(~is_donor[candidates.ids], axis=1, kind="stable")[:, :k]
-    distances = np.take_along_axis(candidates.distances, picks, 1)
-    ids = np.take_along_axis(candidates.ids, picks, 1)
-    if (is_short := ~is_donor[ids[:, -1]]).any():
-        own = np.flatnonzero(is_donor)
-        distances[is_short], ids[is_short] = search(
-            rows[own], queries[places[is_short]], k, metric=_METRIC, ids=own
-        )
-    return Neighbors(distances, ids)
+def _batches(wanted: Mask, width: int) -> Iterator[tuple[Ids, list[tuple[int, Ids]]]]:
+    """Yield some rows that want values, and for each column the places of those that want it."""
+    receivers = np.flatnonzero(wanted.any(axis=1))
+    for some in slices_of(receivers, _NEIGHBOURS_PER_BATCH // width + 1):
+        each = enumerate(map(np.flatnonzero, wanted[receivers[some]].T))
+        yield receivers[some], [(column, own) for column, own in each if len(own)]

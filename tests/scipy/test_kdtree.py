@@ -103,10 +103,12 @@ def test_pairs(isa, trees, p):
         assert_alike(found[field], expected[field])
 
 
-@given(trees(), norms, st.sampled_from([(), (1,), (9,)]), st.booleans(), st.integers(0, 5))
+@given(trees(), norms, st.sampled_from([(), (1,), (9,), (999,)]), st.booleans(), st.integers(0, 5))
 def test_count_neighbors(isa, trees, p, shape, cumulative, weighing):
     mine, theirs, rng = trees
-    r = (2 * usual_distance(mine[0], p) * rng.integers(0, 9, shape) / 8).tolist()
+    r = (
+        2 * usual_distance(mine[0], p) * rng.integers(0, 801, shape) / rng.choice([200, 800, 3000])
+    ).tolist()
     r = r if cumulative or not shape else sorted(r)
     u, v = (rng.random(tree.n) for tree in mine)
     weights = [None, (u, v), (u, None), (None, v), u, None][weighing]
@@ -172,6 +174,11 @@ def test_errors_are_of_the_same_kind(misuse):
         misuse(spatial.KDTree)
     with pytest.raises(expected.type):
         misuse(ours.KDTree)
+
+
+def test_a_radius_that_spans_all_points_needs_no_search():
+    tree = ours.KDTree(np.random.default_rng(0).random((300_000, 3)))
+    assert tree.count_neighbors(tree, [np.inf, 0, 2], p=3).tolist() == [9e10, 3e5, 9e10]
 
 
 def test_ties_and_boundaries():

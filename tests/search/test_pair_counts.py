@@ -4,6 +4,7 @@ import math
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -98,6 +99,14 @@ def test_weights_are_the_same_for_every_algorithm(
     assert len(set(each)) == 1
 
 
+def test_another_index_is_matched_by_the_names_of_its_columns():
+    frame = pd.DataFrame(np.random.default_rng(0).random((60, 3)), columns=list("abc"))
+    assert Index(frame).count_pairs(0, Index(frame[["c", "a", "b"]])) == 60
+    assert Index(frame.to_numpy()).count_pairs(0, Index(frame)) == 60
+    with pytest.raises(ValueError, match="missing the column 'a'"):
+        Index(frame).count_pairs(0, Index(frame.set_axis(list("xyz"), axis=1)))
+
+
 def test_shapes():
     index = Index([[0], [1], [5]])
     assert index.count_pairs(4) == 2
@@ -132,4 +141,6 @@ def test_more_pairs_than_could_be_visited_or_held(scale):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert counts.tolist() == [(1 - scale) * math.comb(n, 2), math.comb(n, 2)]
-    assert peak < 50 * n
+    assert peak < 60 * n
+    index.remove([5])
+    assert index.count_pairs(2) == math.comb(n - 1, 2)

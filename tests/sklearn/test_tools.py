@@ -76,6 +76,12 @@ def test_imputer(isa, seed, n, width, marker, weights, k, flags):
     assert_allclose(found, expected, atol=1e-6)
 
 
+def test_imputer_whose_donors_are_all_far():
+    rows = np.random.default_rng(0).random((400, 20))
+    rows[:200, 10:], rows[:200, :10] = np.nan, rows[:200, :10] + 1
+    assert_allclose(*(m.KNNImputer().fit_transform(rows) for m in (ours, impute)))
+
+
 def test_imputer_keeps_frames_types_and_its_input():
     frame = pd.DataFrame(np.where(X < 0.1, np.nan, X), columns=list("abcd"), dtype="float32")
     before = frame.copy()
@@ -200,6 +206,11 @@ def test_graphs_of_items_and_of_estimators():
     assert_array_equal(graph.toarray(), pairwise(WORDS, metric="levenshtein") <= 1)
     graph = ours.kneighbors_graph([[0], [4], [9]], 1, metric=Metric("euclidean", period=10))
     assert graph.indices.tolist() == [2, 0, 0]
+    fitted = ours.NearestNeighbors(metric="osa").fit(WORDS)
+    assert ours.kneighbors_graph(fitted, 1, metric="osa").indices[0] == 1
+    assert fitted.metric == "osa"
+    rows, options = np.where(X < 0.02, np.nan, X), {"metric": "nan_euclidean", "include_self": True}
+    assert_array_equal(*(m.kneighbors_graph(rows, 3, **options).indices for m in (ours, neighbors)))
     fitted = ours.NearestNeighbors().fit(X)
     assert_array_equal(
         ours.kneighbors_graph(fitted, 2).indices, ours.kneighbors_graph(X, 2).indices

@@ -205,15 +205,14 @@ cdef bint bin_node(
     cdef int32_t[TOGETHER] queries
     cdef double[TOGETHER] near
     cdef Target target
-    cdef int j, count = 0
+    cdef int j, n_before = 0, count = 0
     for j in range(n_given):
-        queries[count] = given[j]
-        count += first_counted(b, given[j]) < end
-    n_given, count = count, 0
-    for j in range(n_given):
+        queries[n_before] = given[j]
+        n_before += first_counted(b, given[j]) < end
+    for j in range(n_before):
         target = target_of(b, queries[j])
         near[j] = b.points.kernels.box_gap(&target, box)
-    for j in range(n_given):
+    for j in range(n_before):
         queries[count], near[count] = queries[j], near[j]
         count += near[j] <= b.gaps.outer[b.gaps.count - 1]
     count = take_whole(b, at, queries, near, count)
@@ -228,7 +227,7 @@ cdef bint bin_node(
             bin_node(b, at + 1, b.points.nodes[node.above].first, queries, count)
             and bin_node(b, node.above, end, queries, count)
         )
-    b.unchecked += count * kLeafRows * target.coordinates
+    b.unchecked += count * kLeafRows * b.points.map.lifted
     if b.unchecked < VALUES_PER_CHECK:
         return True
     b.unchecked = 0

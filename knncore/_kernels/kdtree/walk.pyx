@@ -444,13 +444,12 @@ cdef class TreeSource(Source):
         self.held.append(sums)
         self.tree.weight_sums = <const Weight*>address(sums)
 
-    def pair_once(self, own):
+    def count_later_slots(self):
+        """Makes a binned search for all of its own rows, in their order, count each pair once."""
         positions, slots = self.positions(), np.zeros(len(self) + 1, np.int64)
         slots[positions] = np.arange(len(positions))
-        slots = slots[own]
         self.held.append(slots)
-        self.tree.own_slots = self.marked.own_slots = <const int64_t*>address(slots)
-        return True
+        self.tree.own_slots = <const int64_t*>address(slots)
 
     def inherit(self, TreeSource wider):
         if wider.marked.live:

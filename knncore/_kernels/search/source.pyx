@@ -48,13 +48,6 @@ cdef class Source:
         self.held.append(weights)
         self.raw.segment.weights = <const Weight*>address(weights)
 
-    def pair_once(self, own):
-        """Before a binned search for the rows at `own`, asks it to count each pair one way only.
-
-        Returns whether it will.
-        """
-        return False
-
     def inherit(self, wider):
         """Before any search, takes what has been prepared by one that hides no more rows."""
 
