@@ -65,8 +65,12 @@ def directed_hausdorff(
         else:
             bounds = nearest(sample, left).distances[:, 0]
         probes = left[np.argpartition(bounds, -_PROBES)[-_PROBES:]]
-        least = max(least, nearest(rows, probes).distances.max())
+        distances, ids = nearest(rows, probes)
+        least = max(least, distances.max())
         left, size = left[bounds >= least], _GROWTH * size
+        # The probes' neighbours are a good sample too, for the points around them.
+        bounds = all_pairs(measure.kernel, rows[ids[:, 0]], points[left], None).min(axis=0)
+        left = left[bounds >= least]
     distances, ids = nearest(rows, left)
     place = int(distances.argmax())
     return float(distances[place, 0]), int(left[place]), int(ids[place, 0])

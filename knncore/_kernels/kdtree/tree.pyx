@@ -25,7 +25,7 @@ ctypedef fused Real:
     double
 
 cdef enum:
-    CACHED_BYTES = 1 << 18  # A subtree's points are copied side by side once they fit in this.
+    CACHED_BYTES = 1 << 20  # A subtree's points are copied side by side once they fit in this.
     CACHED_BITS = 16
     SAMPLES = 24  # Points from which an axis is chosen.
     PIECES_PER_TASK = 32
@@ -237,7 +237,8 @@ cdef bint build(Building* job, Subtree tree, Worker* worker) noexcept nogil:
     cdef Subtree[2] halves
     if tree.count > 4096 and stopped(worker):
         return False
-    if tree.cached == NULL and tree.count * job.points.slot_bytes <= CACHED_BYTES:
+    cdef bint fits = tree.count <= min(CACHED_BYTES // job.points.slot_bytes, 1 << CACHED_BITS)
+    if tree.cached == NULL and fits:
         tree.cached = job.caches + worker.index * CACHED_BYTES
         if job.placed.dtype == FLOAT64:
             cache_points(job, tree, <const double*>job.placed.values)
