@@ -19,6 +19,7 @@ _MODULES = {
     "AxiomReport": "_measures.axioms",
     "Counterexample": "_measures.axioms",
     "Explanation": "_learning.explanation",
+    "FeatureWeights": "_learning.distance.feature_weights",
     "Filter": "_index.filter",
     "Index": "_index.index",
     "KNNClassifier": "_learning.classifier",
@@ -53,6 +54,7 @@ if _typing.TYPE_CHECKING:
     from ._kernels.config import get_include as get_include
     from ._kernels.config import show_config as show_config
     from ._learning.classifier import KNNClassifier as KNNClassifier
+    from ._learning.distance.feature_weights import FeatureWeights as FeatureWeights
     from ._learning.explanation import Explanation as Explanation
     from ._learning.regressor import KNNRegressor as KNNRegressor
     from ._learning.scaling import RangeScaler as RangeScaler

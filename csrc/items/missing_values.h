@@ -1,11 +1,13 @@
-// A search under nan_euclidean, which measures only the pairs that a cheaper sum cannot rule out.
+// Searches under the measures that take missing values. They measure only the pairs that a cheaper
+// sum cannot rule out.
 //
-// The measure's square is S n / c, where S sums the squared differences over the c of n columns
-// that both rows have, and c is at most the smaller of their counts. So a pair is beyond the limit
-// L if S exceeds L^2 / n times that count. Here S is added in another order than in the measure.
-// Each of the two is within (n + 2) 2^-53 of the exact sum, and the margin below covers both, with
-// 60 more roundings. It takes limits of at most 1e140, so that a sum that overflows is beyond them,
-// and adds 1e-280, which is more than underflow can change.
+// Such a measure is a sum over the columns that both rows have, divided by what those columns weigh.
+// That is at most what either row's own columns weigh. So a pair is beyond the limit if the sum
+// exceeds the limit times the smaller of those two weights.
+//
+// A bound's terms and the measure's are each within 3 roundings of the exact ones, and a sum of n
+// adds n more, in any order. So the four sums are within 4 (n + 3) 2^-53 together, and the margin
+// below leaves 50 more roundings. 1e-240 is more than underflow can change.
 #pragma once
 
 #include "distances/line.h"
@@ -14,24 +16,50 @@
 namespace knncore {
 namespace {
 
-class NanEuclideanSearch {
+// Its square is the mean of the squared differences, times the width.
+struct NanEuclideanBound {
+  using Measure = NanEuclidean;
+  NanEuclideanBound(const Params&, int64_t) {}
+  double weight() const { return 1; }
+  Vec term(Vec u, Vec v) const { return max(square(u - v), Vec{}); }
+  // Up to 1e140, a sum that overflows is beyond the limit.
+  static double mean_at(double limit, int64_t width) {
+    return limit > 1e140 ? kInfinity : limit * limit / width;
+  }
+};
+
+// Categories are whole numbers, so a difference of at most 1 is whether they differ.
+struct GowerBound {
+  using Measure = Gower;
+  double own, slope, cap;
+  GowerBound(const Params& params, int64_t j)
+      : own(params.weights[j]),
+        slope(own / __builtin_fabs(params.spans[j])),
+        cap(params.spans[j] < 0 ? own : kInfinity) {}
+  double weight() const { return own; }
+  Vec term(Vec u, Vec v) const { return min(max(abs(u - v) * slope, Vec{}), splat(cap)); }
+  static double mean_at(double limit, int64_t) { return limit; }
+};
+
+template <class Bound>
+class SearchWithMissing {
  public:
-  explicit NanEuclideanSearch(Comparison& comparison)
+  explicit SearchWithMissing(Comparison& comparison)
       : c_(comparison),
         width_(c_.rows.width),
         repays_(!c_.wants_all() && c_.queries.count >= 8 && width_ <= kWidest) {
     if (!repays_) return;
+    bounds_ = c_.take<Bound>(width_);
     panel_ = c_.take<double>(kRows * width_);
     columns_ = c_.take<int32_t>(c_.queries.count * width_);
     counts_ = c_.take<int32_t>(c_.queries.count);
+    query_weights_ = c_.take<double>(c_.queries.count);
   }
 
   // Leaves the rest to the tiles once too many pairs have had to be measured.
   int64_t run() {
     if (!repays_) return 0;
-    for (int64_t q = 0; q < c_.queries.count; ++q)
-      for (int32_t j = 0; j < width_; ++j)
-        if (query(q)[j] == query(q)[j]) columns_[q * width_ + counts_[q]++] = j;
+    list_columns();
     int64_t measured = 0;
     for (int64_t first = 0; first < c_.rows.count; first += kRows) {
       if (4 * measured > c_.queries.count * (first + 32 * kRows)) return first;
@@ -52,16 +80,27 @@ class NanEuclideanSearch {
     return row_at(static_cast<const double*>(c_.queries.values), c_.queries, q);
   }
 
+  void list_columns() {
+    for (int32_t j = 0; j < width_; ++j) {
+      bounds_[j] = Bound(c_.params, j);
+      for (int64_t q = 0; q < c_.queries.count; ++q)
+        if (query(q)[j] == query(q)[j] && bounds_[j].weight() > 0) {
+          columns_[q * width_ + counts_[q]++] = j;
+          query_weights_[q] += bounds_[j].weight();
+        }
+    }
+  }
+
   void load_panel(int64_t first, int count) {
     with_type(c_.rows.values, c_.rows.dtype, [&](auto* values) {
       for (int i = 0; i < count; ++i) {
         const auto* row = row_at(values, c_.rows, first + i);
-        int64_t known = 0;
+        double weight = 0;
         for (int64_t j = 0; j < width_; ++j) {
           const double value = panel_[j * kRows + i] = double(row[j]);
-          known += value == value;
+          weight += value == value ? bounds_[j].weight() : 0;
         }
-        row_counts_[i] = double(known);
+        row_weights_[i] = weight;
       }
     });
   }
@@ -71,20 +110,17 @@ class NanEuclideanSearch {
     Vec sums[kVecs] = {};
     for (int32_t i = 0; i < counts_[q]; ++i) {
       const int64_t j = columns_[q * width_ + i];
+      const Bound bound = bounds_[j];
       const Vec u = splat(values[j]);
       KNNCORE_UNROLL
-      for (int v = 0; v < kVecs; ++v) {
-        const Vec x = load(panel_ + j * kRows + v * kLanes);
-        sums[v] += NanEuclidean::term(u, x, Column{}, c_.params);
-      }
+      for (int v = 0; v < kVecs; ++v) sums[v] += bound.term(u, load(panel_ + j * kRows + v * kLanes));
     }
-    const double limit = c_.limit(q), margin = 1 + (width_ + 32) * 0x1p-52;
-    const double each = limit > 1e140 ? kInfinity : limit * limit * (margin / width_) + 1e-280;
+    const double mean = Bound::mean_at(c_.limit(q), width_) * (1 + (width_ + 16) * 0x1p-51);
     uint64_t kept = 0;
     KNNCORE_UNROLL
     for (int v = 0; v < kVecs; ++v) {
-      const Vec shared = min(load(row_counts_ + v * kLanes), splat(counts_[q]));
-      kept |= uint64_t{not_above(sums[v], shared * each)} << v * kLanes;
+      const Vec weight = min(load(row_weights_ + v * kLanes), splat(query_weights_[q]));
+      kept |= uint64_t{not_above(sums[v], weight * mean + 1e-240)} << v * kLanes;
     }
     return kept;
   }
@@ -97,7 +133,7 @@ class NanEuclideanSearch {
     picked.first = picked.count = 0;
     for (uint64_t bits = kept; bits; bits &= bits - 1)
       positions[picked.count++] = position_of(c_.rows, first + __builtin_ctzll(bits));
-    line<NanEuclidean>(&c_.params, query(q), &picked, distances);
+    line<typename Bound::Measure>(&c_.params, query(q), &picked, distances);
     for (int i = 0; kept; kept &= kept - 1)
       c_.put(q, first + __builtin_ctzll(kept), distances[i++]);
     return int(picked.count);
@@ -106,10 +142,12 @@ class NanEuclideanSearch {
   Comparison& c_;
   const int64_t width_;
   const bool repays_;
+  Bound* bounds_ = nullptr;     // For each column.
   double* panel_ = nullptr;     // kRows values of each column in turn.
   int32_t* columns_ = nullptr;  // Those that each query has,
   int32_t* counts_ = nullptr;   // and their number.
-  double row_counts_[kRows] = {};
+  double* query_weights_ = nullptr;
+  double row_weights_[kRows] = {};
 };
 
 }  // namespace

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.types import Columns
-from .._base.values import from_tensor, is_tensor, offers
+from .._base.values import from_tensor, is_tensor, objects, offers
 from .columns import is_frame, items_of, names_of, picked, series_of, shape_of
 from .numbers import as_numbers, holds_vectors
 
@@ -23,6 +23,27 @@ def row_labels(row: Any) -> Columns:
     """Return the names in one row of a pandas frame. Numbers there are no more than positions."""
     named = offers(row, "iloc") and row.ndim == 1 and row.index.dtype.kind not in "iu"
     return tuple(row.index) if named else None
+
+
+def index_labels(data: Any, n_rows: int) -> NDArray[Any] | None:
+    """Return the labels that a pandas frame or Series gives its rows, unless they only count."""
+    if not offers(data, "iloc"):
+        return None
+    if len(data) != n_rows:  # Then it is one row of a frame.
+        return None if getattr(data, "name", None) is None else objects([_plain_label(data.name)])
+    labels = np.array(data.index)
+    if labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(n_rows)):
+        return None
+    if labels.dtype.kind in "Mm":  # NumPy would turn nanoseconds into plain integers.
+        return labels.astype(f"{labels.dtype.kind}8[us]")
+    return objects(list(map(_plain_label, labels))) if labels.dtype == object else labels
+
+
+def _plain_label(label: Any) -> Any:
+    """Return pandas's own types as text, so that a pickle opens without it."""
+    if type(label) is tuple:
+        return tuple(map(_plain_label, label))
+    return str(label) if type(label).__module__.startswith("pandas") else label
 
 
 def one_column(name: str, data: Any) -> Any:

@@ -3,6 +3,7 @@ from .._base.types import Floats, Ids, Mask
 def weights_of(
     distances: Floats, power: int, priors: Floats | None = None, given: Floats | None = None
 ) -> tuple[Floats, Mask]: ...
+def gaussian_weights(distances: Floats) -> Floats: ...
 def vote(
     classes: Ids,
     weights: Floats,

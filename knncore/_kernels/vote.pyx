@@ -1,6 +1,6 @@
 """Turns neighbours into predictions. Each row of a matrix is one query's, nearest first."""
 
-from libc.math cimport INFINITY, frexp, ldexp
+from libc.math cimport INFINITY, exp, frexp, ldexp
 from libc.stdint cimport int64_t
 
 from .memory.rows cimport address, new_doubles
@@ -79,6 +79,24 @@ def weights_of(distances, int power, priors=None, given=None):
             distance += k
             weight += k
     return weights, voteless
+
+
+def gaussian_weights(distances):
+    """exp(-d^2 / 2 w^2), where w is the row's last finite distance. NumPy's exp differs by CPU."""
+    cdef int64_t i, j, n = distances.shape[0], k = distances.shape[1]
+    weights = new_doubles(n, k)
+    cdef const double* distance = <const double*>address(distances)
+    cdef double* weight = <double*>address(weights)
+    cdef double width, share
+    with nogil:
+        for i in range(n):
+            width = 0
+            for j in range(i * k, (i + 1) * k):
+                width = distance[j] if distance[j] < INFINITY else width
+            for j in range(i * k, (i + 1) * k):
+                share = distance[j] / width if width else 0
+                weight[j] = exp(-share * share / 2)
+    return weights
 
 
 def vote(classes, weights, int64_t n_classes, bint ties_to_nearest, shares=None):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .._base.public import public
 from .._base.types import Normalize, Progress, RowsLike
 from .._measures.metric import MetricLike
+from .conformal import Conformal
 from .predictor import Predictor
 from .rules import Classification, per_target
 from .voting import Weights
@@ -23,9 +24,10 @@ class KNNClassifier(Predictor):
     ----------
     k : int, default 5
     metric : str, Metric or callable, default "euclidean"
-    weights : {"uniform", "distance", "inverse_square"} or callable, default "uniform"
-        Each neighbour counts 1, 1/d or 1/d². Neighbours at distance 0 share all the weight. A
-        callable gets a matrix of distances, a row for each query, and gives a weight for each.
+    weights : {"uniform", "distance", "inverse_square", "gaussian"} or callable, default "uniform"
+        Each neighbour counts 1, 1/d, 1/d², or exp(-d²/2w²) where w is the k-th distance. Under 1/d
+        and 1/d², neighbours at distance 0 share all the weight.
+        A callable gets a matrix of distances, a row for each query, and gives a weight for each.
     normalize : None, "range", "standard" or (low, high), default None
         Scale each feature's training range to [0, 1] or to [low, high], or give it mean 0 and
         standard deviation 1.
@@ -38,6 +40,12 @@ class KNNClassifier(Predictor):
         its label. Several targets take a list of dicts, and their weights are multiplied.
     threads : int, optional
         By default, as many as the environment allows.
+    learn : None, "weights", "full" or "auto", default None
+        Learn the distance from the targets: a weight for each column, or a matrix that mixes the
+        columns. "auto" tries both on held-out rows, and keeps the given distance unless another is
+        clearly better. `metric` must be "euclidean", or for weights "manhattan" or "gower".
+    rank : int, optional
+        The rank of that matrix. By default the number of columns, up to 64, and 32 beyond that.
 
     Examples
     --------
@@ -61,6 +69,8 @@ class KNNClassifier(Predictor):
         ties: str = "nearest",
         class_weight: str | Mapping[Any, float] | Sequence[Mapping[Any, float]] | None = None,
         threads: int | None = None,
+        learn: str | None = None,
+        rank: int | None = None,
     ) -> None:
         super().__init__(
             k,
@@ -69,6 +79,8 @@ class KNNClassifier(Predictor):
             normalize=normalize,
             algorithm=algorithm,
             threads=threads,
+            learn=learn,
+            rank=rank,
         )
         self.ties = ties
         self.class_weight = class_weight
@@ -112,6 +124,34 @@ class KNNClassifier(Predictor):
         For several targets, a list of such arrays.
         """
         _, each, single = self._poll(x, progress, self._rules.shares)
+        return per_target(each, single)
+
+    def predict_set(
+        self, queries: RowsLike, coverage: float = 0.9, *, progress: Progress = False
+    ) -> Any:
+        """Return, for each query, the classes that it may have.
+
+        For that share of queries the true class is in the set, if queries and training rows come
+        from one population. A set may be empty: no class is then likely enough.
+
+        Parameters
+        ----------
+        queries : array-like of shape (n_queries, n_features), or (n_features,) for one query
+        coverage : float, default 0.9
+        progress : bool or callable, default False
+
+        Returns
+        -------
+        ndarray of bool, with a column for each of `classes_`; for several targets, a list of those
+
+        Examples
+        --------
+        >>> x = np.random.default_rng(0).random((500, 2))
+        >>> model = knncore.KNNClassifier(15).fit(x[:, :1], x[:, 0] + x[:, 1] / 4 > 0.6)
+        >>> model.predict_set([[0.1], [0.47]], coverage=0.99).tolist()
+        [[True, False], [True, True]]
+        """
+        _, each, single = self._conformal(queries, coverage, progress, Conformal.sets)
         return per_target(each, single)
 
     @property

@@ -30,6 +30,9 @@ class Explanation:
     targets : ndarray of shape (n_queries, k) or (n_queries, k, n_targets)
     shares : ndarray of float64, shape (n_queries, k)
         Each neighbour's share of the vote. A row adds up to 1.
+    labels : ndarray of objects, shape (n_queries, k), or None
+        The neighbours' labels in the index of the pandas frame that they came in. It is None if
+        no frame had an index other than 0, 1, 2...
 
     Examples
     --------
@@ -44,9 +47,11 @@ class Explanation:
     distances: Floats
     targets: NDArray[Any]
     shares: Floats
+    labels: NDArray[Any] | None = None
 
     def __repr__(self) -> str:
-        parts = self.prediction, self.ids, self.distances, self.targets, self.shares
+        parts = [self.prediction, self.ids, self.distances, self.targets, self.shares]
+        parts += [] if self.labels is None else [self.labels]
         if self.ids.ndim == 1:
             return f"Predicted {_account(*parts)}"
         blocks = [
@@ -58,10 +63,14 @@ class Explanation:
         return "\n".join(blocks) or "No queries"
 
 
-def _account(prediction: Any, ids: Ids, distances: Floats, targets: Any, shares: Floats) -> str:
+def _account(
+    prediction: Any, ids: Ids, distances: Floats, targets: Any, shares: Floats, labels: Any = None
+) -> str:
     count = min(int((ids >= 0).sum()), _NEIGHBOURS_SHOWN)
-    rows = [(ids[j], distances[j], targets[j], f"{shares[j]:.1%}") for j in range(count)]
-    text = f"{shown(prediction)}, from\n{table(('id', 'distance', 'target', 'share'), rows)}"
+    columns = {"id": ids, "label": labels, "distance": distances, "target": targets}
+    columns = {name: values[:count] for name, values in columns.items() if values is not None}
+    rows = zip(*columns.values(), (f"{share:.1%}" for share in shares[:count]), strict=True)
+    text = f"{shown(prediction)}, from\n{table((*columns, 'share'), rows)}"
     if (more := int((ids >= 0).sum()) - count) > 0:
         text += f"\n  ... and {more:,} more, with {shares[count:].sum():.1%}"
     return text

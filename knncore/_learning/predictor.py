@@ -1,18 +1,27 @@
 """What the two predictors share: fitting, updating, and asking the neighbours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base.arguments import checked_k, checked_threads, positive_integer
 from .._base.pickling import require_readable, stamped
-from .._base.types import Ids, Normalize, Progress, RowsLike
+from .._base.progress import share_of, with_progress
+from .._base.types import Ids, Normalize, Progress, Report, RowsLike
+from .._index.additions import Names
 from .._index.snapshot import Snapshot
 from .._index.store import Store
 from .._items.targets import as_weights
-from .._measures.metric import MetricLike, as_metric, takes_missing
+from .._measures.metric import Metric, MetricLike, as_metric, read_first, takes_missing
+from .._search.planner import Planner
+from .._search.searcher import Searcher
+from .conformal import Conformal, checked_coverage
+from .distance.choice import Learned, Learner, checked_way
+from .distance.feature_weights import FeatureWeights
 from .explanation import Explanation
 from .protocols import Supervised, feature_names
 from .rules import Rules
@@ -28,6 +37,8 @@ class Predictor(Supervised):
     """A subclass gives the rules."""
 
     _training: Training | None = None
+    learn: str | None = None  # Earlier pickles have neither.
+    rank: int | None = None
 
     def __init__(
         self,
@@ -38,6 +49,8 @@ class Predictor(Supervised):
         normalize: Normalize = None,
         algorithm: str = "auto",
         threads: int | None = None,
+        learn: str | None = None,
+        rank: int | None = None,
     ) -> None:
         self.k = k
         self.metric = metric
@@ -45,6 +58,8 @@ class Predictor(Supervised):
         self.normalize = normalize
         self.algorithm = algorithm
         self.threads = threads
+        self.learn = learn
+        self.rank = rank
 
     def fit(
         self: Self,
@@ -137,7 +152,10 @@ class Predictor(Supervised):
             distances,
             self._rules.shown(target_set, targets),
         )
-        return Explanation(*(part[0] if single else part for part in (*shown, shares)))
+        fields, table = [*shown, shares], target_set.table
+        if table.labels is not None:
+            fields.append(np.where(ids < 0, None, table.labels[table.places(ids)]))
+        return Explanation(*(part[0] if single else part for part in fields))
 
     def score(self, x: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return a classifier's accuracy, or a regressor's R².
@@ -157,6 +175,19 @@ class Predictor(Supervised):
     def ids_(self) -> Ids:
         """The ids of the training rows, in the order in which they came."""
         return self._trained(AttributeError).store.read().ids()
+
+    @property
+    def metric_(self) -> Metric:
+        """The measure, with all that it has learned.
+
+        With `learn`, it takes rows in their own units. Otherwise it comes after `normalize`.
+        """
+        return self._trained(AttributeError).store.latest.measure.metric
+
+    @property
+    def feature_weights_(self) -> FeatureWeights:
+        """Each column's share of the distance, by its name, after a fit with `learn`."""
+        return self._trained(AttributeError).feature_weights(AttributeError)
 
     @property
     def n_features_in_(self) -> int:
@@ -215,13 +246,13 @@ class Predictor(Supervised):
     ) -> None:
         if self._training is None:
             training = train(self, x, y, sample_weight)
-            training = Training(training.store, training.scaling, prepare(training.target_set))
+            training.store.attach(prepare(training.target_set))
             self._rules.class_weights(training.target_set, False)
             self._training = training
         else:
             self._training.add(
                 x,
-                lambda target_set, ids: prepare(target_set).extended(ids, y, sample_weight),
+                lambda target_set, ids: prepare(target_set).extended(ids, y, sample_weight, x),
                 checked_threads(self.threads),
             )
 
@@ -234,20 +265,78 @@ class Predictor(Supervised):
         k = checked_k(self.k, snapshot.size, "training rows")
         return voting.target_set, voting.poll(rows, k, tally, progress), single
 
+    def _conformal(
+        self, x: RowsLike, coverage: Any, progress: Progress, answer: Callable[..., Any]
+    ) -> tuple[TargetSet, Any, bool]:
+        """`answer` is a method of `Conformal`."""
+        training, coverage = self._trained(), checked_coverage(coverage)
+        threads = checked_threads(self.threads)
+        snapshot, rows, single = training.store.ask("x", training.scaled(x), threads)
+        voting, k = (
+            voting_of(self, training, snapshot),
+            checked_k(self.k, snapshot.size, "training rows"),
+        )
+        conformal = Conformal(snapshot, voting, self._rules, k)
+
+        def work(report: Report) -> Any:
+            fitted_ids = training.learned and training.learned.fitted_ids
+            part = share_of(report, 0, 1, 2)
+            calibration = conformal.calibrated(training.calibration, fitted_ids, part)
+            training.calibration = calibration
+            return answer(conformal, calibration, rows, coverage, share_of(report, 1, 1, 2))
+
+        return voting.target_set, with_progress(progress, len(rows), "row", work), single
+
 
 def train(
-    model: Predictor, x: RowsLike, y: Any, sample_weight: Any, progress: Progress = False
+    model: Predictor,
+    x: RowsLike,
+    y: Any,
+    sample_weight: Any,
+    progress: Progress = False,
+    groups: Any = None,
 ) -> Training:
     """Return what the model would learn from these rows. The model is not changed."""
-    metric, target_set = as_metric(model.metric), TargetSet.none_yet(y, model._rules.learns_labels)
+    metric, no_targets = as_metric(model.metric), TargetSet.none_yet(y, model._rules.learns_labels)
     positive_integer("k", model.k)
     checked_falloff(model.weights, metric)
-    if scaling := learn_scaling(model.normalize, metric, "x", x):
-        x = scaling.apply("x", x)
-    threads = checked_threads(model.threads)
-    store = Store.of("x", x, metric, model.algorithm, threads, copy=not scaling, progress=progress)
-    ids = np.arange(store.latest.size)
-    return Training(store, scaling, target_set.extended(ids, y, sample_weight))
+    rows = x = list(x) if isinstance(x, Iterator) else x
+
+    def targets(n_rows: int) -> TargetSet:
+        return no_targets.extended(np.arange(n_rows), y, sample_weight, x)
+
+    scaling = learned = None
+    if model.learn is not None:
+        metric, learned = _learned(model, metric, x, targets, progress)
+        progress = False
+    elif scaling := learn_scaling(model.normalize, metric, "x", x):
+        rows = scaling.apply("x", x)
+    threads, names = checked_threads(model.threads), Names(groups=groups)
+    store = Store.of("x", rows, metric, model.algorithm, threads, names, not scaling, progress)
+    return Training(store, scaling, targets(store.latest.size), learned)
+
+
+def _learned(
+    model: Predictor,
+    metric: Metric,
+    x: RowsLike,
+    targets: Callable[[int], TargetSet],
+    progress: Progress,
+) -> tuple[Metric, Learned]:
+    """Return a measure of the rows in their own units."""
+    way, rules = checked_way(model.learn, model.rank, metric), model._rules
+    threads, scaling = (
+        checked_threads(model.threads),
+        learn_scaling(model.normalize, metric, "x", x),
+    )
+    measure, rows = read_first(metric, "x", x, threads=threads)
+    target_set, falloff = targets(len(rows)), checked_falloff(model.weights, metric)
+    nothing = Searcher(Planner(measure, model.algorithm), ())
+    class_weights = rules.class_weights(target_set, True)
+    voting = Voting(nothing, target_set, class_weights, falloff, threads, WeakKeyDictionary())
+    learner = Learner.of(rows, voting, rules, int(model.k), model.rank)
+    unlearned = learner.features.given if scaling is None else scaling.factors()
+    return with_progress(progress, len(rows), "row", partial(learner.learn, way, unlearned))
 
 
 def voting_of(

@@ -50,6 +50,10 @@ class Scaling(NamedTuple):
                 )
         return mapped[0] if single else mapped
 
+    def factors(self) -> Floats:
+        """Return what it multiplies each column's differences by."""
+        return np.asarray((self.high - self.low) / np.where(self.span > 0, self.span, np.inf))
+
     def undo(self, scaled: Floats) -> Floats:
         """Return scaled rows in their own units."""
         return np.asarray((scaled - self.low) / (self.high - self.low) * self.span + self.start)

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.arguments import checked_k
 from .._base.progress import with_progress
 from .._base.public import public
-from .._base.types import Floats, Ids, Progress, RowsLike
+from .._base.types import Floats, Ids, Progress, Report, RowsLike
 from .classifier import KNNClassifier
 from .leave_one_out import LeaveOneOut
+from .predictor import rules_of
 from .regressor import KNNRegressor
+from .scoring import require_numbers, scorer_of
 
 
 @public
@@ -29,7 +30,8 @@ class KScores:
         One for each of `ks`.
     best_k : int
         The k with the highest score. Of equals, the smallest odd one, if there is one.
-    scoring : {"accuracy", "R²"}
+    scoring : str
+        The name of the score.
 
     Examples
     --------
@@ -57,6 +59,8 @@ def select_k(
     ks: Iterable[int],
     *,
     sample_weight: ArrayLike | None = None,
+    scoring: Any = None,
+    groups: Any = None,
     threads: int | None = None,
     progress: Progress = False,
 ) -> KScores:
@@ -72,6 +76,12 @@ def select_k(
         is given the commonest class, or the mean.
     ks : iterable of int
         Each from 1 to one less than the number of rows.
+    scoring : str or callable, optional
+        By default accuracy, or R². Or any of scikit-learn's names, such as "f1_macro" or
+        "neg_log_loss"; one of its scorers; or a function of the true and the predicted targets.
+        Higher must be better.
+    groups : array-like of shape (n_rows,), optional
+        A label for each row, such as its patient. A row is predicted from the other groups alone.
     threads : int, optional
         By default, the model's.
     progress : bool or callable, default False
@@ -90,13 +100,19 @@ def select_k(
     """
     if not isinstance(ks, Iterable):
         raise TypeError(f"ks is {ks!r:.80}, but must hold the values to try, such as range(1, 31).")
-    trial = LeaveOneOut(model, x, y, sample_weight, threads)
-    tried: list[Any] = [checked_k(k, max(trial.n_rows - 1, 0), "other rows") for k in ks]
-    if not tried:
+    is_classifier = rules_of(model).learns_labels
+    other = scorer_of(scoring, ("accuracy",) if is_classifier else ("r2", "r²"))
+    trial = LeaveOneOut(model, x, y, sample_weight, threads, groups=groups)
+    if not (tried := [trial.checked_k(k) for k in ks]):
         raise ValueError("ks is empty, but must hold at least one value to try.")
-    merits = with_progress(
-        progress, trial.n_rows, "row", lambda report: trial.merits(tried, report)
-    )
-    scores, values = np.array([trial.score(some) for some in merits]), np.array(tried, np.int64)
+
+    def work(report: Report) -> list[float]:
+        if other:
+            return trial.scores(tried, other[1], x, report)
+        return [trial.score(merits) for merits in trial.merits(tried, report)]
+
+    name = other[0] if other else trial.scoring
+    scores, values = np.array(with_progress(progress, trial.n_rows, "row", work)), np.array(tried)
+    require_numbers(scores, tried, name)
     best = min(values[scores == scores.max()].tolist(), key=lambda k: (k % 2 == 0, k))
-    return KScores(values, scores, best, trial.scoring)
+    return KScores(values, scores, best, name)

@@ -3,6 +3,8 @@
 import inspect
 from typing import Any, TypeVar
 
+from .._measures.metric import as_metric, with_params
+
 Self = TypeVar("Self", bound="Settable")
 
 
@@ -14,8 +16,11 @@ class Settable:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self: Self, **params: Any) -> Self:
-        """Change some of the constructor's arguments."""
+        """Change some of the constructor's arguments. ``metric__p`` is the measure's `p`."""
         known = self.get_params()
+        inner = [name for name in params if name.startswith("metric__") and "metric" in known]
+        if changes := {name.removeprefix("metric__"): params.pop(name) for name in inner}:
+            params["metric"] = with_params(as_metric((known | params)["metric"]), **changes)
         if unknown := [name for name in params if name not in known]:
             raise ValueError(
                 f"{type(self).__name__} has no parameter {unknown[0]!r:.80}. "

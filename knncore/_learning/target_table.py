@@ -12,6 +12,7 @@ from .._kernels.selection.lookup import positions_of
 from .sparse_targets import SparseTargets
 
 TargetValues: TypeAlias = NDArray[Any] | SparseTargets
+Labels: TypeAlias = NDArray[Any] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +26,14 @@ class TargetTable:
     targets: TargetValues  # A column for each target: numbers, or the codes of classes.
     weights: Floats | None  # None while all are 1.
     size: int
+    labels: Labels = None  # What their frames called the rows. None while no frame has.
 
     @classmethod
-    def of(cls, ids: Ids, targets: TargetValues, weights: Floats | None) -> "TargetTable":
+    def of(
+        cls, ids: Ids, targets: TargetValues, weights: Floats | None, labels: Labels = None
+    ) -> "TargetTable":
         """Return a table of just these rows."""
-        return cls(ids, targets, weights, len(ids))
+        return cls(ids, targets, weights, len(ids), labels)
 
     def places(self, ids: Ids) -> Ids:
         """Return where the rows with these ids are. Padding gets any place."""
@@ -43,7 +47,9 @@ class TargetTable:
         """Return whether each of these rows weighs anything."""
         return np.ones(len(places), bool) if self.weights is None else self.weights[places] > 0
 
-    def extended(self, ids: Ids, targets: TargetValues, weights: Floats | None) -> "TargetTable":
+    def extended(
+        self, ids: Ids, targets: TargetValues, weights: Floats | None, labels: Labels
+    ) -> "TargetTable":
         """Return the next version, with these rows too."""
         size, old_weights = self.size, self.weights
         if isinstance(self.targets, SparseTargets):
@@ -54,12 +60,18 @@ class TargetTable:
         if weights is not None or old_weights is not None:
             old_weights = np.ones(size) if old_weights is None else old_weights
             weights = appended(old_weights, size, np.ones(len(ids)) if weights is None else weights)
-        return TargetTable(appended(self.ids, size, ids), targets, weights, size + len(ids))
+        if labels is not None or self.labels is not None:
+            old = np.full(size, None) if self.labels is None else self.labels
+            labels = np.full(len(ids), None) if labels is None else labels
+            dtype = labels.dtype if old.dtype == labels.dtype or not size else object
+            labels = appended(old.astype(dtype, copy=False), size, labels)
+        return TargetTable(appended(self.ids, size, ids), targets, weights, size + len(ids), labels)
 
     def only(self, ids: Ids) -> "TargetTable":
         """Return a table of the rows that have these ids, in their order."""
         places = self.places(ids)
         weights = None if self.weights is None else self.weights[places]
+        labels = None if self.labels is None else self.labels[places]
         if isinstance(self.targets, SparseTargets):
-            return TargetTable.of(ids, self.targets.only(places), weights)
-        return TargetTable.of(ids, self.targets[places], weights)
+            return TargetTable.of(ids, self.targets.only(places), weights, labels)
+        return TargetTable.of(ids, self.targets[places], weights, labels)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._base.types import Columns, Ids
 from .._base.values import is_scalar, is_sparse, unwrapped
 from .._items.columns import is_frame
-from .._items.frames import columns_of, in_order, order_of, row_labels
+from .._items.frames import columns_of, in_order, index_labels, order_of, row_labels
 from .._items.targets import as_labels, as_values, as_weights, target_columns
 from .classes import Classes
 from .sparse_targets import SparseTargets
@@ -50,9 +50,8 @@ class TargetSet:
             targets: TargetValues = SparseTargets.of(given[0].astype(dtype), len(ids), *given[1:])
         else:
             targets = given.astype(dtype, order="C")
-        table = TargetTable.of(
-            ids, targets, None if weights is None else weights.astype(np.float64)
-        )
+        weights = None if weights is None else weights.astype(np.float64)
+        table = TargetTable.of(ids, targets, weights, state.get("row_labels"))
         return cls(table, classes, state["names"]).counted(ids, 1)
 
     def state(self, ids: Ids) -> dict[str, Any]:
@@ -78,6 +77,7 @@ class TargetSet:
             "weights": table.weights,
             "classes": labels,
             "names": self.names,
+            "row_labels": table.labels,
         }
 
     @property
@@ -99,8 +99,8 @@ class TargetSet:
             )
         return [self._checked(column, n_rows, "y") for column in columns]
 
-    def extended(self, ids: Ids, y: Any, sample_weight: Any) -> "TargetSet":
-        """Return the targets with those of new rows."""
+    def extended(self, ids: Ids, y: Any, sample_weight: Any, x: Any = None) -> "TargetSet":
+        """Return the targets with those of new rows, and with any labels that `x` gives those."""
         are_sparse = isinstance(self.table.targets, SparseTargets)
         if are_sparse and is_sparse(y) and y.shape == (len(ids), self.n_targets):
             classes, targets = self._read_sparse(y)
@@ -114,9 +114,15 @@ class TargetSet:
         weights = sample_weight
         if sample_weight is not None:
             weights = as_weights("sample_weight", sample_weight, len(ids))
-        return TargetSet(self.table.extended(ids, targets, weights), classes, self.names).counted(
-            ids, 1
-        )
+        table = self.table.extended(ids, targets, weights, index_labels(x, len(ids)))
+        return TargetSet(table, classes, self.names).counted(ids, 1)
+
+    def truth(self, ids: Ids) -> NDArray[Any]:
+        """Return these rows' targets in the form of decisions."""
+        truth = self.table.targets.take(self.table.places(ids), 0)
+        for target, classes in enumerate(self.classes):
+            truth[:, target] = classes.places[truth[:, target]]
+        return truth
 
     def expecting(self, labels: Any) -> "TargetSet":
         """Return the targets with classes that have no rows yet; a list for each of several."""

@@ -11,6 +11,9 @@ from .._index.pickled import state_of, store_from
 from .._index.snapshot import Snapshot
 from .._index.store import Store
 from .._items.ids import as_ids, checked_ids
+from .conformal import Calibration
+from .distance.choice import Learned
+from .distance.feature_weights import FeatureWeights
 from .scaling import Scaling, scaling_of
 from .targets import TargetSet
 from .voting import WeightedRows
@@ -22,9 +25,17 @@ class Training:
     Each snapshot of the index carries its rows' targets, so the two change in one step.
     """
 
-    def __init__(self, store: Store, scaling: Scaling | None, target_set: TargetSet) -> None:
+    def __init__(
+        self,
+        store: Store,
+        scaling: Scaling | None,
+        target_set: TargetSet,
+        learned: Learned | None = None,
+    ) -> None:
         self.store = store
         self.scaling = scaling
+        self.learned = learned
+        self.calibration: Calibration | None = None  # The latest, which may be out of date.
         self.weighted_rows: WeightedRows = WeakKeyDictionary()
         store.attach(target_set)
 
@@ -33,6 +44,15 @@ class Training:
         """Those of the latest rows."""
         target_set: TargetSet = self.store.latest.attached
         return target_set
+
+    def feature_weights(self, error: type[Exception]) -> FeatureWeights:
+        """Return the columns' shares by their names."""
+        if self.learned is None:
+            raise error("This model has no feature weights, since it was fitted with learn=None.")
+        names = getattr(self.store.latest.measure.kind, "columns", None) or ()
+        shares = self.learned.shares.tolist()
+        keys = names if len(set(names)) == len(shares) else range(len(shares))
+        return FeatureWeights(zip(keys, shares, strict=True))
 
     def add(
         self, x: RowsLike, extend: Callable[[TargetSet, Ids], TargetSet], threads: int | None
@@ -59,6 +79,7 @@ class Training:
         return {
             "index": state_of(snapshot, self.store.settings),
             "scaling": self.scaling and tuple(self.scaling),
+            "learned": self.learned and tuple(self.learned),
             **snapshot.attached.state(snapshot.ids()),
         }
 
@@ -67,7 +88,9 @@ class Training:
         """Return what `state` described."""
         store = store_from(state["index"])
         scaling = state["scaling"] and Scaling(*state["scaling"])
-        return cls(store, scaling, TargetSet.from_state(store.latest.ids(), state))
+        target_set = TargetSet.from_state(store.latest.ids(), state)
+        learned = Learned(*state["learned"]) if state.get("learned") else None
+        return cls(store, scaling, target_set, learned)
 
     def scaled(self, x: RowsLike) -> RowsLike:
         """Return rows as the index takes them."""

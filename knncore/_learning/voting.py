@@ -15,7 +15,7 @@ from .._base.public import in_default_float_state
 from .._base.types import Floats, Ids, Mask, Neighbors, Progress, Report, Stored
 from .._items.numbers import as_numbers, slices_of
 from .._kernels.search.source import Source
-from .._kernels.vote import weights_of
+from .._kernels.vote import gaussian_weights, weights_of
 from .._measures.metric import Metric
 from .._search.planner import QUERIES_OF_AN_INDEX
 from .._search.searcher import Queries, Searcher
@@ -30,7 +30,12 @@ Falloff: TypeAlias = int | Callable[[Floats], Any]
 # For each segment: the class weights that it was judged by, and its rows that then had any weight.
 WeightedRows: TypeAlias = WeakKeyDictionary[Segment, tuple[list[bytes], list[Source]]]
 _VALUES_PER_BATCH = 1 << 21
-_POWERS = {"uniform": 0, "distance": 1, "inverse_square": 2}
+_FALLOFFS: dict[str, Falloff] = {
+    "uniform": 0,
+    "distance": 1,
+    "inverse_square": 2,
+    "gaussian": gaussian_weights,
+}
 
 
 class Voters(NamedTuple):
@@ -50,20 +55,21 @@ def checked_falloff(weights: Weights, metric: Metric) -> Falloff:
     """Return what a `weights` argument asks for."""
     if callable(weights):
         return weights
-    power = _POWERS[choice("weights", weights, _POWERS)]
-    if power and metric.larger_is_nearer:
+    falloff = _FALLOFFS[choice("weights", weights, _FALLOFFS)]
+    if falloff and metric.larger_is_nearer:
         raise ValueError(
             f"weights={weights!r:.80} needs a distance, but {metric.name} is a similarity. "
             "Use weights='uniform', a callable, or the cosine metric."
         )
-    return power
+    return falloff
 
 
 def weigh(distances: Floats, falloff: Falloff, priors: Floats | None = None) -> tuple[Floats, Mask]:
     """Return the neighbours' weights, and whether each query's are all 0."""
+    is_ours = falloff is gaussian_weights or not callable(falloff)
+    if falloff and is_ours and (nearest := distances[:, 0].min(initial=0)) < 0:
+        raise ValueError(f"metric gave {nearest}, but weights need distances of 0 or more.")
     if not callable(falloff):
-        if falloff and (nearest := distances[:, 0].min(initial=0)) < 0:
-            raise ValueError(f"metric gave {nearest}, but weights need distances of 0 or more.")
         return weights_of(distances, falloff, priors)
     with np.errstate(divide="ignore"):  # As in 1 / d.
         given = as_numbers(
@@ -173,9 +179,10 @@ class Voting:
         """Return these rows' targets, and what they weigh at any distance if that differs."""
         table = self.target_set.table
         places = table.places(ids)
-        return table.targets.take(places, 0), self._priors(places)
+        return table.targets.take(places, 0), self.priors(places)
 
-    def _priors(self, places: Ids) -> Floats | None:
+    def priors(self, places: Ids) -> Floats | None:
+        """Return what the rows at these places in the table weigh, unless all weigh alike."""
         table = self.target_set.table
         priors = None if table.weights is None else table.weights[places]
         codes = table.targets.take(places, 0) if self.class_weights else places
@@ -197,7 +204,7 @@ class Voting:
         places = self.target_set.table.places(segment.table.at(positions))
         kept = np.ones(len(positions), bool)
         for some in slices_of(places, (1 << 20) // max(len(self.class_weights), 1)):
-            if (priors := self._priors(places[some])) is not None:
+            if (priors := self.priors(places[some])) is not None:
                 kept[some] = priors > 0
         return positions[kept]
 

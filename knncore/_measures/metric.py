@@ -172,6 +172,11 @@ def as_metric(metric: MetricLike) -> Metric:
     return metric if isinstance(metric, Metric) else Metric(metric)
 
 
+def with_params(metric: Metric, **changes: Any) -> Metric:
+    """Return the same measure with other values for some parameters."""
+    return Metric(metric._function or metric.name, **{**metric.params, **changes})
+
+
 def takes_missing(metric: Any) -> bool:
     """Return whether an argument, which may be no measure at all, names one that takes NaN."""
     name = str(getattr(metric, "name", metric)).strip().lower()
@@ -269,7 +274,7 @@ def measure_of(metric: Metric, kind: Kind, was_reordered: bool = False) -> Measu
 
 
 def _fitted(metric: Metric, conclude: Callable[..., Any], *totals: Any) -> Metric:
-    return Metric(metric.name, **{**metric.params, **conclude(*totals, **metric.params)})
+    return with_params(metric, **conclude(*totals, **metric.params))
 
 
 def _require_fitted(metric: Metric) -> None:

@@ -119,11 +119,12 @@ class _Predictor(Settable):
 
     def _agreed_k(self, group: Group, metric: Metric) -> int:
         """Check the parameters that may change after `fit`."""
-        k, falloff = positive_integer("k", self.k), checked_falloff(self.weights, metric)
+        k = positive_integer("k", self.k)
+        checked_falloff(self.weights, metric)
         group.require_same(
             k=k,
             ties=choice("ties", getattr(self, "ties", "nearest"), TIES),
-            weights="a callable" if callable(falloff) else str(self.weights).strip().lower(),
+            weights="a callable" if callable(self.weights) else str(self.weights).strip().lower(),
         )
         return k
 

@@ -4,7 +4,8 @@ from .._base.public import publish as _publish
 from ._neighbors import neighbors
 from ._regions import decision_regions
 from ._scores import k_scores
+from ._weights import feature_weights
 
-__all__ = ["decision_regions", "k_scores", "neighbors"]
+__all__ = ["decision_regions", "feature_weights", "k_scores", "neighbors"]
 
 _publish(globals())

@@ -119,3 +119,20 @@ def test_no_bound_loses_a_row_with_missing_values(isa, scale, share_missing):
     for k in (5, 900):
         assert np.array_equal(index.query(rows[:40], k).ids, order[:, :k])
     assert np.array_equal(index.count_radius(rows[:40], radii), (matrix <= radii[:, None]).sum(1))
+
+
+@pytest.mark.parametrize("scale", [1, 1e-90, 1e99])
+@pytest.mark.parametrize("share_missing", [0, 0.1, 0.7])
+@pytest.mark.parametrize("spread", [0, 1, 55])
+def test_no_bound_loses_a_row_of_a_table(isa, scale, share_missing, spread):
+    rng = np.random.default_rng(0)
+    rows = np.hstack([rng.normal(size=(2500, 7)) * scale, rng.integers(0, 4, (2500, 4))])
+    rows[:, 0] = 1
+    rows[rng.random(rows.shape) < share_missing] = np.nan
+    weights = 10 ** rng.uniform(-spread, spread, 11) * (np.arange(11) != 3)
+    index = Index(rows, Metric("gower", weights=weights, categorical=[7, 8, 9]))
+    matrix = pairwise(rows[:40], rows, metric=index.metric)
+    order = matrix.argsort(kind="stable")
+    radii = np.take_along_axis(matrix, order, 1)[:, 9]
+    assert np.array_equal(index.query(rows[:40], 5).ids, order[:, :5])
+    assert np.array_equal(index.count_radius(rows[:40], radii), (matrix <= radii[:, None]).sum(1))

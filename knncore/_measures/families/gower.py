@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._base.types import Floats
 from ..._items.rows import ValueRange
 from ..._kernels.distances.kernel import Kernel
 from ..measure import Measure
@@ -23,11 +24,15 @@ _RANGE = ValueRange("gower", largest=1e100, with_missing=True)
 def gower(
     width: int, weights: tuple[float, ...] | None, ranges: tuple[Range, ...], **_: Any
 ) -> Measure:
-    """Give each column its span, as csrc/distances/measures.h wants it."""
-    sizes = (r / _MICROSECOND if isinstance(r, datetime.timedelta) else r for r in ranges)
-    spans = for_each_column("ranges", tuple(-1 if r is None else r or np.inf for r in sizes), width)
-    given = for_each_column("weights", weights or 1.0, width)
+    """Give each column its weight and its span."""
+    given, spans = for_each_column("weights", weights or 1.0, width), spans_of(width, ranges)
     return Measure(Kernel("gower", weights=given, spans=spans, cost=5), _RANGE)
+
+
+def spans_of(width: int, ranges: tuple[Range, ...]) -> Floats:
+    """Return the ranges as csrc/distances/measures.h wants them."""
+    sizes = (r / _MICROSECOND if isinstance(r, datetime.timedelta) else r for r in ranges)
+    return for_each_column("ranges", tuple(-1 if r is None else r or np.inf for r in sizes), width)
 
 
 def _survey(sample: Sample) -> Extremes:

@@ -1,0 +1,1 @@
+"""Learns a distance from the training rows' targets."""
