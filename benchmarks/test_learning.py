@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 import knncore
-from datasets import SHARED, existing, fashion_mnist
+from datasets import SHARED, existing
 from test_predictors import fashion
 from timing import shown, timed
 
@@ -101,13 +101,40 @@ def test_against_nca(race, report):
 
 
 @pytest.mark.parametrize("learn", ["weights", "full"])
-@pytest.mark.parametrize("name", ["California housing", "Letter", "Fashion-MNIST"])
+@pytest.mark.parametrize(
+    "name", ["California housing", "Letter", "Optical digits", "Fashion-MNIST"]
+)
 def test_searching(name, learn, race, report):
     x, y = fashion("float32")[:2] if name == "Fashion-MNIST" else SETS[name][0]()
-    rows, queries = (x[2000:], x[:2000]) if name != "Fashion-MNIST" else fashion_mnist()
-    model, seconds = timed(partial(models(x, y, 10)[f'`"{learn}"`'].fit, x, y))
-    learned, plain = knncore.Index(rows, model.metric_), knncore.Index(rows)
-    best, _ = race(
-        partial(learned.query, queries, 10), {"Euclidean": partial(plain.query, queries, 10)}
+    if name == "California housing":  # Or one column would decide the plain search.
+        x = x / x.std(axis=0)
+    rows, queries, targets, _ = train_test_split(x, y, test_size=2000, random_state=0)
+    model, seconds = timed(partial(models(x, y, 10)[f'`"{learn}"`'].fit, rows, targets))
+    ours, plain = (
+        partial(knncore.Index(rows, m).query, queries, 10) for m in (model.metric_, "l2")
     )
+    best, _ = race(ours, {"Euclidean": plain})
     report("Learning", f'2,000 queries under `"{learn}"`, {name}', best, fit=shown(seconds))
+
+
+@pytest.mark.parametrize("name", ["California housing", "Letter", "Adult"])
+def test_coverage(name, add_row):
+    load, k = SETS[name]
+    x, x_test, y, y_test = train_test_split(*load(), test_size=0.25, random_state=0)
+    model, half = models(x, y, k)['`"auto"`'], len(y) // 2
+
+    def covered(coverage):
+        if y.dtype.kind == "f":
+            low, high = model.predict_interval(x_test, coverage)
+            return np.mean((low <= y_test) & (y_test <= high))
+        sets = model.predict_set(x_test, coverage)
+        return sets[np.arange(len(y_test)), np.searchsorted(model.classes_, y_test)].mean()
+
+    def add(stage):
+        cells = {f"{asked:.0%}": f"{covered(asked):.1%}" for asked in (0.5, 0.8, 0.9, 0.95, 0.99)}
+        add_row("Coverage", {"Data": f"{name}, {stage}"} | cells)
+
+    model.fit(x[:half], y[:half])
+    add("fitted")
+    model.partial_fit(x[half:], y[half:]).forget(np.arange(half // 2))
+    add("updated")

@@ -236,9 +236,9 @@ def test_a_stored_model_opens():
     path = Path(__file__).parents[1] / "stored/format2_learned.pickle"
     model = pickle.loads(path.read_bytes())
     assert model.feature_weights_["signal"] > 0.9
-    why = model.explain({"signal": [10.1], "noise": [0.0]})
+    why = model.explain({"signal": [10.1], "noise": [7.0]})
     assert (why.prediction.tolist(), why.labels.tolist()) == ([10], [["row 10"]])
-    assert model.predict_interval([10.1, 0], 0.8) == pytest.approx((9, 11), abs=0.5)
+    assert model.predict_interval([10.1, 7], 0.8) == pytest.approx((9, 11), abs=0.5)
 
 
 @pytest.mark.parametrize("seed", range(2))

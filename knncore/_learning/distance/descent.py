@@ -29,6 +29,7 @@ from ..._search.searcher import Queries, Searcher
 
 _ROUNDS = 8
 _ROWS_PER_ROUND = 1536
+_FEWEST_SEARCHED = 4096
 _STEPS_PER_ROUND = 12
 _ROWS_PER_STEP = 256
 _MOST_EPOCHS = 20  # More would fit the noise of a few rows.
@@ -41,7 +42,7 @@ _LEAST_FACTOR = 1e-9  # Of the greatest.
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Rows on a common scale, with what they are to predict."""
+    """Rows in random order and on a common scale, with what they are to predict."""
 
     points: NDArray[np.float32]
     power: int  # Of a difference, in the distance.
@@ -127,6 +128,8 @@ class _Descent:
 
     def steps(self, done: float, measure: Measure, points: Any) -> Iterator[tuple[Ids, Ids, float]]:
         """Search once. Then yield rows, their neighbours, and a rate that falls from 1 to 0."""
+        # Early rounds need only rough neighbours, and any first rows are a random sample.
+        points = points[: max(int(len(points) * (done + 1 / _ROUNDS)), _FEWEST_SEARCHED)]
         rows, threads = self._rng.permutation(len(points))[:_ROWS_PER_ROUND], self._examples.threads
         searcher = Searcher.of(Planner(measure, "auto"), points, None, len(rows), self._k, threads)
         neighbours = searcher.nearest(Queries(points, rows, rows), self._k, threads).ids
