@@ -1,4 +1,4 @@
-"""A learned distance against gradient boosting: accuracy over several splits, and the time to fit."""
+"""A learned distance against gradient boosting: accuracy, time to fit, and coverage."""
 
 from collections import defaultdict
 from functools import partial

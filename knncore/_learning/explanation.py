@@ -50,7 +50,7 @@ class Explanation:
     labels: NDArray[Any] | None = None
 
     def __repr__(self) -> str:
-        parts = [self.prediction, self.ids, self.distances, self.targets, self.shares]
+        parts: list[Any] = [self.prediction, self.ids, self.distances, self.targets, self.shares]
         parts += [] if self.labels is None else [self.labels]
         if self.ids.ndim == 1:
             return f"Predicted {_account(*parts)}"

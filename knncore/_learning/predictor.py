@@ -154,7 +154,7 @@ class Predictor(Supervised):
         )
         fields, table = [*shown, shares], target_set.table
         if table.labels is not None:
-            fields.append(np.where(ids < 0, None, table.labels[table.places(ids)]))
+            fields.append(np.where(ids < 0, np.array(None), table.labels[table.places(ids)]))
         return Explanation(*(part[0] if single else part for part in fields))
 
     def score(self, x: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

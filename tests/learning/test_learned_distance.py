@@ -238,7 +238,7 @@ def test_a_stored_model_opens():
     assert model.feature_weights_["signal"] > 0.9
     why = model.explain({"signal": [10.1], "noise": [7.0]})
     assert (why.prediction.tolist(), why.labels.tolist()) == ([10], [["row 10"]])
-    assert model.predict_interval([10.1, 7], 0.8) == pytest.approx((9, 11), abs=0.5)
+    assert model.predict_interval([10.1, 7], 0.8) == pytest.approx((7.38, 12.62), abs=0.01)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -174,14 +174,14 @@ def _gradient(
     terms = np.square(differences) if examples.power == 2 else differences
     if examples.is_category is None:
         distances = _products(weights[None], terms, 1)[0]
-        return _products(pulls_of(distances)[None], terms.T, 1)[0]
+        return _products(pulls_of(distances)[None], terms.T, 1).ravel()
     # Gower's distance is a weighted mean, over the columns that both rows have.
     known = (terms == terms).view(np.uint8)
     terms = np.fmax(np.minimum(terms, np.where(examples.is_category, 1, np.inf).astype("f4")), 0)
     totals = np.maximum(_products(weights[None], known, 1)[0], 1e-100)
     distances = _products(weights[None], terms, 1)[0] / totals
     pulls = pulls_of(distances)[None] / totals
-    return (_products(pulls, terms.T, 1) - _products(pulls * distances, known.T, 1))[0]
+    return (_products(pulls, terms.T, 1) - _products(pulls * distances, known.T, 1)).ravel()
 
 
 def _weighted(examples: Examples, factors: Floats) -> tuple[Measure, NDArray[np.float32]]:
