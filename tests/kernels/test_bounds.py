@@ -91,3 +91,10 @@ def test_mixed_axes_span_the_same_subspace(count):
     assert_allclose(turned @ turned.T, np.eye(count), atol=1e-13)
     assert_allclose(turned.T @ turned, axes.T @ axes, atol=1e-12)
     assert (points @ turned.T).std(axis=0).max() < 0.7 * (points @ axes.T).std(axis=0).max()
+
+
+@pytest.mark.parametrize("n_varying", [1, 5, 16])
+def test_axes_are_orthonormal_where_few_columns_vary(n_varying):
+    points = np.random.default_rng(0).normal(size=(300, 64)) * (np.arange(64) < n_varying)
+    _, axes = principal_axes(points, 31, 1)
+    assert abs(axes @ axes.T - np.eye(31)).max() < 1e-12

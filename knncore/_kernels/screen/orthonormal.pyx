@@ -51,7 +51,8 @@ cdef void straighten(void* context, int64_t i, Worker* worker) noexcept nogil:
         left = remove_overlaps(job, i)
         if left > 0.1:
             return
-        if left == 0:
+        # If the rows so far span all their nonzero columns, even the rounding cancels again.
+        if left == 0 or (attempt and left < 1e-12):
             for j in range(job.rows.width):
                 row[j] = scattered((8 * i + attempt) * job.rows.width + j, 1001) - 500
 
