@@ -7,7 +7,8 @@
 //
 // A bound's terms and the measure's are each within 3 roundings of the exact ones, and a sum of n
 // adds n more, in any order. So the four sums are within 4 (n + 3) 2^-53 together, and the margin
-// below leaves 50 more roundings. 1e-240 is more than underflow can change.
+// below leaves 50 more roundings. 1e-240 is more than underflow can change, since Gower's weights
+// lie within 1e±60 and its ranges within 1e±101.
 #pragma once
 
 #include "distances/line.h"

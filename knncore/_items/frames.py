@@ -26,14 +26,12 @@ def row_labels(row: Any) -> Columns:
 
 
 def index_labels(data: Any, n_rows: int) -> NDArray[Any] | None:
-    """Return the labels that a pandas frame or Series gives its rows, unless they only count."""
+    """Return the labels that a pandas frame or Series gives its rows."""
     if not offers(data, "iloc"):
         return None
     if len(data) != n_rows:  # Then it is one row of a frame.
         return None if getattr(data, "name", None) is None else objects([_plain_label(data.name)])
     labels = np.array(data.index)
-    if labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(n_rows)):
-        return None
     if labels.dtype.kind in "Mm":  # NumPy would turn nanoseconds into plain integers.
         return labels.astype(f"{labels.dtype.kind}8[us]")
     return objects(list(map(_plain_label, labels))) if labels.dtype == object else labels

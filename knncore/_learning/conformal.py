@@ -156,7 +156,8 @@ def _quantiles(calibration: Calibration, coverage: float) -> Floats:
     if len(scores) < (needed := math.ceil(coverage / (1 - coverage) - 1e-9)):
         raise ValueError(
             f"There are too few training rows for a coverage of {coverage}: it takes {needed:,} to "
-            f"calibrate on, and there are {len(scores):,}."
+            f"calibrate on, and there are {len(scores):,}. Rows that taught a distance may not "
+            "count."
         )
     order = scores.argsort(axis=0, kind="stable")
     covered = (weights / weights.mean())[order].cumsum(axis=0)

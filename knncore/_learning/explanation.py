@@ -31,8 +31,8 @@ class Explanation:
     shares : ndarray of float64, shape (n_queries, k)
         Each neighbour's share of the vote. A row adds up to 1.
     labels : ndarray of objects, shape (n_queries, k), or None
-        The neighbours' labels in the index of the pandas frame that they came in. It is None if
-        no frame had an index other than 0, 1, 2...
+        The neighbours' labels in the index of the pandas frame that they came in; for other
+        rows, their ids. It is None if all training rows' labels are their ids.
 
     Examples
     --------

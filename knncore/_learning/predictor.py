@@ -299,20 +299,24 @@ def train(
     """Return what the model would learn from these rows. The model is not changed."""
     metric, no_targets = as_metric(model.metric), TargetSet.none_yet(y, model._rules.learns_labels)
     positive_integer("k", model.k)
+    if model.rank is not None:
+        positive_integer("rank", model.rank)
     checked_falloff(model.weights, metric)
-    rows = x = list(x) if isinstance(x, Iterator) else x
+    x = list(x) if isinstance(x, Iterator) else x  # Learning reads it twice.
 
     def targets(n_rows: int) -> TargetSet:
         return no_targets.extended(np.arange(n_rows), y, sample_weight, x)
 
-    scaling = learned = None
+    rows, scaling, learned = x, None, None
     if model.learn is not None:
         metric, learned = _learned(model, metric, x, targets, progress)
         progress = False
     elif scaling := learn_scaling(model.normalize, metric, "x", x):
         rows = scaling.apply("x", x)
     threads, names = checked_threads(model.threads), Names(groups=groups)
-    store = Store.of("x", rows, metric, model.algorithm, threads, names, not scaling, progress)
+    store = Store.of(
+        "x", rows, metric, model.algorithm, threads, names, copy=not scaling, progress=progress
+    )
     return Training(store, scaling, targets(store.latest.size), learned)
 
 
@@ -324,7 +328,7 @@ def _learned(
     progress: Progress,
 ) -> tuple[Metric, Learned]:
     """Return a measure of the rows in their own units."""
-    way, rules = checked_way(model.learn, model.rank, metric), model._rules
+    way, rules = checked_way(model.learn, metric), model._rules
     threads, scaling = (
         checked_threads(model.threads),
         learn_scaling(model.normalize, metric, "x", x),

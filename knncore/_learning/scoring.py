@@ -52,6 +52,10 @@ def scorer_of(scoring: Any, own_names: tuple[str, ...]) -> tuple[str, Scorer] | 
             f"scoring is {name}, but a higher score must be better. Use a name such as "
             "'neg_mean_absolute_error', or make_scorer(..., greater_is_better=False)."
         )
+    if name in ("roc_auc_score", "average_precision_score"):
+        raise ValueError(
+            f"{name} needs probabilities. Use scoring={name.removesuffix('_score')!r}."
+        )
     return name, lambda model, x, y, **weights: scoring(y, model.predict(x), **weights)
 
 

@@ -70,7 +70,7 @@ def select_k(
     ----------
     model : KNNClassifier or KNNRegressor
         Gives every setting but k, and is not changed. Scaling, class weights and what the metric
-        learns come from all rows, once.
+        learns come from all rows, once. So does a distance under `learn`, for the model's own k.
     x, y, sample_weight
         As for `fit`. The weights count in the score too. A row for which no neighbour has a vote
         is given the commonest class, or the mean.
@@ -79,7 +79,7 @@ def select_k(
     scoring : str or callable, optional
         By default accuracy, or R². Or any of scikit-learn's names, such as "f1_macro" or
         "neg_log_loss"; one of its scorers; or a function of the true and the predicted targets.
-        Higher must be better.
+        Higher must be better. If there are sample weights, it gets them as `sample_weight`.
     groups : array-like of shape (n_rows,), optional
         A label for each row, such as its patient. A row is predicted from the other groups alone.
     threads : int, optional

@@ -26,7 +26,7 @@ class TargetTable:
     targets: TargetValues  # A column for each target: numbers, or the codes of classes.
     weights: Floats | None  # None while all are 1.
     size: int
-    labels: Labels = None  # What their frames called the rows. None while no frame has.
+    labels: Labels = None  # What their frames called the rows. None while those are their ids.
 
     @classmethod
     def of(
@@ -60,9 +60,11 @@ class TargetTable:
         if weights is not None or old_weights is not None:
             old_weights = np.ones(size) if old_weights is None else old_weights
             weights = appended(old_weights, size, np.ones(len(ids)) if weights is None else weights)
+        if labels is not None and labels.dtype.kind in "iu" and np.array_equal(labels, ids):
+            labels = None
         if labels is not None or self.labels is not None:
-            old = np.full(size, None) if self.labels is None else self.labels
-            labels = np.full(len(ids), None) if labels is None else labels
+            old = self.ids[:size].copy() if self.labels is None else self.labels
+            labels = ids if labels is None else labels
             dtype = labels.dtype if old.dtype == labels.dtype or not size else object
             labels = appended(old.astype(dtype, copy=False), size, labels)
         return TargetTable(appended(self.ids, size, ids), targets, weights, size + len(ids), labels)

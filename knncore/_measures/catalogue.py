@@ -103,7 +103,8 @@ CATALOGUE: dict[str, Definition] = {
         minkowski.minkowski,
         minkowski.axioms,
         ("p", "pnorm"),
-        {"p": (2, check.exponent), "w": (None, check.weights), **_PERIOD},
+        {"p": (2, check.exponent), "w": (None, check.weights), **_PERIOD, **_COLUMNS},
+        optional=("columns",),
     ),
     "seuclidean": Definition(
         "√Σ (u − v)² / V, over the columns with V > 0",

@@ -38,6 +38,8 @@ class Definition(NamedTuple):
     meanings: Meanings = ()  # Of the columns, if each has a fixed one.
     listed: bool = True  # Whether users name it themselves.
     noise: float = 0  # The rounding error of small values, if it does not shrink with them.
+    # Parameters that earlier releases lack. While they are None, `params` and files omit them.
+    optional: tuple[str, ...] = ()
 
     def checked(self, name: str, given: Params) -> dict[str, Any]:
         """Return all parameters, from those given in any letter case and the defaults."""
@@ -57,7 +59,7 @@ class Definition(NamedTuple):
         }
         if self.require:
             self.require(**params)
-        return params
+        return {key: x for key, x in params.items() if x is not None or key not in self.optional}
 
     def kind_of(self, data: Any, params: Params, sparse: bool = False) -> type[Kind]:
         """Return the kind that `data` is read as."""

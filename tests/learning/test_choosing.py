@@ -64,6 +64,7 @@ def test_scores_are_those_of_refitting(scoring, y, method, score, groups, weight
     ("options", "message"),
     [
         ({"scoring": "best"}, "not a valid scoring"),
+        ({"scoring": metrics.roc_auc_score}, "needs probabilities"),
         ({"scoring": 3}, "scoring is 3"),
         ({"scoring": metrics.mean_squared_error}, "higher score must be better"),
         ({"scoring": lambda y, predictions: np.nan}, "NaN for k = 1"),
@@ -110,7 +111,7 @@ def test_explain_shows_a_frames_own_labels():
     ]
     model.partial_fit(pd.Series({"a": 7.0, "b": 0.0}, name="seven"), 4).partial_fit([[6, 0]], [5])
     model = pickle.loads(pickle.dumps(model.forget([1]))).set_params(k=4)
-    assert model.explain([[9, 0]]).labels.tolist() == [[60, "seven", None, 70]]
+    assert model.explain([[9, 0]]).labels.tolist() == [[60, "seven", 4, 70]]
 
 
 @pytest.mark.parametrize(
@@ -128,6 +129,9 @@ def test_labels_of_any_type_pickle_without_pandas(index):
 
 
 def test_an_index_that_only_counts_is_not_shown():
-    why = KNNRegressor().fit(pd.DataFrame(X), Y).explain(X[0])
+    frame = pd.DataFrame(X)
+    reverse = KNNRegressor(1).fit(frame[30:], Y[30:]).partial_fit(frame[:30], Y[:30])
+    assert reverse.explain(X).labels.ravel().tolist() == list(range(60))
+    why = KNNRegressor().fit(frame[:30], Y[:30]).partial_fit(frame[30:], Y[30:]).explain(X[0])
     assert why.labels is None
     assert_array_equal(str(why), str(KNNRegressor().fit(X, Y).explain(X[0])))

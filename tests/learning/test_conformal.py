@@ -92,6 +92,16 @@ def test_rows_that_taught_the_distance_do_not_vouch_for_it():
     assert np.mean(shares) == pytest.approx(0.9, abs=0.03)
 
 
+def test_sets_after_learning_from_noisy_labels():
+    shares = []
+    for seed in range(10):
+        x = np.random.default_rng(seed).normal(size=(4000, 11))
+        x, y = x[:, :10], x[:, 0] + 2 * x[:, 10] > 0
+        model = KNNClassifier(learn="weights").fit(x[:1000], y[:1000])
+        shares.append(covered(model, x[1000:], y[1000:], 0.8).mean())
+    assert np.mean(shares) == pytest.approx(0.8, abs=0.02)
+
+
 def test_shapes():
     low, high = KNNRegressor().fit(X, np.c_[Y, 100 * Y, 0 * Y]).predict_interval(X[:4])
     assert low.shape == high.shape == (4, 3)

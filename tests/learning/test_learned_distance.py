@@ -61,7 +61,10 @@ def test_the_result_is_an_ordinary_metric(metric, learn, normalize):
     normalize = None if metric == "gower" else normalize
     model = KNNRegressor(3, metric=metric, learn=learn, normalize=normalize).fit(FRAME * 9, Y)
     queries = FRAME[:20] * 8
-    found, why = Index(FRAME * 9, model.metric_).query(queries, 3), model.explain(queries)
+    found, why = (
+        Index(FRAME[list("fedcba")] * 9, model.metric_).query(queries, 3),
+        model.explain(queries),
+    )
     assert_array_equal(found, (why.distances, why.ids))
     again = pickle.loads(pickle.dumps(model))
     assert (again.metric_, again.feature_weights_) == (model.metric_, model.feature_weights_)
@@ -117,7 +120,9 @@ def test_the_gradient_is_that_of_the_loss(is_category, are_labels, monkeypatch):
     assert_allclose(found, expected, rtol=1e-4, atol=1e-7)
 
 
-@pytest.mark.parametrize(("width", "rank", "expected"), [(12, 2, 2), (12, 99, 12), (90, None, 32)])
+@pytest.mark.parametrize(
+    ("width", "rank", "expected"), [(12, 1, 1), (12, 2, 2), (12, 99, 12), (90, None, 32)]
+)
 def test_a_matrix_finds_a_slanting_direction(width, rank, expected):
     x = np.random.default_rng(0).normal(size=(3000, width))
     y, model = x[:, :8].sum(axis=1), KNNRegressor(learn="full", rank=rank)
@@ -170,6 +175,9 @@ def test_odd_columns_and_several_targets(learn):
     model = KNNRegressor(learn=learn).fit(x[:1000], y[:1000])
     assert model.score(x[1000:], y[1000:]) > 0.98
     assert model.feature_weights_[6] == 0
+    assert KNNRegressor(learn=learn).fit(0 * X, Y).metric_ == Metric("euclidean")
+    coded = np.where((np.arange(1200) % 50 == 0)[:, None] & (np.arange(6) == 1), -99999, X)
+    assert held_out_score(KNNRegressor(learn=learn), coded, Y) > 0.93
     copies = np.repeat(X[:2], 200, axis=0)
     assert KNNClassifier(learn=learn).fit(copies, np.arange(400) // 200).predict(X[1]) == 1
 
@@ -199,7 +207,6 @@ def test_in_a_grid_search():
         ({}, X[:19], LABELS[:19], "too few rows"),
         ({"k": 30}, X[:30], LABELS[:30], "too few rows"),
         ({}, X, np.zeros(1200), "only one class"),
-        ({}, 0 * X, LABELS, "No column"),
         ({}, 1e-60 * X, LABELS, "Rescale"),
         ({}, scipy.sparse.csr_array(X), LABELS, "dense rows"),
         ({"metric": "cosine"}, X, LABELS, "cannot learn"),

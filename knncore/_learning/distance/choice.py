@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base.arguments import choice, positive_integer, require_memory
+from ..._base.arguments import choice, require_memory
 from ..._base.progress import share_of
 from ..._base.types import Floats, Ids, Matrix, Report
 from ..._measures.metric import Metric, measure_of
@@ -23,7 +23,7 @@ _MOST_ROWS = 50_000  # To learn from.
 _WIDEST_FULL_RANK, _LOW_RANK = 64, 32
 _WIDEST_AUTOMATIC_MATRIX = 1024
 _FOLDS, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 4, 750, 3000
-_ROWS_PER_PARAMETER = 50
+_AMPLE_ROWS, _ROWS_PER_PARAMETER = 8000, 50
 _STANDARD_ERRORS = 2  # By which another distance must beat the user's own.
 
 
@@ -34,11 +34,9 @@ class Learned(NamedTuple):
     fitted_ids: Ids  # Rows that the measure suits better than it will suit new ones.
 
 
-def checked_way(learn: Any, rank: Any, metric: Metric) -> str:
+def checked_way(learn: Any, metric: Metric) -> str:
     """Return what `learn` spells, if the measure can do it."""
     way = choice("learn", learn, _WAYS, "It must be None, 'weights', 'full' or 'auto'.")
-    if rank is not None:
-        positive_integer("rank", rank)
     if power_of(metric) != 2 and way == "full":
         raise ValueError(
             f"{metric.name} cannot learn a full matrix, which needs the Euclidean distance. "
@@ -81,30 +79,34 @@ class Learner:
 
     def learn(self, way: str, unlearned: Floats, report: Report) -> tuple[Metric, Learned]:
         """Return the measure. "auto" may keep the columns' `unlearned` factors."""
-        size, start = len(self.usable), np.ones(len(self.features.varying))
-        # Small tables are tried on every row in turn, since one part would decide by chance.
+        features, size, none = self.features, len(self.usable), self.usable[:0]
+        if not len(features.varying):  # Then every distance does equally well.
+            return features.measure.metric, Learned(features.scales, none)
         fold_size = min(-(-size // _FOLDS), _MOST_HELD_OUT)
         folds = np.arange(size) // fold_size
         if way == "auto":
+            # Small tables are tried on every row in turn, since one part would decide by chance.
             n_folds = 1 if fold_size >= _ENOUGH_HELD_OUT else _FOLDS
             factors, is_learned = self._best(unlearned, folds, n_folds, report)
-            taught = self.usable[folds > 0] if is_learned else self.usable[:0]
+            is_flattered = is_learned and self._are_few(factors.ndim == 2)
         else:
-            is_ample = self._is_ample(self._rank if way == "full" else 1)
-            taught = self.usable if is_ample else self.usable[folds > 0]
-            *_, factors = self._learned(taught, start, way == "full", report)
-        is_ample = self._is_ample(len(np.atleast_2d(factors)))
-        fitted_ids = np.sort(taught[: 0 if is_ample else _MOST_ROWS])
-        return self._metric_of(factors), Learned(self.features.shares(factors), fitted_ids)
+            is_flattered = self._are_few(way == "full")
+            taught = self.usable[folds > 0] if is_flattered else self.usable
+            *_, factors = self._learned(
+                taught, np.ones(len(features.varying)), way == "full", report
+            )
+        fitted_ids = np.sort(self.usable[folds > 0][:_MOST_ROWS]) if is_flattered else none
+        return self._metric_of(factors), Learned(features.shares(factors), fitted_ids)
 
     @property
     def _rank(self) -> int:
         width = len(self.features.varying)
         return min(self.rank or (width if width <= _WIDEST_FULL_RANK else _LOW_RANK), width)
 
-    def _is_ample(self, rank: int) -> bool:
-        """Return whether there are so many rows that the distance cannot flatter them."""
-        return len(self.usable) >= _ROWS_PER_PARAMETER * rank * len(self.features.varying)
+    def _are_few(self, is_matrix: bool) -> bool:
+        """Return whether the rows are so few that a learned distance would flatter them."""
+        n_parameters = len(self.features.varying) * (self._rank if is_matrix else 1)
+        return len(self.usable) < max(_AMPLE_ROWS, _ROWS_PER_PARAMETER * n_parameters)
 
     def _best(
         self, unlearned: Floats, folds: Ids, n_folds: int, report: Report
@@ -113,7 +115,8 @@ class Learner:
         features, start = self.features, np.ones(len(self.features.varying))
         fixed, held_out = [unlearned, features.in_own_units(start)], self.usable[folds < n_folds]
         outcomes = [self._decisions(factors, held_out) for factors in fixed]
-        if self._choose(outcomes[::-1], held_out, 0):  # As for pixels, which share one unit.
+        is_unlearned_better = self._choose([outcomes[1], outcomes[0]], held_out, 0) == 1
+        if is_unlearned_better:  # As for pixels, which share one unit.
             start = (unlearned * features.scales)[features.varying]
         has_matrix = features.power == 2 and len(unlearned) <= _WIDEST_AUTOMATIC_MATRIX
         learned, decisions = [], []

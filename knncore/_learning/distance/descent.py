@@ -37,6 +37,7 @@ _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 32, 64
 _WEIGHT_RATE, _MATRIX_RATE, _SHARPNESS_RATE = 0.25, 0.04, 0.05
 _FIRST_SHARPNESS, _GREATEST_SHARPNESS = 6.0, 50.0
 _LEAST_SHARE = 0.02  # Added to the share of a row's class, so that no mislabelled row pulls hard.
+_SAFE_RANK = 16  # With fewer directions, descent may not find those that matter.
 _LEAST_FACTOR = 1e-9  # Of the greatest.
 
 
@@ -73,10 +74,15 @@ def learn_matrix(examples: Examples, factors: Floats, rank: int, report: Report)
     """Return a matrix of `rank` rows, which starts from the columns' factors."""
     width, threads, descent = len(factors), examples.threads, _Descent(examples)
     matrix = np.eye(width)
-    if rank < width:
-        sample = examples.points[:: len(examples.points) // 2048 + 1] * factors
-        matrix = principal_axes(np.pad(sample, ((0, 0), (0, -width % 8))), rank, threads)[1]
-        matrix = matrix[:, :width]
+    if rank < min(width, _SAFE_RANK):
+        matrix = learn_matrix(examples, factors, min(width, _SAFE_RANK), None) / factors
+    if rank < len(matrix):
+        sample = examples.points[:: len(examples.points) // 2048 + 1]
+        mapped = np.pad(
+            _products(sample, matrix * factors, threads), ((0, 0), (0, -len(matrix) % 8))
+        )
+        axes = principal_axes(mapped, rank, threads)[1][:, : len(matrix)]
+        matrix = _products(axes, matrix.T, threads)
     pace, euclidean = _MATRIX_RATE * min(1, 4 / np.sqrt(width)), _plain("euclidean", rank)
     for share in descent.rounds(report):
         mapped = _products(examples.points, matrix * factors, threads)

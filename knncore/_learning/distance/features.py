@@ -53,8 +53,6 @@ class Features:
             given, is_category = np.array(metric.params["weights"] or given) / abs(spans), spans < 0
         centres, scales = np.transpose([_centre_and_scale(column) for column in rows.T])
         scales = np.where(is_category, scales > 0, scales) * (given > 0)
-        if not scales.any():
-            raise ValueError("No column of x varies, so there is nothing to learn a distance from.")
         if (is_odd := (scales > 0) & ((scales < _SCALES[0]) | (scales > _SCALES[1]))).any():
             raise ValueError(
                 f"Column {is_odd.argmax()} of x varies by about {scales[is_odd][0]:.1g}, but "
@@ -87,7 +85,7 @@ class Features:
             variances = np.square(1 / np.where(factors > 0, factors, np.inf))
             return Metric("seuclidean", V=variances, columns=columns)
         if metric.name != "gower":
-            return Metric("minkowski", p=1, w=factors)
+            return Metric("minkowski", p=1, w=factors, columns=columns)
         weights = factors * abs(spans_of(len(factors), metric.params["ranges"])).clip(max=1e101)
         return with_params(metric, weights=weights / weights.max())
 
@@ -114,4 +112,5 @@ def _centre_and_scale(column: Any) -> tuple[float, float]:
     low, high = sample[margin], sample[-1 - margin]
     offsets = (known.clip(low, high) if low < high else known) - centre
     unit = abs(offsets).max()
-    return centre, float((offsets / unit).std() * unit)
+    quartiles = sample[3 * len(sample) // 4] - sample[len(sample) // 4]
+    return centre, float(min((offsets / unit).std() * unit, 10 * quartiles or np.inf))

@@ -1,6 +1,7 @@
 """Norms of the difference between two rows, weighted or in a periodic box."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def _bounded_by(norm: float, p: float, weights: Floats, width: int) -> Geometry:
 
 
 def minkowski(
-    width: int, p: float, w: tuple[float, ...] | None = None, period: Period = None
+    width: int, p: float, w: tuple[float, ...] | None = None, period: Period = None, **_: Any
 ) -> Measure:
     """Serve the whole family."""
     if p < math.inf:  # Beyond these ends p changes no result, and the kernel's steps overflow.
@@ -80,6 +81,6 @@ def sqeuclidean(width: int, period: Period = None) -> Measure:
     return Measure(kernel, value_range, screen._replace(squared=True), tree._replace(squared=True))
 
 
-def axioms(p: float, w: tuple[float, ...] | None, period: Period) -> str:
+def axioms(p: float, w: tuple[float, ...] | None, period: Period, **_: Any) -> str:
     """Return those that hold with these parameters."""
     return "NS" + "I" * (w is None or min(w) > 0) + "T" * (p >= 1)
