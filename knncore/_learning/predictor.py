@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.arguments import checked_k, checked_threads, positive_integer
 from .._base.pickling import require_readable, stamped
 from .._base.progress import share_of, with_progress
-from .._base.types import Ids, Normalize, Progress, Report, RowsLike
+from .._base.types import Ids, Normalize, Progress, Report, RowsLike, Stored
 from .._index.additions import Names
 from .._index.snapshot import Snapshot
 from .._index.store import Store
@@ -256,13 +256,17 @@ class Predictor(Supervised):
                 checked_threads(self.threads),
             )
 
+    def _ask(self, training: Training, x: RowsLike) -> tuple[Snapshot, Voting, int, Stored, bool]:
+        """Return the training rows now, their vote, k, the queries, and whether one was given."""
+        threads = checked_threads(self.threads)
+        snapshot, rows, single = training.store.ask("x", training.scaled(x), threads)
+        voting = voting_of(self, training, snapshot)
+        return snapshot, voting, checked_k(self.k, snapshot.size, "training rows"), rows, single
+
     def _poll(
         self, x: RowsLike, progress: Progress, tally: Tally
     ) -> tuple[TargetSet, list[NDArray[Any]], bool]:
-        training, threads = self._trained(), checked_threads(self.threads)
-        snapshot, rows, single = training.store.ask("x", training.scaled(x), threads)
-        voting = voting_of(self, training, snapshot)
-        k = checked_k(self.k, snapshot.size, "training rows")
+        _, voting, k, rows, single = self._ask(self._trained(), x)
         return voting.target_set, voting.poll(rows, k, tally, progress), single
 
     def _conformal(
@@ -270,12 +274,7 @@ class Predictor(Supervised):
     ) -> tuple[TargetSet, Any, bool]:
         """`answer` is a method of `Conformal`."""
         training, coverage = self._trained(), checked_coverage(coverage)
-        threads = checked_threads(self.threads)
-        snapshot, rows, single = training.store.ask("x", training.scaled(x), threads)
-        voting, k = (
-            voting_of(self, training, snapshot),
-            checked_k(self.k, snapshot.size, "training rows"),
-        )
+        snapshot, voting, k, rows, single = self._ask(training, x)
         conformal = Conformal(snapshot, voting, self._rules, k)
 
         def work(report: Report) -> Any:

@@ -1,8 +1,8 @@
-"""Products and gaps of float64 matrices, for our own use. BLAS would ignore `threads`."""
+"""Products and gaps of matrices, in float64, for our own use. BLAS would ignore `threads`."""
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.types import Floats, Matrix
 from .._kernels.distances.kernel import Kernel
 from .._kernels.distances.matrix import fill_pairwise
 
@@ -10,7 +10,7 @@ DOT = Kernel("inner_product")
 EUCLIDEAN = Kernel("euclidean")
 
 
-def all_pairs(measure: Kernel, a: Floats, b: Floats, threads: int | None) -> Floats:
+def all_pairs(measure: Kernel, a: Matrix, b: Matrix, threads: int | None) -> Floats:
     """Return `measure` for every pair of rows."""
     values = np.empty((len(a), len(b)))
     fill_pairwise(measure, np.ascontiguousarray(a), np.ascontiguousarray(b), values, threads, None)

@@ -33,6 +33,7 @@ _ALIASES = {
 }
 _SHARED = {alias: name for name, others in _ALIASES.items() for alias in (name, *others.split())}
 del _SHARED["manhattan"]  # SciPy lacks this name, so it takes knncore's parameters.
+_ONLY_OURS = NAMES.keys() - _SHARED.keys()
 _NORMS = {"manhattan": 1, "euclidean": 2}
 _PARAMETERS = {"minkowski": {"p", "w"}, "seuclidean": {"V"}, "mahalanobis": {"VI"}}
 
@@ -43,8 +44,9 @@ def _has_zero_row(rows: NDArray[Any]) -> bool:
 
 # Rows for which SciPy's formula gives 0 / 0.
 _IS_UNDEFINED: dict[str, Callable[[NDArray[Any]], bool]] = {
-    **dict.fromkeys(["braycurtis", "cosine", "dice", "sokalsneath"], _has_zero_row),
-    "jensenshannon": _has_zero_row,
+    **dict.fromkeys(
+        ["braycurtis", "cosine", "dice", "jensenshannon", "sokalsneath"], _has_zero_row
+    ),
     "correlation": lambda rows: _has_zero_row(rows != rows[:, :1]),
 }
 
@@ -55,7 +57,7 @@ def only_ours(metric: Any, params: dict[str, Any]) -> Metric | None:
         if params:
             raise TypeError(f"A Metric holds its own parameters, so it takes no {min(params)}.")
         return metric
-    is_ours = isinstance(metric, str) and metric.lower() in NAMES.keys() - _SHARED.keys()
+    is_ours = isinstance(metric, str) and metric.lower() in _ONLY_OURS
     return Metric(metric, **params) if is_ours else None
 
 

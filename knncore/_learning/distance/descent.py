@@ -18,8 +18,7 @@ from numpy.typing import NDArray
 
 from ..._base.types import Floats, Ids, Mask, Report
 from ..._items.kinds.numbers import Numbers
-from ..._kernels.distances.matrix import fill_pairwise
-from ..._measures.all_pairs import DOT
+from ..._measures.all_pairs import DOT, all_pairs
 from ..._measures.families.gower import gower
 from ..._measures.measure import Measure
 from ..._measures.metric import as_metric, measure_of
@@ -48,7 +47,7 @@ class Examples:
     points: NDArray[np.float32]
     power: int  # Of a difference, in the distance.
     is_category: Mask | None  # For each column, under Gower's distance.
-    targets: Any  # Has `take`, and a column for each target: codes, or numbers of variance 1.
+    targets: NDArray[Any]  # A column for each target: codes, or numbers of variance 1.
     are_labels: bool
     priors: Floats  # What each row weighs.
     k: int
@@ -79,18 +78,18 @@ def learn_matrix(examples: Examples, factors: Floats, rank: int, report: Report)
     if rank < len(matrix):
         sample = examples.points[:: len(examples.points) // 2048 + 1]
         mapped = np.pad(
-            _products(sample, matrix * factors, threads), ((0, 0), (0, -len(matrix) % 8))
+            all_pairs(DOT, sample, matrix * factors, threads), ((0, 0), (0, -len(matrix) % 8))
         )
         axes = principal_axes(mapped, rank, threads)[1][:, : len(matrix)]
-        matrix = _products(axes, matrix.T, threads)
+        matrix = all_pairs(DOT, axes, matrix.T, threads)
     pace, euclidean = _MATRIX_RATE * min(1, 4 / np.sqrt(width)), _plain("euclidean", rank)
     for share in descent.rounds(report):
-        mapped = _products(examples.points, matrix * factors, threads)
+        mapped = all_pairs(DOT, examples.points, matrix * factors, threads)
         for rows, neighbours, rate in descent.steps(share, euclidean, mapped):
             differences = descent.differences(rows, neighbours)
-            along = _products(matrix * factors, differences, threads)
+            along = all_pairs(DOT, matrix * factors, differences, threads)
             pulls = descent.pulls(rows, neighbours, np.square(along).sum(axis=0))
-            gradient = _products(along * pulls, differences.T, threads) * factors
+            gradient = all_pairs(DOT, along * pulls, differences.T, threads) * factors
             matrix = matrix - pace * rate * descent.adam(gradient, None)
     return matrix * factors
 
@@ -179,15 +178,17 @@ def _gradient(
     """Return how the loss changes with each column's weight."""
     terms = np.square(differences) if examples.power == 2 else differences
     if examples.is_category is None:
-        distances = _products(weights[None], terms, 1)[0]
-        return _products(pulls_of(distances)[None], terms.T, 1).ravel()
+        distances = all_pairs(DOT, weights[None], terms, 1)[0]
+        return all_pairs(DOT, pulls_of(distances)[None], terms.T, 1).ravel()
     # Gower's distance is a weighted mean, over the columns that both rows have.
     known = (terms == terms).view(np.uint8)
     terms = np.fmax(np.minimum(terms, np.where(examples.is_category, 1, np.inf).astype("f4")), 0)
-    totals = np.maximum(_products(weights[None], known, 1)[0], 1e-100)
-    distances = _products(weights[None], terms, 1)[0] / totals
+    totals = np.maximum(all_pairs(DOT, weights[None], known, 1)[0], 1e-100)
+    distances = all_pairs(DOT, weights[None], terms, 1)[0] / totals
     pulls = pulls_of(distances)[None] / totals
-    return (_products(pulls, terms.T, 1) - _products(pulls * distances, known.T, 1)).ravel()
+    return (
+        all_pairs(DOT, pulls, terms.T, 1) - all_pairs(DOT, pulls * distances, known.T, 1)
+    ).ravel()
 
 
 def _weighted(examples: Examples, factors: Floats) -> tuple[Measure, NDArray[np.float32]]:
@@ -203,13 +204,6 @@ def _weighted(examples: Examples, factors: Floats) -> tuple[Measure, NDArray[np.
 
 def _plain(name: str, width: int) -> Measure:
     return measure_of(as_metric(name), Numbers(width))
-
-
-def _products(a: Any, b: Any, threads: int | None) -> Floats:
-    """Return a @ b.T, in float64."""
-    products = np.empty((len(a), len(b)))
-    fill_pairwise(DOT, np.ascontiguousarray(a), np.ascontiguousarray(b), products, threads, None)
-    return products
 
 
 def _growth(x: Any) -> Any:
