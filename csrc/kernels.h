@@ -78,10 +78,41 @@ struct Outlet {
 // how many rows it dealt with, the rest being left to the dense kernels; or -1 if memory ran out.
 using Compare = int64_t (*)(const Params*, const Rows* queries, const Rows* rows, const Outlet*);
 
+// A letter index has bitmaps for the strings of each length, with a bit for each string. For each
+// class of letters, the first kinds say whether a string has one, two or three letters of it, and
+// the others whether it has one at each place in turn. An empty bitmap comes last.
+constexpr int kLetterClasses = 32;  // A letter's is its code, modulo this.
+constexpr int kLetterRepeats = 3;
+constexpr int kLongestIndexed = 64;
+
+struct SameLength {
+  uint64_t* bitmaps;
+  int64_t n_words;  // Of a bitmap: a multiple of 8.
+  int64_t first;    // The slot of its first string: a multiple of 64.
+  int64_t count;
+};
+
+struct LetterSearch {
+  const SameLength* by_length;
+  const uint32_t* query;
+  int64_t length;
+  double limit;
+  double round;    // Later rounds reach farther, and infinity as far as the limit.
+  double reach;    // Out.
+  uint64_t* seen;  // A bit for each slot that is listed.
+  int64_t* slots;
+  int64_t count;
+  int64_t room;
+};
+
+// Adds to the list, until it has every string within the reach. False if a scan would be quicker.
+using ListCandidates = bool (*)(const Params*, LetterSearch*);
+
 struct ItemKernel {
   const char* layout;
   const char* name;
   Compare compare;
+  ListCandidates list_candidates;  // Null unless a letter index serves the measure.
 };
 
 struct ItemTable {

@@ -33,6 +33,7 @@ _MODULES = {
     "check_axioms": "_measures.axioms",
     "get_include": "_kernels.config",
     "histogramdd": "_histograms.histogramdd",
+    "join": "_join.join",
     "list_metrics": "_measures.metric",
     "merge": "_search.merge",
     "paired": "_measures.distances",
@@ -51,6 +52,7 @@ if _typing.TYPE_CHECKING:
     from ._histograms.histogramdd import histogramdd as histogramdd
     from ._index.filter import Filter as Filter
     from ._index.index import Index as Index
+    from ._join.join import join as join
     from ._kernels.config import get_include as get_include
     from ._kernels.config import show_config as show_config
     from ._learning.classifier import KNNClassifier as KNNClassifier

@@ -16,7 +16,7 @@ LAYERS = [
     ["_measures"],
     ["_search"],
     ["_index"],
-    ["_learning", "_histograms"],
+    ["_learning", "_histograms", "_join"],
     ["_capi", "ensembles", "diagnostics", "scipy", "sklearn"],
     ["dask", "mpi", "plot"],
     ["__init__"],

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "distances/colours.h"
+#include "distances/lattice.h"
 
 namespace knncore {
 namespace {
@@ -98,7 +99,8 @@ struct Mahalanobis {
   }
 };
 
-using Formulas = List<Haversine, DateDifference, Mahalanobis, Cie94, Ciede2000, Cmc>;
+using Formulas = List<Haversine, DateDifference, Mahalanobis, Cie94, Ciede2000, Cmc, InCell<false>,
+                      InCell<true>>;
 
 }  // namespace
 }  // namespace knncore

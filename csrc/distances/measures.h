@@ -225,6 +225,11 @@ struct BrayCurtis : Manhattan {
   static Vec finish(Totals t, const Params&) { return zero_unless(t.sum > 0, t.sum / t.second); }
 };
 
+struct Ruzicka : BrayCurtis {
+  static constexpr const char* name = "ruzicka";
+  static Vec second(Vec u, Vec v, Column, const Params&) { return max(u, v); }
+};
+
 struct Canberra : Sum {
   static constexpr const char* name = "canberra";
   static Vec term(Vec u, Vec v, Column, const Params&) {
@@ -345,8 +350,8 @@ struct Gower : Sum {
 // These serve sparse rows as well as dense ones.
 using ZeroSkippingMeasures =
     List<Euclidean, SquaredEuclidean, StandardisedEuclidean, Manhattan, Chebyshev, Minkowski<false>,
-         MaskedChebyshev<false>, InnerProduct, Cosine, Angular, BrayCurtis, Canberra, ChiSquared,
-         Hellinger, JensenShannon, Hamming, Binary>;
+         MaskedChebyshev<false>, InnerProduct, Cosine, Angular, BrayCurtis, Ruzicka, Canberra,
+         ChiSquared, Hellinger, JensenShannon, Hamming, Binary>;
 using DenseMeasures = List<Minkowski<true>, MaskedChebyshev<true>, PeriodicSquaredEuclidean,
                            Correlation, NormalizedSquaredEuclidean, NanEuclidean, Gower>;
 

@@ -195,18 +195,20 @@ class BitCounter {
   }
 
   // Turns a limit on the distance into two tests on counts. For a given count of columns true in
-  // both, the nearest row has no other true column. For a given number of differing columns, the
-  // nearest row has all of the query's. That number is the query's count less the excess, which is
-  // twice the count in both less the row's own count.
+  // both, the nearest row has no other true column. For a given number of differing columns, none
+  // is nearer than if all of the query's were in both. That number is the query's count less the
+  // excess, which is twice the count in both less the row's own count.
   template <class M>
   void set_limit(Asker& asker, double limit) const {
     const double n = asker.n_true;
     asker.limit = limit;
+    limit *= 1 + 0x1p-48;  // For the rounding of two values.
     asker.least_both = first_passing(asker.n_true + 1, [&](double both) {
       return value<M>(splat(both), n, splat(both))[0] <= limit;
     });
     const int64_t too_many = first_passing(64 * words_ + 1, [&](double differing) {
-      return value<M>(splat(n), n, splat(n + differing))[0] > limit;
+      return min(value<M>(splat(n), n, splat(n + differing))[0],
+                 value<M>(splat(n), n + differing, splat(n))[0]) > limit;
     });
     asker.least_excess = asker.n_true - (too_many - 1);
   }

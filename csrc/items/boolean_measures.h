@@ -2,8 +2,9 @@
 // in both rows, and the sums of squares those that are true in each.
 //
 // bits.h relies on this: with the count in both fixed, no value falls as either row gains true
-// columns; and with the number that differ fixed, none rises with the count in both. Each value is
-// one correctly rounded quotient of whole numbers, so rounding keeps that order. Yule's is exempt.
+// columns; with the number that differ fixed, none rises with the count in both; and with both
+// fixed, a value is least where one row has all that differ. Each is within five roundings of its
+// exact value. Yule's is exempt.
 #pragma once
 
 #include "distances/measures.h"
@@ -13,7 +14,7 @@ namespace {
 
 struct Agreement {
   Vec both, only_u, only_v, differing;
-  double n;
+  double n, alpha, beta;
 };
 
 template <class Formula>
@@ -22,7 +23,8 @@ struct Boolean : InnerProduct {
   static constexpr bool uses_squares = true;
   static Vec finish(Totals t, const Params& params) {
     const Vec only_u = t.uu - t.sum, only_v = t.vv - t.sum;
-    return Formula::of({t.sum, only_u, only_v, only_u + only_v, params.constants[0]});
+    const auto [n, alpha, beta] = params.constants;
+    return Formula::of({t.sum, only_u, only_v, only_u + only_v, n, alpha, beta});
   }
 };
 
@@ -42,6 +44,15 @@ struct Jaccard {
 struct Dice {
   static constexpr const char* name = "dice";
   static Vec of(Agreement x) { return share(x.differing, 2 * x.both + x.differing); }
+};
+
+// Rows that share nothing are at 1 whatever the weights, unless both are empty.
+struct Tversky {
+  static constexpr const char* name = "tversky";
+  static Vec of(Agreement x) {
+    const Vec weighed = x.alpha * x.only_u + x.beta * x.only_v;
+    return x.both > 0 ? share(weighed, x.both + weighed) : one_if(x.differing > 0);
+  }
 };
 
 struct RogersTanimoto {
@@ -70,7 +81,7 @@ struct Yule {
 
 using BooleanMeasures =
     List<Boolean<Matching>, Boolean<Jaccard>, Boolean<Dice>, Boolean<RogersTanimoto>,
-         Boolean<RussellRao>, Boolean<SokalSneath>, Boolean<Yule>>;
+         Boolean<RussellRao>, Boolean<SokalSneath>, Boolean<Tversky>, Boolean<Yule>>;
 
 }  // namespace
 }  // namespace knncore

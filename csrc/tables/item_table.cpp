@@ -1,14 +1,20 @@
 // The kernels for items other than dense rows of numbers. Compiled once for each set.
-#include "items/alignments.h"
+#include "strings/alignments.h"
 #include "items/bits.h"
 #include "items/canonical_warping.h"
-#include "items/edits.h"
+#include "strings/edits.h"
+#include "strings/letter_index.h"
 #include "items/missing_values.h"
 #include "items/sparse.h"
 #include "items/warping.h"
 
 namespace knncore {
 namespace {
+
+template <Edits Kind>
+constexpr ItemKernel edits(const char* name) {
+  return {"strings", name, &compare<EditDistances, Kind>, &list_by_edits<Kind>};
+}
 
 template <class Numeric, class Booleans>
 struct Items;
@@ -22,9 +28,11 @@ struct Items<List<N...>, List<B...>> {
       {"rows", "hamming", &compare<Bits<Boolean<Matching>, ZerosAndOnes>>},
       {"rows", "nan_euclidean", &compare<SearchWithMissing<NanEuclideanBound>>},
       {"rows", "gower", &compare<SearchWithMissing<GowerBound>>},
-      {"strings", "levenshtein", &compare<EditDistances, Edits::LEVENSHTEIN>},
-      {"strings", "osa", &compare<EditDistances, Edits::OSA>},
-      {"strings", "damerau_levenshtein", &compare<EditDistances, Edits::DAMERAU>},
+      edits<Edits::LEVENSHTEIN>("levenshtein"),
+      edits<Edits::OSA>("osa"),
+      edits<Edits::DAMERAU>("damerau_levenshtein"),
+      edits<Edits::INDEL>("indel"),
+      {"strings", "jaro_winkler", &compare<JaroDistances>, &list_by_matches},
       {"strings", "hamming", &compare<StringHamming>},
       {"strings", "needleman_wunsch", &compare<Alignments<false>>},
       {"strings", "smith_waterman", &compare<Alignments<true>>},

@@ -38,10 +38,11 @@ class Index(Querying):
         ``np.empty((0, n_features))`` or ``[]``.
     metric : str, Metric or callable, default "euclidean"
         What it learns, it learns from `data`, once.
-    algorithm : {"auto", "scan", "screen", "kdtree", "inverted"}, default "auto"
+    algorithm : {"auto", "scan", "screen", "kdtree", "inverted", "vptree"}, default "auto"
         Changes the speed and never the answer. "scan" measures every pair; "screen" rules out
         most rows from integer codes; "kdtree" suits rows of few dimensions; "inverted" suits sparse
-        rows under cosine, angular or inner_product.
+        rows under cosine, angular or inner_product, and strings under an edit distance or Jaro's;
+        "vptree" suits a function that is declared a metric.
     ids : array-like of int, shape (n_rows,), default 0, 1, 2...
         Distinct and not negative.
     copy : bool, default True

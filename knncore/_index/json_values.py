@@ -2,11 +2,13 @@
 
 import datetime
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
+
+from .._measures.metric import Metric
 
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -18,6 +20,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "time": datetime.time.fromisoformat,
     "microseconds": lambda count: int(count) * _MICROSECOND,
     "datetime64": np.datetime64,
+    "mapping": lambda pairs: dict(from_plain(pairs)),
+    "metric": lambda parts: Metric(parts[0], **from_plain(parts[1])),
     "nanoseconds": lambda count: np.timedelta64(int(count), "ns"),
 }
 
@@ -30,6 +34,10 @@ def to_plain(value: Any) -> Any:
         value = value.item()
     if isinstance(value, tuple | list | np.ndarray):
         return [to_plain(part) for part in value]
+    if isinstance(value, Mapping):
+        return {"mapping": to_plain(list(value.items()))}
+    if isinstance(value, Metric):
+        return {"metric": [value.name, to_plain(value.params)]}
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
     if value is None or isinstance(value, str | int | float):

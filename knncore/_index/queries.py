@@ -21,7 +21,7 @@ from .._base.types import (
 )
 from .._base.values import is_scalar, unwrapped
 from .._items.views import by_chunks, is_large_view
-from .._measures.metric import checked_limit, checked_radius
+from .._measures.metric import checked_limit, checked_threshold
 from .._search.filters import only_id, wanted_ids
 from .._search.pair_counts import Radii, items_for
 from .._search.scope import Scope
@@ -168,8 +168,9 @@ class Querying:
     def query_radius(
         self,
         queries: RowsLike,
-        radius: ArrayLike,
+        radius: ArrayLike | None = None,
         *,
+        min_similarity: ArrayLike | None = None,
         allow: Any = None,
         exclude: Any = None,
         threads: int | None = None,
@@ -182,6 +183,9 @@ class Querying:
         queries : array-like of shape (n_queries, n_features), or (n_features,) for one query
         radius : float, or one for each query
             Inclusive. Where larger is nearer, the least value to return.
+        min_similarity : float, or one for each query
+            Instead of `radius`, where a distance is one less a similarity. Rows whose similarity is
+            exactly this are found, which rounding does not ensure with ``radius=1 - min_similarity``.
         allow, exclude, threads, progress
             As for `query`.
 
@@ -195,14 +199,16 @@ class Querying:
         >>> knncore.Index([[0], [1], [5]]).query_radius([[1], [9]], 1)
         RadiusNeighbors(distances=array([0., 1.]), ids=array([1, 0]), offsets=array([0, 2, 2]))
         """
-        found, _ = self._within("within", queries, radius, allow, exclude, threads, progress)
+        limits = radius, min_similarity
+        found, _ = self._within("within", queries, limits, allow, exclude, threads, progress)
         return RadiusNeighbors(*found)
 
     def count_radius(
         self,
         queries: RowsLike,
-        radius: ArrayLike,
+        radius: ArrayLike | None = None,
         *,
+        min_similarity: ArrayLike | None = None,
         allow: Any = None,
         exclude: Any = None,
         threads: int | None = None,
@@ -219,11 +225,17 @@ class Querying:
         >>> knncore.Index([[0], [1], [5]]).count_radius([[1], [9]], [1, 4])
         array([2, 1])
         """
-        counts, single = self._within("count", queries, radius, allow, exclude, threads, progress)
+        limits = radius, min_similarity
+        counts, single = self._within("count", queries, limits, allow, exclude, threads, progress)
         return counts[0] if single else counts
 
     def query_pairs(
-        self, radius: float, *, threads: int | None = None, progress: Progress = False
+        self,
+        radius: float | None = None,
+        *,
+        min_similarity: float | None = None,
+        threads: int | None = None,
+        progress: Progress = False,
     ) -> Pairs:
         """Find each pair of ids i < j whose rows lie within `radius` of one another.
 
@@ -231,6 +243,8 @@ class Querying:
         ----------
         radius : float
             Inclusive, so 0 finds duplicates. Where larger is nearer, the least value to return.
+        min_similarity : float
+            Instead of `radius`, as for `query_radius`.
         threads, progress
             As for `query`.
 
@@ -240,10 +254,11 @@ class Querying:
         [[0, 2], [0, 3], [2, 3]]
         """
         threads = checked_threads(threads)
-        if np.ndim(radius):
-            raise ValueError(f"radius has shape {np.shape(radius)}, but must be one number.")
+        for name, given in ("radius", radius), ("min_similarity", min_similarity):
+            if np.ndim(given):
+                raise ValueError(f"{name} has shape {np.shape(given)}, but must be one number.")
         latest = self._store.latest
-        limit = float(checked_radius(latest.measure.metric, "radius", radius, 1))
+        limit = float(checked_threshold(latest.measure.metric, "radius", radius, min_similarity, 1))
         snapshot = self._store.read_for(latest.size, threads)
         work = partial(pairs_within, snapshot, limit, threads)
         return with_progress(progress, snapshot.size, "row", work)
@@ -299,7 +314,7 @@ class Querying:
         self,
         method: str,
         queries: RowsLike,
-        radius: ArrayLike,
+        limits: tuple[ArrayLike | None, ArrayLike | None],
         allow: Any,
         exclude: Any,
         threads: int | None,
@@ -308,7 +323,7 @@ class Querying:
         threads = checked_threads(threads)
         snapshot, rows, single = self._store.ask("queries", queries, threads)
         count = len(rows)
-        limit = checked_radius(snapshot.measure.metric, "radius", radius, count)
+        limit = checked_threshold(snapshot.measure.metric, "radius", *limits, count)
         search = getattr(self._searcher(snapshot, count, allow, exclude), method)
         work = partial(search, Queries(rows), limit, threads)
         return with_progress(progress, count, "query", work), single

@@ -97,6 +97,10 @@ class Column:
         """Return the distinct values, and each row's place among them."""
         return numbered_objects(self.to_list())
 
+    def levels(self) -> list[Any] | None:
+        """Return the categories from the lowest up, if its type gives them an order."""
+        return None
+
     def _with_nanoseconds(self, listed: list[Any]) -> list[Any]:
         times = self.values()
         for row in np.flatnonzero((times.view(np.int64) % 1000 != 0) & ~np.isnat(times)):
@@ -160,6 +164,12 @@ class _ArrowColumn(Column):
         encoded = encoded.dictionary_encode(null_encoding="encode")
         return encoded.dictionary.to_pylist(), _to_numpy(encoded.indices)
 
+    def levels(self) -> list[Any] | None:
+        if not getattr(self.source.type, "ordered", False):
+            return None
+        whole = sys.modules["pyarrow"].chunked_array(self.source).combine_chunks()
+        return _ArrowColumn(whole.dictionary).to_list()
+
     def _decoded(self) -> Any:
         return self.source.cast(self._type)
 
@@ -217,6 +227,11 @@ class _PandasColumn(Column):
         places, distinct = self.source.factorize(use_na_sentinel=False)
         return _PandasColumn(distinct).to_list(), places
 
+    def levels(self) -> list[Any] | None:
+        if self._categories is not None and self.source.ordered:
+            return self._categories.to_list()
+        return None if self._arrow is None else self._arrow.levels()
+
 
 class _PolarsColumn(Column):
     def __init__(self, source: Any) -> None:
@@ -261,6 +276,10 @@ class _PolarsColumn(Column):
 
     def keys(self) -> NDArray[Any] | None:
         return super().keys() if self.source.dtype.is_numeric() else None
+
+    def levels(self) -> list[Any] | None:
+        dtype = self.source.dtype
+        return list(dtype.categories) if dtype == self._polars.Enum else None
 
 
 def as_column(values: Any) -> Column:

@@ -29,6 +29,14 @@ class Numbering:
         """True if some are, and False if some are not."""
         return {family == "text" for family in self.families}
 
+    def require_like(self, name: str, what: str, values: list[Any]) -> None:
+        """Refuse numbers where these are text, or the reverse. They would match nothing."""
+        if values and self.size and self.are_text.isdisjoint(isinstance(x, str) for x in values):
+            raise TypeError(
+                f"{name} has {what} like {values[0]!r:.80}, but the data's are like "
+                f"{self._values[0]!r:.80}. Give both one type."
+            )
+
     def code_of(self, value: Hashable) -> int:
         """Return the value's code, or UNKNOWN."""
         code = self._codes.get(value, UNKNOWN)

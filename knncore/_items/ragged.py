@@ -56,7 +56,10 @@ class Ragged:
     def take(self, positions: NDArray[np.int64], axis: int = 0) -> "Ragged":
         """Return a copy of these rows, as a matrix's method would."""
         starts = self.offsets[positions]
-        lengths = self.offsets[positions + 1] - starts
+        return self.pieces(starts, self.offsets[positions + 1] - starts)
+
+    def pieces(self, starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> "Ragged":
+        """Return a row for each of these runs of the values."""
         taken = Ragged.of_lengths(np.empty(lengths.sum(), self.dtype), lengths)
         copy_runs(taken.values, taken.offsets, self.values, starts)
         return taken

@@ -24,7 +24,8 @@ from .numbers import as_numbers
 from .storage_types import name_of
 from .times import as_times
 
-Role: TypeAlias = Literal["number", "date", "duration", "time", "category"]  # A time is either.
+# A time is a date or a duration. Only a parameter of the measure makes a rank or a text.
+Role: TypeAlias = Literal["number", "date", "duration", "time", "category", "rank", "text"]
 
 _ROLES: dict[str, Role] = {
     "f": "number",

@@ -60,10 +60,36 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         const Params*, const Rows*, const Rows*, const Outlet*
     ) noexcept nogil
 
+    enum:
+        kLetterClasses
+        kLetterRepeats
+        kLongestIndexed
+
+    ctypedef struct SameLength:
+        uint64_t* bitmaps
+        int64_t n_words
+        int64_t first
+        int64_t count
+
+    ctypedef struct LetterSearch:
+        const SameLength* by_length
+        const uint32_t* query
+        int64_t length
+        double limit
+        double round
+        double reach
+        uint64_t* seen
+        int64_t* slots
+        int64_t count
+        int64_t room
+
+    ctypedef cbool (*ListCandidates)(const Params*, LetterSearch*) noexcept nogil
+
     ctypedef struct ItemKernel:
         const char* layout
         const char* name
         Compare compare
+        ListCandidates list_candidates
 
     ctypedef struct ItemTable:
         const ItemKernel* kernels

@@ -1,6 +1,7 @@
 """Every measure: its names, its parameters, its kind of input and its axioms."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,20 +23,62 @@ from .measure import Measure
 AXIOMS = {"N": "non_negativity", "I": "identity", "S": "symmetry", "T": "triangle"}
 
 
-def _boolean(name: str, value: str, axioms: str, *aliases: str) -> Definition:
+def _boolean(
+    name: str, value: str, axioms: str | Callable[..., str], *aliases: str, **weights: float
+) -> Definition:
     return Definition(
         value,
         booleans.boolean(name),
         axioms,
         aliases,
-        _PACKING,
-        ("Bits", "Words"),
+        {**{key: (x, check.slope) for key, x in weights.items()}, **_PACKING},
+        ("Bits", "Words", "Sets"),
         booleans.kind_of_bits,
+        noise=1e-15 if weights else 0,
+        of_similarity=True,
     )
 
 
 def _edits(name: str, value: str, axioms: str, *aliases: str) -> Definition:
-    return Definition(value, sequences.edits(name), axioms, aliases, kinds=("Strings",))
+    costs = {"costs": ((1, 1, 1), check.costs)} if name == "levenshtein" else {}
+    parameters = {"normalize": (False, check.flag), **costs, **_FOLD}
+    return Definition(
+        value,
+        sequences.edits(name),
+        sequences.edit_axioms(axioms),
+        aliases,
+        parameters,
+        _SEQUENCES,
+        optional=tuple(parameters),
+        of_similarity="normalize",
+    )
+
+
+def _jaro(value: str, **weights: float) -> Definition:
+    parameters = {**{key: (x, check.prefix_weight) for key, x in weights.items()}, **_FOLD}
+    return Definition(
+        value,
+        sequences.jaro,
+        sequences.jaro_axioms,
+        parameters=parameters,
+        kinds=_SEQUENCES,
+        noise=1e-15,
+        of_similarity=True,
+    )
+
+
+def _euclidean(
+    value: str, prepare: Callable[..., Measure], axioms: str, *aliases: str
+) -> Definition:
+    return Definition(
+        value,
+        prepare,
+        axioms,
+        aliases,
+        {**_PERIOD, "cell": (None, check.cell)},
+        require=minkowski.require_one_box,
+        optional=("cell",),
+    )
 
 
 def _alignment(name: str, value: str, axioms: str) -> Definition:
@@ -45,7 +88,7 @@ def _alignment(name: str, value: str, axioms: str) -> Definition:
         sequences.alignment(name),
         axioms,
         parameters=scores,
-        kinds=("Strings",),
+        kinds=_SEQUENCES,
         larger_is_nearer=True,
         require=sequences.require_scores,
     )
@@ -76,6 +119,8 @@ def _image_base(name: str, value: Any) -> str:
 
 
 _PERIOD = {"period": (None, check.period)}
+_SEQUENCES = "Sequences", "Strings", "Bytes", "Tokens"
+_FOLD = {"fold": (False, check.flag)}
 _PACKING = {"packed": (False, check.packing), "n_bits": (None, check.count(1))}
 _COLUMNS = {"columns": (None, check.labels)}
 _LAB = ("L", "l", "lightness", "lstar"), ("a", "astar"), ("b", "bstar")
@@ -84,10 +129,8 @@ _SPACE = {"axes": (None, histograms.checked_axes), "power": (1, check.length)}
 _WINDOW = {"window": (None, check.count(0))}
 
 CATALOGUE: dict[str, Definition] = {
-    "euclidean": Definition(
-        "√Σ(u − v)²", partial(minkowski.minkowski, p=2), "NIST", ("l2",), _PERIOD
-    ),
-    "sqeuclidean": Definition("Σ(u − v)²", minkowski.sqeuclidean, "NIS", (), _PERIOD),
+    "euclidean": _euclidean("√Σ(u − v)²", minkowski.euclidean, "NIST", "l2"),
+    "sqeuclidean": _euclidean("Σ(u − v)²", minkowski.sqeuclidean, "NIS"),
     "manhattan": Definition(
         "Σ abs(u − v)", partial(minkowski.minkowski, p=1), "NIST", ("cityblock", "l1"), _PERIOD
     ),
@@ -135,6 +178,7 @@ CATALOGUE: dict[str, Definition] = {
         vectors.cosine,
         "NS",
         noise=1e-14,
+        of_similarity=True,
     ),
     "angular": Definition(
         "arccos(1 − `cosine`) / π, in [0, 1]", vectors.angular, "NST", noise=5e-8
@@ -144,6 +188,7 @@ CATALOGUE: dict[str, Definition] = {
         vectors.correlation,
         "NS",
         noise=1e-14,
+        of_similarity=True,
     ),
     "normalized_sqeuclidean": Definition(
         "½ ‖u° − v°‖² / (‖u°‖² + ‖v°‖²), in [0, 1]. Two constant rows are at 0",
@@ -155,6 +200,14 @@ CATALOGUE: dict[str, Definition] = {
         "Σ abs(u − v) / Σ abs(u + v). Two zero rows are at 0, and u = −v at infinity",
         vectors.scanned("braycurtis", 2),
         "NIS",
+        of_similarity=True,
+    ),
+    "ruzicka": Definition(
+        "Σ abs(u − v) / Σ max(u, v), or one less Tanimoto's similarity of counts. Two zero rows "
+        "are at 0",
+        distributions.ruzicka,
+        "NIST",
+        of_similarity=True,
     ),
     "canberra": Definition(
         "Σ abs(u − v) / (abs u + abs v), where 0/0 is 0", vectors.scanned("canberra", 4), "NIST"
@@ -183,6 +236,7 @@ CATALOGUE: dict[str, Definition] = {
         parameters={"normalize": (True, check.flag), **_PACKING},
         kinds=("Numbers", "Bits", "Words", "EqualStrings"),
         choose_kind=booleans.hamming_kind,
+        of_similarity="normalize",
     ),
     "jaccard": _boolean("jaccard", "R / (a + R)", "NIST", "tanimoto"),
     "matching": _boolean("matching", "R / n", "NIST"),
@@ -190,6 +244,13 @@ CATALOGUE: dict[str, Definition] = {
     "rogerstanimoto": _boolean("rogerstanimoto", "2R / (n + R)", "NIST"),
     "russellrao": _boolean("russellrao", "(n − a) / n", "NST"),
     "sokalsneath": _boolean("sokalsneath", "2R / (a + 2R)", "NIST"),
+    "tversky": _boolean(
+        "tversky",
+        "W / (a + W), where W = `alpha` b + `beta` c. For a = 0, 1 unless both rows are empty",
+        booleans.tversky_axioms,
+        alpha=1,
+        beta=1,
+    ),
     "yule": _boolean("yule", "2bc / (ad + bc)", "NS"),
     "levenshtein": _edits(
         "levenshtein", "The fewest insertions, deletions and substitutions", "NIST", "edit"
@@ -198,6 +259,12 @@ CATALOGUE: dict[str, Definition] = {
         "damerau_levenshtein", "The same, with swaps of neighbours too", "NIST"
     ),
     "osa": _edits("osa", "The same again, but no part is edited twice", "NIS"),
+    "indel": _edits("indel", "The fewest insertions and deletions", "NIST"),
+    "jaro": _jaro("1 − (c / m + c / n + (c − t) / c) / 3, for c matches and t transpositions"),
+    "jaro_winkler": _jaro(
+        "`jaro`; if that is below 0.3, times 1 − `prefix_weight` × the common prefix, up to 4",
+        prefix_weight=0.1,
+    ),
     "needleman_wunsch": _alignment("needleman_wunsch", "The best global alignment's score", "S"),
     "smith_waterman": _alignment("smith_waterman", "The best local alignment's score", "NS"),
     "dtw": Definition(
@@ -266,10 +333,16 @@ CATALOGUE: dict[str, Definition] = {
             "ranges": (None, check.ranges),
             "categorical": (None, check.labels),
             **_COLUMNS,
+            "ordinal": (None, check.ordinal),
+            "text": (None, gower.checked_text),
         },
-        ("Tables",),
+        ("Tables", "TablesWithText"),
+        gower.kind_of,
         learned="ranges",
         fitter=gower.RANGES,
+        noise=1e-15,
+        optional=("ordinal", "text"),
+        of_similarity=True,
     ),
     "histogram": Definition(
         "What `Space.metric` gives",
@@ -308,6 +381,8 @@ OTHER_NAMES = {
     **dict.fromkeys(["linf", "l_inf", "max", "maximum"], "chebyshev"),
     **dict.fromkeys(["great_circle", "greatcircle"], "haversine"),
     **dict.fromkeys(["sorensen", "sorensen_dice"], "dice"),
+    **dict.fromkeys(["jarowinkler", "jaro-winkler", "jw"], "jaro_winkler"),
+    "soergel": "ruzicka",
     "euclid": "euclidean",
     "lp": "minkowski",
     "pearson": "correlation",

@@ -38,8 +38,9 @@ class Definition(NamedTuple):
     meanings: Meanings = ()  # Of the columns, if each has a fixed one.
     listed: bool = True  # Whether users name it themselves.
     noise: float = 0  # The rounding error of small values, if it does not shrink with them.
-    # Parameters that earlier releases lack. While they are None, `params` and files omit them.
+    # Parameters that earlier releases lack. At their defaults, `params` and files omit them.
     optional: tuple[str, ...] = ()
+    of_similarity: bool | str = False  # Whether it is one less a similarity; or the flag for that.
 
     def checked(self, name: str, given: Params) -> dict[str, Any]:
         """Return all parameters, from those given in any letter case and the defaults."""
@@ -59,7 +60,12 @@ class Definition(NamedTuple):
         }
         if self.require:
             self.require(**params)
-        return {key: x for key, x in params.items() if x is not None or key not in self.optional}
+        unused = [key for key in self.optional if _is_default(params[key], self.parameters[key][0])]
+        return {key: x for key, x in params.items() if key not in unused}
+
+    def whole(self, params: Params) -> dict[str, Any]:
+        """Return checked parameters, with the optional ones that they omit."""
+        return {key: self.parameters[key][0] for key in self.optional} | dict(params)
 
     def kind_of(self, data: Any, params: Params, sparse: bool = False) -> type[Kind]:
         """Return the kind that `data` is read as."""
@@ -76,18 +82,24 @@ class Definition(NamedTuple):
 
     def prepared(self, name: str, params: Params, width: int | None, layout: str) -> Measure:
         """Return the measure for rows of this width and layout."""
+        params = self.whole(params)
         if layout != "sparse":
             measure = self.prepare(width, **params)
             if measure.kernel.layout != layout:
                 raise ValueError(f"With these parameters, {name} does not take {layout}.")
             return measure
-        if not params.get("period"):
+        periodic = next((key for key in ("period", "cell") if params.get(key) is not None), None)
+        if not periodic:
             dense = self.prepare(width, **params)
             if kernel := dense.kernel.for_sparse_rows():
                 lift = dense.screen and dense.screen.lift
                 products = dense.screen if lift in ("unit sphere", "hemisphere") else None
                 return Measure(kernel, dense.value_range, products=products)
         raise TypeError(
-            f"{name}{' with a period' * bool(params.get('period'))} cannot skip the zeros of "
+            f"{name}{f' with a {periodic}' * bool(periodic)} cannot skip the zeros of "
             "sparse rows. Make them dense with .toarray()."
         )
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value is None if default is None else bool(value == default)

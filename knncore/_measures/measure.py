@@ -21,6 +21,7 @@ Lift = Literal[
     "mixed",
     "wrapped",
     "folded",
+    "lattice",
     "spiral",
 ]
 
@@ -37,7 +38,9 @@ class Geometry(NamedTuple):
     tight: bool = True  # Whether the bound is likely to rule out most rows.
     periods: Floats | None = None
     to_radians: float = 1.0
-    factors: Floats | None = None  # For each column; for each coordinate too if mixed.
+    factors: Floats | None = (
+        None  # For each column; for each coordinate too if mixed, or a lattice.
+    )
     twist: float = 0.0  # Of a spiral.
     cost: float = 1  # Of making a row's point and storing it, beside that of a row as given.
     prepared_by: Kernel | None = None  # Whose preparation of a row comes before the lift.

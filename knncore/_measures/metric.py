@@ -22,6 +22,7 @@ from .._kernels.distances.matrix import fill_paired
 from .catalogue import AXIOMS, CATALOGUE, NAMES, OTHER_NAMES
 from .definition import Definition
 from .measure import Measure
+from .parameters import flag
 from .statistics import Fitter, Sample
 
 _MOST_PREPARED = 8
@@ -35,7 +36,7 @@ class Metric:
     ----------
     name : str or callable
         One of `list_metrics`, or an alias, in any letter case. Or a function of a query and a
-        stored item, which gives a smaller number the nearer they are.
+        stored item, which gives a smaller number the nearer they are. See also `from_function`.
     **params
         The measure's parameters, which docs/metrics.md lists. A function gets them as keywords.
 
@@ -50,26 +51,72 @@ class Metric:
     Metric('manhattan')
     """
 
-    __slots__ = ("_definition", "_function", "_key", "_name", "_params", "_prepared")
+    __slots__ = ("_declared", "_definition", "_function", "_key", "_name", "_params", "_prepared")
 
     def __init__(self, name: str | Callable[..., Any], **params: Any) -> None:
         self._function = name if callable(name) else None
+        self._declared: dict[str, bool] = {}  # The flags of `from_function` that are set.
         self._key: Hashable = None  # Equal for equal named measures.
         # By width and layout. It is shared only if the parameters are small.
         self._prepared: dict[tuple[int | None, str], Measure] = {}
         if callable(name):
-            kernel = ObjectCallback(partial(name, **params) if params else name, 500)
             self._name, self._params = "callable", params
-            self._definition = Definition(
-                "", lambda *_, **__: Measure(kernel), "", kinds=("Objects",)
-            )
+            self._declare()
             return
         self._name = _main_name(name)
         self._definition = CATALOGUE[self._name]
         self._params = self._definition.checked(self._name, params)
-        self._key = (self._name, *map(_key, self._params.values()))
+        self._key = (self._name, *((key, _key(value)) for key, value in self._params.items()))
         if all(isinstance(value, str | int | float | None) for value in self._params.values()):
             self._prepared = _shared_cache(self._key)
+
+    @classmethod
+    def from_function(
+        cls,
+        function: Callable[[Any, Any], Any],
+        *,
+        larger_is_nearer: bool = False,
+        is_metric: bool = False,
+    ) -> "Metric":
+        """Return the measure of a function of a query and a stored item.
+
+        Parameters
+        ----------
+        function : callable
+            Gives a number. To bind more arguments, use `functools.partial`.
+        larger_is_nearer : bool, default False
+            Whether it is a similarity.
+        is_metric : bool, default False
+            Declares that it is symmetric and keeps the triangle inequality, so that a search may
+            skip most calls. If that is not so, neighbours are missed: try `check_axioms` first.
+
+        Examples
+        --------
+        >>> shared = knncore.Metric.from_function(lambda a, b: len(a & b), larger_is_nearer=True)
+        >>> knncore.search([{1}, {1, 2}, {3}], [{1, 2}], 2, metric=shared)
+        Neighbors(distances=array([[2., 1.]]), ids=array([[1, 0]]))
+        """
+        if not callable(function):
+            raise TypeError(f"function is {function!r:.80}, but must be callable.")
+        if flag("is_metric", is_metric) & flag("larger_is_nearer", larger_is_nearer):
+            raise ValueError("A similarity is no metric. Pass is_metric or larger_is_nearer.")
+        metric = cls(function)
+        metric._declare(bool(larger_is_nearer), bool(is_metric))
+        return metric
+
+    def _declare(self, larger_is_nearer: bool = False, is_metric: bool = False) -> None:
+        assert self._function is not None
+        bound = partial(self._function, **self._params) if self._params else self._function
+        kernel = ObjectCallback(bound, 500, larger_is_nearer, is_metric)
+        flags = {"larger_is_nearer": larger_is_nearer, "is_metric": is_metric}
+        self._declared = {key: True for key, is_set in flags.items() if is_set}
+        self._definition = Definition(
+            "",
+            lambda *_, **__: Measure(kernel),
+            "NIST" * is_metric,
+            kinds=("Objects",),
+            larger_is_nearer=larger_is_nearer,
+        )
 
     @property
     def name(self) -> str:
@@ -78,7 +125,10 @@ class Metric:
 
     @property
     def params(self) -> Mapping[str, Any]:
-        """All parameters, defaults included. One that is still to be learned is None."""
+        """The parameters, defaults included, but for options such as `cell` that are not in use.
+
+        One that is still to be learned is None.
+        """
         return MappingProxyType(self._params)
 
     @property
@@ -90,7 +140,9 @@ class Metric:
     def axioms(self) -> frozenset[str]:
         """Those known to hold of "non_negativity", "identity", "symmetry" and "triangle"."""
         axioms = self._definition.axioms
-        letters = axioms if isinstance(axioms, str) else axioms(**self.params)
+        letters = (
+            axioms if isinstance(axioms, str) else axioms(**self._definition.whole(self.params))
+        )
         return frozenset(AXIOMS[letter] for letter in letters)
 
     def fit(self, rows: RowsLike) -> "Metric":
@@ -127,12 +179,15 @@ class Metric:
             return NotImplemented
         if self._function is None:
             return self._key == other._key
-        return self._function == other._function and _key(self.params) == _key(other.params)
+        is_same = (self._function, self._declared) == (other._function, other._declared)
+        return is_same and _key(self.params) == _key(other.params)
 
     def __hash__(self) -> int:
         return hash(self._key)
 
     def __repr__(self) -> str:
+        for key in self._declared:
+            return f"Metric.from_function({self._function!r}, {key}=True)"
         given = [
             f"{key}={_brief(value)}" for key, value in self.params.items() if value is not None
         ]
@@ -143,11 +198,13 @@ class Metric:
             key: dict(value) if isinstance(value, Mapping) and not self._function else value
             for key, value in self.params.items()
         }
-        return stamped(name=self._function or self.name, params=params)
+        return stamped(name=self._function or self.name, params=params, **self._declared)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_readable(state)
         Metric.__init__(self, state["name"], **state["params"])
+        if self._function:
+            self._declare("larger_is_nearer" in state, "is_metric" in state)
 
 
 MetricLike: TypeAlias = str | Metric | Callable[[Any, Any], Any]
@@ -174,7 +231,10 @@ def as_metric(metric: MetricLike) -> Metric:
 
 def with_params(metric: Metric, **changes: Any) -> Metric:
     """Return the same measure with other values for some parameters."""
-    return Metric(metric._function or metric.name, **{**metric.params, **changes})
+    changed = Metric(metric._function or metric.name, **{**metric.params, **changes})
+    if metric._declared:
+        changed._declare(**metric._declared)
+    return changed
 
 
 def takes_missing(metric: Any) -> bool:
@@ -198,6 +258,36 @@ def checked_radius(metric: Metric, name: str, given: Any, n_queries: int) -> flo
     return limits
 
 
+def checked_threshold(
+    metric: Metric, name: str, radius: Any, min_similarity: Any, n_queries: int
+) -> float | Floats:
+    """Return the radius that is given under this `name`, or that stands for `min_similarity`."""
+    if (radius is None) == (min_similarity is None):
+        raise TypeError(f"Pass exactly one of {name} and min_similarity.")
+    if radius is not None:
+        return checked_radius(metric, name, radius, n_queries)
+    least, definition = (
+        checked_limits("min_similarity", min_similarity, n_queries),
+        metric._definition,
+    )
+    if metric.larger_is_nearer:
+        return least
+    rule = definition.of_similarity
+    if not (metric.params.get(rule) if isinstance(rule, str) else rule):
+        way_out = f", or give the measure {rule}=True" if isinstance(rule, str) else ""
+        raise ValueError(
+            f"min_similarity needs a distance that is one less a similarity, but {metric!r:.80} "
+            f"is none. Pass {name}{way_out}."
+        )
+    if np.any(least > 1):
+        raise ValueError(f"min_similarity is {np.max(least)}, but no similarity is above 1.")
+    # A similarity that rounds to `least` lies at most half a step below it. Where 1 - least is not
+    # exact, it needs a whole step. A distance that is one rounded quotient then keeps the order,
+    # and the others declare their noise.
+    radii = 1 - least + np.where(least >= 0.5, 2.0**-54, 2.0**-53) + definition.noise
+    return radii if np.ndim(radii) else float(radii)
+
+
 def definition_of(metric: Metric) -> Definition:
     """Return what the catalogue says of the measure."""
     return metric._definition
@@ -208,8 +298,10 @@ def is_fitted(metric: Metric) -> bool:
     learned, params = metric._definition.learned, metric._params
     if learned is None:
         return True
-    by_name = any(isinstance(value, Mapping) for value in params.values())
-    return params[learned] is not None and not by_name and not params.get("categorical")
+    by_name = any(isinstance(params.get(key), Mapping) for key in ("weights", "ranges"))
+    by_name |= not params["columns"] and any(type(key) is not int for key in params.get("text", ()))
+    is_listed = params.get("categorical") or isinstance(params.get("ordinal"), tuple)
+    return params[learned] is not None and not (by_name or is_listed)
 
 
 def read_first(

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from .._base.arguments import choice
 from .._base.messages import warn
 from .._base.types import Columns, Floats, Ids
-from .._base.values import all_unwrapped, is_sparse, offers
+from .._base.values import all_unwrapped, is_missing, is_sparse, offers
 from .._items.columns import is_frame
 from .._items.frames import as_list, row_labels
+from .._items.labels import plain_values
 from .._items.numbers import as_numbers
 from .._items.times import NANOSECONDS
 
@@ -166,6 +167,31 @@ def period(name: str, value: Any) -> Period:
     return tuple(map(of_axis, value)) if np.ndim(value) else of_axis(np.asarray(value).item())
 
 
+def cell(name: str, given: Any) -> Floats | None:
+    """Check the lattice vectors of a periodic cell, one in each row."""
+    vectors = square_matrix(name, given)
+    if vectors is not None and len(vectors) > 3:
+        raise ValueError(
+            f"{name} has {len(vectors)} vectors, but can have at most 3. A box with right angles "
+            "has any number of sides in period."
+        )
+    return vectors
+
+
+def costs(name: str, given: Any) -> tuple[float, ...]:
+    """Check the costs of an insertion, a deletion and a substitution."""
+    if np.shape(given) != (3,):
+        raise ValueError(f"{name} is {given!r:.80}, but must be (insert, delete, substitute).")
+    return tuple(slope(name, cost) for cost in all_unwrapped(list(given)))
+
+
+def prefix_weight(name: str, value: Any) -> float:
+    """Check Winkler's weight of each letter of a common prefix."""
+    if not 0 <= _number(name, value) <= 0.25:
+        raise ValueError(f"{name} is {value}, but must lie between 0 and 0.25.")
+    return float(value)
+
+
 def weights(name: str, given: Any) -> tuple[float, ...] | None:
     """Check a weight for each column."""
     if given is None:
@@ -210,6 +236,19 @@ def labels(name: str, given: Any) -> Columns:
     if len(listed) > 2 and set(listed) <= {0, 1} and name == "categorical":
         warn(f"{name} is read as the columns 0 and 1. If it is a mask, use np.flatnonzero on it.")
     return tuple(label.item() if isinstance(label, np.generic) else label for label in listed)
+
+
+def ordinal(name: str, given: Any) -> ByName | Columns:
+    """Check the names of ordered columns, or each one's levels from the lowest up."""
+    if not isinstance(given, Mapping):
+        return labels(name, given) or None
+    orders = {}
+    for column, listed in given.items():
+        label = f"{name}[{column!r:.80}]"
+        levels = orders[column] = tuple(plain_values(as_list(label, listed)))
+        if not levels or len(set(levels)) < len(levels) or any(map(is_missing, levels)):
+            raise ValueError(f"{label} is {listed!r:.80}, but must list each level once.")
+    return ByName(orders) or None
 
 
 def variances(name: str, given: Any) -> tuple[float, ...] | None:

@@ -256,6 +256,73 @@ class _Tree(Algorithm):
         return NS["kdtree: query"] + measured + leaves * _leaf_cost(width) * uncached
 
 
+class _Letters(Algorithm):
+    name, structure = "inverted", "LetterIndex"
+    kernels = "strings.letter_index", "LetterSource"
+    rows_per_neighbour = 1000
+
+    def serves(self, measure: Measure) -> bool:
+        return measure.kernel.lists_candidates
+
+    def suits(self, measure: Measure, width: int) -> bool:
+        return self.serves(measure)
+
+    def build(
+        self,
+        measure: Measure,
+        rows: Stored,
+        ids: Ids | None,
+        n_queries: int,
+        threads: int | None,
+        report: Report,
+        picks: Ids | None = None,
+    ) -> Any:
+        from .._kernels.strings.letter_index import LetterIndex
+
+        self.import_kernels()
+        return LetterIndex(measure.kernel, rows, picks, threads, report)
+
+    def build_cost(self, n_rows: int, width: int) -> float:
+        return NS["letters: start building"] + n_rows * NS["letters: store a row"]
+
+    def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
+        return NS["letters: query"] * (1 + k / 10) / 2 + n_rows * pair / 8
+
+
+class _VpTree(Algorithm):
+    name, structure = "vptree", "VpTree"
+    kernels = "vptree.walk", "VpSource"
+
+    def serves(self, measure: Measure) -> bool:
+        return measure.kernel.is_declared_metric
+
+    def suits(self, measure: Measure, width: int) -> bool:
+        return self.serves(measure)
+
+    def build(
+        self,
+        measure: Measure,
+        rows: Stored,
+        ids: Ids | None,
+        n_queries: int,
+        threads: int | None,
+        report: Report,
+        picks: Ids | None = None,
+    ) -> Any:
+        from .._kernels.vptree.tree import VpTree
+
+        self.import_kernels()
+        return VpTree(measure.kernel, rows, picks, report)
+
+    def build_cost(self, n_rows: int, width: int) -> float:
+        return NS["vptree: start building"] + n_rows * NS["vptree: call"] * math.log2(
+            2 + n_rows / 16
+        )
+
+    def query_cost(self, n_rows: int, width: int, k: int, pair: float, leaves: float) -> float:
+        return NS["vptree: call"] * min(n_rows, 16 + 4 * k + 4 * math.sqrt(n_rows))
+
+
 def patience_of(measure: Measure, n_rows: int, width: int) -> float:
     """Return the number of leaves after which a walk gives way to a scan."""
     return 64 + 0.5 * n_rows * pair_cost(width, measure.kernel.cost) / _leaf_cost(width)
@@ -266,8 +333,8 @@ def _leaf_cost(width: int) -> float:
 
 
 SCAN, INT16_SCREEN, SCREEN, TREE = Algorithm(), _Int16Screen(), _Screen(), _Tree()
-# Of two with one name, the later is the one that can be asked for.
-ALGORITHMS = SCAN, INT16_SCREEN, SCREEN, TREE, _Inverted()
+# Of two with one name, the later that serves the measure is the one that can be asked for.
+ALGORITHMS = SCAN, INT16_SCREEN, SCREEN, TREE, _Letters(), _Inverted(), _VpTree()
 _BY_STRUCTURE = {algorithm.structure: algorithm for algorithm in ALGORITHMS}
 
 

@@ -16,8 +16,7 @@ from .costs import NANOSECONDS, pair_cost
 QUERIES_OF_AN_INDEX = 20_000
 USUAL_K = 10
 
-_BY_NAME = {algorithm.name: algorithm for algorithm in ALGORITHMS}
-CHOICES = ("auto", *_BY_NAME)
+CHOICES = ("auto", *dict.fromkeys(algorithm.name for algorithm in ALGORITHMS))
 _USUAL_LENGTH = 32  # Of items that have no width.
 _SURELY_FEW = 4  # Columns.
 _WORTH_A_TRIAL = 2e7
@@ -46,9 +45,9 @@ class Planner:
         if self.asked == "auto":
             self._options = [option for option in ALGORITHMS if option.suits(measure, width)]
             return
-        asked = _BY_NAME[self.asked]
-        if not asked.serves(measure):
-            others = ["auto", *(other.name for other in ALGORITHMS if other.serves(measure))]
+        serving = {option.name: option for option in ALGORITHMS if option.serves(measure)}
+        if (asked := serving.get(self.asked)) is None:
+            others = ["auto", *serving]
             raise ValueError(
                 f"algorithm={self.asked!r} cannot serve {measure.metric.name}"
                 f"{'' if dense else ' on sparse rows'}. Use {' or '.join(map(repr, others))}."

@@ -92,7 +92,7 @@ class Scope:
             own = radius if isinstance(radius, float) else radius[places]
             parts.append((places, searcher.within(some, own, threads, part)))
             offsets[places + 1] = np.diff(parts[-1][1].offsets)
-        if len(parts) == 1:
+        if self.rule_of is None:
             return parts[0][1]
         offsets = offsets.cumsum()
         whole = RadiusNeighbors(np.empty(offsets[-1]), np.empty(offsets[-1], np.int64), offsets)
@@ -148,7 +148,8 @@ class Scope:
                 starts = np.searchsorted(pairs, np.arange(n_queries + 1) * n_rows)
                 bits = selection and selection.subset(segment, searcher.labels).bits
                 others = None, 0, segment.groups, pairs % n_rows, bits
-                sources.append(ListSource(segment.rows, segment.table.ids, starts, *others))
+                spans = np.column_stack([starts[:-1], starts[1:]])
+                sources.append(ListSource(segment.rows, segment.table.ids, spans, *others))
             return searcher.among(list(sources))
         if selection is None:
             return searcher

@@ -12,7 +12,7 @@ from .._items.ids import as_ids
 from .._items.kinds.kind import Kind
 from .._items.storage_types import checked_dtype
 from .._kernels.distances.matrix import fill_paired
-from .._measures.metric import Metric, MetricLike, as_metric, checked_radius
+from .._measures.metric import Metric, MetricLike, as_metric, checked_radius, checked_threshold
 from .._search.filters import IdLists, as_id_lists
 from .._search.pair_counts import Radii, at_zero, items_for, pairs_either_way
 from .._search.planner import QUERIES_OF_AN_INDEX, USUAL_K
@@ -155,8 +155,9 @@ class Index:
     def count_radius(
         self,
         queries: RowsLike,
-        radius: ArrayLike,
+        radius: ArrayLike | None = None,
         *,
+        min_similarity: ArrayLike | None = None,
         allow: Any = None,
         threads: int | None = None,
         progress: Progress = False,
@@ -168,7 +169,7 @@ class Index:
         with self._group.call("count_radius"):
             kind, rows, single = self._shard.read("queries", queries)
             router, count = self._router, self._group.threads(threads)
-            limits = checked_radius(self.metric, "radius", radius, len(rows))
+            limits = checked_threshold(self.metric, "radius", radius, min_similarity, len(rows))
             request = router.request(kind, Queries(rows), limits, _filter(router, allow, len(rows)))
             counts = np.empty(len(rows), np.int64)
 

@@ -15,7 +15,6 @@ from .._items.kinds.kind import Kind
 from .._items.kinds.numbers import Numbers, require_numbers
 from .._items.kinds.tables import Tables
 from .._items.meanings import by_meaning
-from .._items.numbering import Numbering
 from .._items.numbers import as_type
 from .._items.storage import own_copy
 from .._measures.measure import Measure
@@ -31,7 +30,7 @@ class Shard(NamedTuple):
     group: Group
     measure: Measure
     segment: Segment
-    common: Kind  # What all ranks read as. A table's has no categories.
+    common: Kind  # What all ranks read as. Each numbers categories and tokens in its own way.
     ends: Ids  # The number of rows up to the end of each rank.
 
     @property
@@ -43,7 +42,7 @@ class Shard(NamedTuple):
         """Return checked queries, after a kind that can restore them for any rank."""
         if queries is None:
             return self.common, self.common.empty(), False
-        measure, rows, single = self.measure._replace(kind=_fresh(self.common)).admit(
+        measure, rows, single = self.measure._replace(kind=self.common.unnumbered()).admit(
             name, queries, 1
         )
         return measure.kind, rows, single
@@ -62,7 +61,8 @@ def read_shard(
     """Check this rank's rows and ids, and fit the measure. `storage` is as for `as_rows`."""
     group.mark_as_built()
     # A function need not be one that pickles.
-    group.require_same(metric=metric.name if metric.name == "callable" else metric)
+    is_function = metric.name == "callable"
+    group.require_same(metric=(metric.name, metric.larger_is_nearer) if is_function else metric)
     common, kind, rows = read_alike(group, name, data, metric, copy, threads, **storage)
     require_numbers(common, storage.get("dtype"))
     if fitter := fitter_of(metric, name, common):
@@ -98,9 +98,11 @@ def read_alike(
     common = _agreed(name, offers)
     if not (own and len(rows)):
         return common, common, common.empty()
-    if _fresh(own) == common:
+    if own.unnumbered() == common:
         return common, own, rows
-    kind, rows, _ = _fresh(common).admit(name, by_meaning(data, definition_of(metric).meanings))
+    kind, rows, _ = common.unnumbered().admit(
+        name, by_meaning(data, definition_of(metric).meanings)
+    )
     if (dtype := storage.get("dtype")) is not None and isinstance(kind, Numbers):
         rows = as_type(name, rows, dtype)
     return common, kind, own_copy(rows, rows) if copy else rows
@@ -121,17 +123,10 @@ def is_nothing(data: Any) -> bool:
     return data is None or shape_of(data)[:1] == (0,)
 
 
-def _fresh(kind: Kind) -> Kind:
-    """Leave out a table's categories, which each rank numbers in its own way."""
-    return (
-        replace(kind, codes=tuple(Numbering() for _ in kind.roles))
-        if isinstance(kind, Tables)
-        else kind
-    )
-
-
 def _offer(kind: Kind, rows: Stored) -> tuple[Kind, Mask | None]:
-    return _fresh(kind), Extremes.of(rows).counts > 0 if isinstance(kind, Tables) else None
+    return kind.unnumbered(), Extremes.of(kind.numbers(rows)).counts > 0 if isinstance(
+        kind, Tables
+    ) else None
 
 
 def _agreed(name: str, offers: Sequence[tuple[Any, Any]]) -> Kind:

@@ -11,7 +11,7 @@ from rapidfuzz.process import cdist
 
 from knncore import Index, Metric, paired, pairwise, search
 from reference import assert_same_neighbors
-from samples import codes, words
+from samples import codes, mutated, words
 
 PEERS = {"levenshtein": Levenshtein, "osa": OSA, "damerau_levenshtein": DamerauLevenshtein}
 
@@ -42,22 +42,6 @@ def naive_score(a, b, local, match, mismatch, gap):
             line.append(max(cell, 0) if local else cell)
         best = max(best, *line)
     return best if local else line[-1]
-
-
-def mutated(rng, text, count, letters):
-    text = list(text)
-    for _ in range(count):
-        at, edit = rng.integers(len(text) + 1), rng.integers(5)
-        new = [rng.choice(list(letters))]
-        pair = text[at : at + 2]
-        text[at : at + 2] = [
-            pair[1:],
-            new + pair,
-            new + pair[1:],
-            pair[::-1],
-            pair[1:] + new + pair[:1],
-        ][edit]
-    return "".join(text)
 
 
 @pytest.mark.parametrize("name", PEERS)

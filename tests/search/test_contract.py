@@ -36,6 +36,7 @@ SERVED = {
     "screen": [*WITH_A_TREE.split(), "inner_product"],
     "inverted": ["cosine", "angular", "inner_product"],
 }
+WITH_A_LETTER_INDEX = ["levenshtein", "damerau_levenshtein", "osa", "indel", "jaro", "jaro_winkler"]
 STORED = [np.dtype(name) for name in Numbers.dtypes]
 # For each storage type, the first of NumPy's other types that is converted to it.
 REAL_TYPES = [np.dtype(code) for code in "?" + np.typecodes["Float"] + np.typecodes["AllInteger"]]
@@ -80,6 +81,12 @@ def combinations():
 
 
 def is_served(case, algorithm):
+    if algorithm == "vptree":
+        return case.metric.name == "callable" and "triangle" in case.metric.axioms
+    if algorithm == "inverted" and case.metric.name in WITH_A_LETTER_INDEX:
+        return True
+    if algorithm == "screen" and "cell" in case.metric.params:
+        return False
     is_sparse = hasattr(case.items(1), "nnz")
     has_layout = is_sparse == (algorithm == "inverted")
     return algorithm not in SERVED or (case.metric.name in SERVED[algorithm] and has_layout)

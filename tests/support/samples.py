@@ -49,8 +49,44 @@ def words(rng, n, letters="abc😀", longest=9):
     return ["".join(rng.choice(list(letters), rng.integers(longest + 1))) for _ in range(n)]
 
 
+def mutated(rng, text, count, letters):
+    text = list(text)
+    for _ in range(count):
+        at, edit = rng.integers(len(text) + 1), rng.integers(5)
+        new = [rng.choice(list(letters))]
+        pair = text[at : at + 2]
+        text[at : at + 2] = [
+            pair[1:],
+            new + pair,
+            new + pair[1:],
+            pair[::-1],
+            pair[1:] + new + pair[:1],
+        ][edit]
+    return "".join(text)
+
+
 def codes(rng, n):
     return ["".join(rng.choice(list("ACGé"), 6)) for _ in range(n)]
+
+
+def typed(rng, n):
+    return words(rng, n, "aAßﬁé", 6)
+
+
+def byte_strings(rng, n):
+    return [word.encode() for word in words(rng, n, "ab\0é", 6)]
+
+
+def sentences(rng, n):
+    return [[f"word {i}" for i in rng.integers(0, n // 9 + 3, rng.integers(6))] for _ in range(n)]
+
+
+def baskets(rng, n):
+    return list(map(set, sentences(rng, n)))
+
+
+def in_space(rng, n):
+    return numbers(rng, n, 3)
 
 
 def series(rng, n):
@@ -92,6 +128,12 @@ def table(rng, n):
     )
 
 
+def people(rng, n):
+    grades = pd.Categorical.from_codes(rng.integers(-1, 4, n), list("DCBA"), ordered=True)
+    names = [name or None for name in typed(rng, n)]
+    return table(rng, n).assign(name=names, grade=grades, street=words(rng, n))
+
+
 SPACE = Space(
     {
         "a": Regular(4, 0, 3, spread=0.5),
@@ -116,6 +158,10 @@ def sets(rng, n):
 
 def differing(a, b):
     return len(a ^ b)
+
+
+def shared(a, b):
+    return len(a & b)
 
 
 def road_graph():
@@ -143,6 +189,7 @@ def cases(make, names, **params):
     return [Case(Metric(name, **params), make) for name in names.split()]
 
 
+CELL = [[4.03, 0, 0], [13.57, 3.1, 0], [-7, 1.13, 5.01]]
 BOOLEAN = "jaccard matching dice rogerstanimoto russellrao sokalsneath yule"
 SPARSE = (
     "euclidean sqeuclidean manhattan chebyshev cosine angular inner_product braycurtis canberra "
@@ -154,14 +201,22 @@ CASES = [
     *cases(numbers, "canberra binary hamming"),
     *cases(numbers, "minkowski", p=1.5),
     *cases(numbers, "euclidean sqeuclidean chebyshev", period=9),
-    *cases(amounts, "braycurtis chi2 hellinger jensenshannon"),
+    *cases(in_space, "euclidean sqeuclidean", cell=CELL),
+    *cases(amounts, "braycurtis ruzicka chi2 hellinger jensenshannon"),
     *cases(with_gaps, "nan_euclidean"),
-    *cases(sparse, "euclidean manhattan cosine inner_product jensenshannon"),
+    *cases(sparse, "euclidean manhattan cosine inner_product jensenshannon ruzicka"),
     *cases(sparse_bits, "jaccard"),
     *cases(booleans, f"hamming {BOOLEAN}"),
+    *cases(booleans, "tversky", alpha=0.9, beta=0.1),
+    *cases(baskets, "jaccard"),
+    *cases(baskets, "tversky", alpha=0, beta=2),
     *cases(packed, "hamming jaccard", packed=True, n_bits=21),
     *cases(hashes, "hamming dice", packed="words"),
     *cases(words, "levenshtein damerau_levenshtein osa needleman_wunsch smith_waterman"),
+    *cases(words, "indel jaro jaro_winkler"),
+    *cases(typed, "damerau_levenshtein indel", normalize=True, fold=True),
+    *cases(byte_strings, "levenshtein", costs=(0.3, 1, 0.7)),
+    *cases(sentences, "levenshtein jaro smith_waterman"),
     *cases(codes, "hamming"),
     *cases(series, "dtw"),
     *cases(tracks, "dtw", window=1, cost="euclidean"),
@@ -175,15 +230,23 @@ CASES = [
     *cases(nodes, "travel_time", graph=road_graph(), directed=True),
     *cases(dates, "date_difference", unit="h"),
     *cases(table, "gower"),
+    *cases(
+        people,
+        "gower",
+        ordinal=["grade"],
+        text={"street": "osa", "name": Metric("jaro_winkler", fold=True)},
+    ),
     Case(SPACE.metric(0.5), counts),
     Case(SPACE.metric(), occupied),
     Case(SPACE.metric(larger_is_nearer=True), occupied),
     Case(Metric(differing), sets),
+    Case(Metric.from_function(differing, is_metric=True), sets),
+    Case(Metric.from_function(shared, larger_is_nearer=True), sets),
 ]
 # A measure that has no case above gets the usual items of its kind.
-USUAL_ITEMS = {"numbers": amounts, "bits": booleans, "strings": words, "series": series}
+USUAL_ITEMS = {"Numbers": amounts, "Bits": booleans, "Sequences": words, "Series": series}
 CASES += [
-    Case(Metric(name), USUAL_ITEMS[entry.kinds[0].label])
+    Case(Metric(name), USUAL_ITEMS[entry.kinds[0]])
     for name, entry in CATALOGUE.items()
     if name not in {case.metric.name for case in CASES}
 ]

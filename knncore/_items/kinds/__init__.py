@@ -14,9 +14,12 @@ _MODULES = {
     "numbers": ("Numbers", "NumbersWithMissing"),
     "objects": ("Objects",),
     "series": ("Series", "MixedSeries"),
+    "sequences": ("Sequences", "Bytes", "Tokens"),
+    "sets": ("Sets",),
     "sparse": ("SparseNumbers", "SparseBits"),
     "strings": ("Strings", "EqualStrings"),
     "tables": ("Tables",),
+    "text_tables": ("TablesWithText",),
     "words": ("Words",),
 }
 

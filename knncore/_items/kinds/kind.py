@@ -84,6 +84,10 @@ class Kind:
         """Return the one item of what `restore` gave."""
         return restored[0]
 
+    def unnumbered(self) -> "Kind":
+        """Return it without the values that it has numbered in the order of their arrival."""
+        return self
+
     def state(self) -> dict[str, Any]:
         """Return what a file or a pickle keeps."""
         return {"kind": self.label} | {f.name: getattr(self, f.name) for f in fields(self)}

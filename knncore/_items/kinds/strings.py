@@ -1,5 +1,7 @@
 """Strings."""
 
+import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -28,12 +30,18 @@ def is_text(data: Any) -> bool:
     return isinstance(unwrapped(next(iter(data), "")), str | bytes)
 
 
+def folded(text: str) -> str:
+    """Return the form that all letter cases and Unicode forms of `text` share."""
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+
+
 @dataclass(frozen=True)
 class Strings(Kind):
     """Stored as code points."""
 
     label = layout = "strings"
     dtypes = ("uint32",)
+    fold: bool = False
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
         data = unwrapped(one_column(name, data))
@@ -45,7 +53,11 @@ class Strings(Kind):
         except TypeError:
             if all(isinstance(item, str) for item in map(unwrapped, items)):
                 return self.read(name, list(map(unwrapped, items)))
-            raise _not_text(name, items) from None
+            raise unlike_item(name, items, str, "strings") from None
+        if self.fold and text.isascii():
+            text = text.lower()
+        elif self.fold:
+            text = "".join(items := list(map(folded, items)))
         codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
         lengths = np.fromiter(map(len, items), np.int64, len(items))
         return Ragged.of_lengths(codes.astype(np.uint32, copy=False), lengths), single
@@ -54,6 +66,9 @@ class Strings(Kind):
         self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
     ) -> None:
         pass
+
+    def suits(self, params: Mapping[str, Any]) -> bool:
+        return self.fold is params.get("fold", False)
 
     def is_sound(self, rows: Stored) -> bool:
         return bool(rows.values.max(initial=0) <= 0x10FFFF)
@@ -64,6 +79,9 @@ class Strings(Kind):
     def restore(self, rows: Stored) -> Any:
         text = rows.values.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
         return [text[first:end] for first, end in pairwise(rows.offsets.tolist())]
+
+    def state(self) -> dict[str, Any]:
+        return {key: x for key, x in super().state().items() if key != "fold" or self.fold}
 
 
 @dataclass(frozen=True)
@@ -92,11 +110,12 @@ class EqualStrings(Strings):
         return super().is_sound(rows) and (self.length is not None or len(rows) == 0)
 
 
-def _not_text(name: str, items: list[Any]) -> Exception:
-    place, item = next((i, item) for i, item in enumerate(items) if not isinstance(item, str))
+def unlike_item(name: str, items: list[Any], wanted: Any, label: str) -> Exception:
+    """Return the error for the first item that is not of the `wanted` type."""
+    place, item = next((i, item) for i, item in enumerate(items) if not isinstance(item, wanted))
     if is_missing(item):
         return ValueError(
             f"{name} has a missing value at position {place}. Fill it in, or drop it."
         )
-    remedy = " Decode bytes first." if isinstance(item, bytes) else ""
-    return TypeError(f"{name} has {item!r:.80} at position {place}, but must hold strings.{remedy}")
+    remedy = " Decode bytes first." if isinstance(item, bytes) and wanted is str else ""
+    return TypeError(f"{name} has {item!r:.80} at position {place}, but must hold {label}.{remedy}")

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 
 from ..._base.types import Columns, Floats, Stored
-from ..._base.values import is_missing, objects
+from ..._base.values import is_missing, is_real_type, objects
 from ..columns import Column, is_frame
 from ..frames import places_of
 from ..labels import numbered_values, plain_values
@@ -19,11 +19,12 @@ from ..times import as_times
 from .kind import Kind, Request
 
 _TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]", "time": "datetime64[us]"}
+_NUMBERED = "category", "rank"
 
 
 @dataclass(frozen=True)
 class Tables(Kind):
-    """Stored as float64: NaN if missing, times in microseconds, and categories numbered."""
+    """Stored as float64: NaN if missing, times in microseconds, categories and ranks numbered."""
 
     label = "tables"
     with_missing = True
@@ -40,19 +41,40 @@ class Tables(Kind):
 
     @classmethod
     def start(cls, name: str, data: Any, request: Request) -> tuple[Kind, Stored]:
-        ranges, names = request.params["ranges"], request.params["columns"]
-        table = as_table(name, data, names, len(ranges) if isinstance(ranges, tuple) else None)
+        kind, table = cls.survey(name, data, request.params)
+        return kind.admit(name, table)[:2]
+
+    @staticmethod
+    def survey(name: str, data: Any, params: Mapping[str, Any]) -> tuple["Tables", Table]:
+        """Give each column of the first rows its role. Return the kind, and the columns."""
+        ranges = params["ranges"]
+        n_ranges = len(ranges) if isinstance(ranges, tuple) else None
+        table = as_table(name, data, params["columns"], n_ranges)
         if table.single:
             raise ValueError(f"{name} is a single row or column, but must be a table.")
-        width = len(table.columns)
-        given = by_column("ranges", ranges, table.names, width)
-        forced = dict.fromkeys(request.params["categorical"] or ())
-        given |= by_column("categorical", forced, table.names, width)
-        roles = tuple(
-            _role_for(given[place]) if place in given else role_of(column, table.label(name, place))
-            for place, column in enumerate(table.columns)
+        sizes, categories, ranked, texts = (
+            by_column(key, _by_name(key, params.get(key)), table.names, len(table.columns))
+            for key in ("ranges", "categorical", "ordinal", "text")
         )
-        return cls(roles, table.names, tuple(Numbering() for _ in roles)).admit(name, table)[:2]
+        sizes |= categories
+        roles: list[Role] = []
+        codes = [Numbering() for _ in table.columns]
+        for place, column in enumerate(table.columns):
+            label, size = table.label(name, place), sizes.get(place, 0)
+            if (place in ranked) + (place in texts) + (not isinstance(size, float | int)) > 1:
+                raise ValueError(
+                    f"{label} can be just one of categorical, ordinal and text. The range of the "
+                    "last two is a number."
+                )
+            if place in ranked:
+                codes[place] = Numbering(ranked[place] or _levels(label, column))
+            if place in ranked or place in texts:
+                roles.append("rank" if place in ranked else "text")
+            elif place in sizes:
+                roles.append(_role_for(size))
+            else:
+                roles.append(role_of(column, label))
+        return Tables(tuple(roles), table.names, tuple(codes)), table
 
     @property
     def n_features(self) -> int:
@@ -79,6 +101,7 @@ class Tables(Kind):
     def require_usable(
         self, name: str, rows: Stored, value_range: ValueRange, threads: int | None
     ) -> None:
+        rows = self.numbers(rows)
         if (flat := first_fault_beside_missing(rows, value_range.largest)) >= 0:
             row, place = divmod(flat, len(self.roles))
             label = Table(self.columns, []).label(name, place)
@@ -92,8 +115,9 @@ class Tables(Kind):
 
     def is_sound(self, rows: Stored) -> bool:
         return all(
-            role != "category" or (np.isnan(column) | np.isin(column, np.arange(known.size))).all()
+            (np.isnan(column) | np.isin(column, np.arange(known.size))).all()
             for role, known, column in zip(self.roles, self.codes, rows.T, strict=True)
+            if role in _NUMBERED
         )
 
     def empty(self) -> Stored:
@@ -102,7 +126,7 @@ class Tables(Kind):
     def restore(self, rows: Stored) -> Any:
         columns = []
         for role, known, column in zip(self.roles, self.codes, rows.T, strict=True):
-            if role == "category":
+            if role in _NUMBERED:
                 codes = np.where(np.isnan(column), UNKNOWN, column).astype(np.int64)
                 columns.append(objects(known.values_of(codes.tolist())))
             else:
@@ -112,13 +136,23 @@ class Tables(Kind):
     def only(self, restored: Any) -> Any:
         return {name: column[0] for name, column in restored.items()}
 
+    def numbers(self, rows: Stored) -> Any:
+        """Return stored rows as a matrix, with NaN where a value is missing."""
+        return rows
+
+    def unnumbered(self) -> Kind:
+        each = zip(self.roles, self.codes, strict=True)
+        return replace(
+            self, codes=tuple(own if role == "rank" else Numbering() for role, own in each)
+        )
+
     def state(self) -> dict[str, Any]:
         codes = [known.values_of(range(known.size)) for known in self.codes]
         return {"kind": self.label, "roles": self.roles, "columns": self.columns, "codes": codes}
 
     def _encode(
         self, name: str, table: Table, learns: bool
-    ) -> tuple[Floats, tuple[Numbering, ...]]:
+    ) -> tuple[Stored, tuple[Numbering, ...]]:
         codes = list(self.codes)
         rows = np.empty((len(table.columns[0]), len(self.roles)))
         for place, (role, column) in enumerate(zip(self.roles, table.columns, strict=True)):
@@ -127,7 +161,9 @@ class Tables(Kind):
                 rows[:, place], codes[place] = _codes(label, column, codes[place], learns)
             elif role == "number":
                 rows[:, place] = numbers_of(label, column)
-            else:
+            elif role == "rank":
+                rows[:, place] = _ranks(label, column, codes[place])
+            elif role != "text":
                 rows[:, place] = microseconds_of(label, column, role)
         return rows, tuple(codes)
 
@@ -153,10 +189,38 @@ def by_column(name: str, given: Any, columns: Columns, width: int) -> dict[int, 
     return by_position | {place: given[key] for place, key in zip(places, names, strict=True)}
 
 
+def _by_name(key: str, given: Any) -> Any:
+    """Return a list of columns as a mapping. Only `ranges` lists a value for each column."""
+    return dict.fromkeys(given) if isinstance(given, tuple) and key != "ranges" else given
+
+
 def _role_for(given_range: Any) -> Role:
     if isinstance(given_range, datetime.timedelta):
         return "time"
     return "category" if given_range is None else "number"
+
+
+def _levels(label: str, column: Column) -> list[Any]:
+    """Return the order that the column's type gives, or else that of its distinct numbers."""
+    if (levels := column.levels()) is not None:
+        return plain_values(levels)
+    present = [x for x in plain_values(numbered_values(label, column)[0]) if not is_missing(x)]
+    if not present or not all(is_real_type(type(value)) for value in present):
+        raise TypeError(
+            f"{label} is named in ordinal, but has no order. Make it an ordered categorical, or "
+            "list its levels, as in ordinal={'size': ['small', 'large']}."
+        )
+    return sorted(set(present))
+
+
+def _ranks(label: str, column: Column, levels: Numbering) -> Floats:
+    ranks, _ = _codes(label, column, levels, False)
+    for row in np.flatnonzero(ranks == UNKNOWN)[:1]:
+        raise ValueError(
+            f"{label} has {column[row : row + 1].to_list()[0]!r:.80}, which is none of its levels, "
+            f"{levels.values_of(range(levels.size))!r:.200}. List them all in ordinal."
+        )
+    return ranks
 
 
 def _time_role(column: Column) -> Role:
@@ -169,12 +233,7 @@ def _codes(label: str, column: Column, known: Numbering, learns: bool) -> tuple[
     distinct, places = numbered_values(label, column)
     values = plain_values(distinct)
     present = [value for value in values if not is_missing(value)]
-    # A column that was read as text in one table and as numbers in the other would match nothing.
-    if present and known.size and known.are_text.isdisjoint(isinstance(x, str) for x in present):
-        raise TypeError(
-            f"{label} has categories like {present[0]!r:.80}, but the data's are like "
-            f"{known.values_of([0])[0]!r:.80}. Give both one type."
-        )
+    known.require_like(label, "categories", present)
     known = known.extended(present) if learns else known
     codes = [np.nan if is_missing(value) else known.code_of(value) for value in values]
     return np.array(codes, np.float64)[places], known

@@ -35,8 +35,11 @@ cdef class RowCallback(Callback):
 cdef class ObjectCallback(Callback):
     """`function(a, b)` is the user's, and need not be safe on other threads."""
 
-    def __cinit__(self):
+    def __init__(self, function, double cost, bint larger_is_nearer, bint is_metric):
+        super().__init__(function, cost)
         self.serial = True
+        self.sign = -1 if larger_is_nearer else 1
+        self.is_declared_metric = is_metric
 
     cdef RawKernel values(self) except *:
         return RawKernel(current_table(), NULL, compare_objects, self.params)
@@ -116,7 +119,7 @@ cdef int64_t call_on_objects(
                 if outlet.stopped(outlet.worker):
                     return rows.count
                 a, b = object_at(queries, query), object_at(rows, i)
-                put(outlet, query, i, distance_by(function, a, b))
+                put(outlet, query, i, params.sign * distance_by(function, a, b))
     except BaseException as error:
         fail(error)
     return rows.count

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from ..csrc cimport Compare, KernelTable, MeasureKernels, Params, Rows
+from ..csrc cimport Compare, KernelTable, ListCandidates, MeasureKernels, Params, Rows
 
 
 # A measure has `compare`, or the kernels for dense rows, or both.
@@ -18,6 +18,7 @@ cdef class Kernel:
     cdef readonly double cost
     cdef bint quadratic
     cdef bint serial  # Whether it runs on the caller's thread, on all of a query's rows at once.
+    cdef readonly bint is_declared_metric  # By the user, of a function.
     cdef Params params
     cdef object weights
     cdef object spans
@@ -25,6 +26,7 @@ cdef class Kernel:
 
     cdef RawKernel values(self) except *
     cdef RawKernel keys(self) except *
+    cdef ListCandidates candidate_lister(self) except *
 
 
 cdef inline double weight_of(Kernel kernel, const Rows* queries) noexcept:

@@ -1,9 +1,23 @@
 """A measure of csrc/ with its parameters."""
 
+from libc.string cimport strcmp
+
+from ..csrc cimport ItemKernel
 from ..isa cimport current_table
 from ..memory.rows cimport address
 
 import numpy as np
+
+
+cdef const ItemKernel* item_kernel(const KernelTable* table, str layout, str name) except? NULL:
+    cdef bytes own_layout = layout.encode(), own_name = name.encode()
+    cdef const ItemKernel* item
+    cdef int i
+    for i in range(table.items.count):
+        item = &table.items.kernels[i]
+        if strcmp(item.name, own_name) == 0 and strcmp(item.layout, own_layout) == 0:
+            return item
+    return NULL
 
 
 cdef class Kernel:
@@ -35,6 +49,15 @@ cdef class Kernel:
         sparse.sign, sparse.params, sparse.weights = self.sign, self.params, self.weights
         return sparse if sparse.values().compare != NULL else None
 
+    @property
+    def lists_candidates(self):
+        """Whether a letter index serves it."""
+        return self.layout == "strings" and self.candidate_lister() != NULL
+
+    cdef ListCandidates candidate_lister(self) except *:
+        cdef const ItemKernel* item = item_kernel(current_table(), self.layout, self.name)
+        return item.list_candidates if item else NULL
+
     cdef RawKernel values(self) except *:
         """Kernels that give the measure's own values."""
         cdef const KernelTable* table = current_table()
@@ -45,10 +68,8 @@ cdef class Kernel:
         for i in range(table.measures.count if self.layout == "rows" else 0):
             if table.measures.kernels[i].name.decode() == self.name:
                 kernel.dense = &table.measures.kernels[i]
-        for i in range(table.items.count):
-            if table.items.kernels[i].name.decode() == self.name:
-                if table.items.kernels[i].layout.decode() == self.layout:
-                    kernel.compare = table.items.kernels[i].compare
+        cdef const ItemKernel* item = item_kernel(table, self.layout, self.name)
+        kernel.compare = item.compare if item else NULL
         if kernel.dense == NULL and kernel.compare == NULL and self.layout != "sparse":
             raise KeyError(self.name)
         self.found = kernel

@@ -18,6 +18,7 @@ cdef enum Lift:
     MIXED  # A matrix of factors.
     WRAPPED  # Periodic axes, with gaps that go the shorter way round.
     FOLDED  # Periodic axes, folded in half so that plain gaps are no wider than those.
+    LATTICE  # Heights in a periodic cell, as mixed and then wrapped.
     SPIRAL  # Each value as two coordinates; see _measures/families/distributions.py.
 
 
@@ -36,11 +37,11 @@ cdef struct RawPointMap:
     double margin  # MARGIN, or less where that is enough; see reach.pxd.
     double to_radians  # For GLOBE.
     double twist  # For SPIRAL.
-    const double* row_periods  # For WRAPPED and FOLDED.
+    const double* row_periods  # For WRAPPED, FOLDED and LATTICE.
     const double* periods  # Those of the points.
     RawKernel preparing  # Its `dense` is NULL unless the measure prepares its rows.
     const double* scales  # How far a point moves with each column; NULL if as far as it.
-    Rows factors  # For MIXED: a row for each coordinate.
+    Rows factors  # For MIXED and LATTICE: a row for each coordinate.
     int64_t width
     int64_t lifted
     int64_t lifted_padded

@@ -17,8 +17,8 @@ from ..memory.rows cimport address, new_doubles, part, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up
 from ..threads.team cimport run, stopped
 from .reach cimport (
-    FARTHEST, MARGIN, drift_of_angles, drift_of_factors, drift_of_spirals, drift_rate,
-    rounding_of_sums,
+    FARTHEST, MARGIN, drift_of_angles, drift_of_factors, drift_of_lattices, drift_of_spirals,
+    drift_rate, rounding_of_sums,
 )
 
 import numpy as np
@@ -36,6 +36,7 @@ LIFTS = {
     "mixed": MIXED,
     "wrapped": WRAPPED,
     "folded": FOLDED,
+    "lattice": LATTICE,
     "spiral": SPIRAL,
 }
 NORMS = {1: MANHATTAN, 2: EUCLIDEAN, INFINITY: CHEBYSHEV}
@@ -67,7 +68,7 @@ cdef class PointMap:
             self.prepared_by = geometry.prepared_by
             map.preparing = (<Kernel?>self.prepared_by).values()
         self.scales = geometry.factors
-        if map.lift == MIXED:
+        if map.lift == MIXED or map.lift == LATTICE:
             self.factors = geometry.factors
             self.scales = np.hypot.reduce(self.factors, axis=0, initial=0)
             map.factors = rows_of(self.factors)
@@ -84,7 +85,7 @@ cdef class PointMap:
         if geometry.periods is not None:
             self.row_periods = geometry.periods
             self.periods = np.concatenate([geometry.periods, np.full(7, np.inf)])
-            if map.scales:
+            if map.scales and map.lift != LATTICE:
                 self.periods[:width] *= np.where(self.scales > 0, self.scales, np.inf)
             map.row_periods = <const double*>address(self.row_periods)
             map.periods = <const double*>address(self.periods)
@@ -176,7 +177,7 @@ cdef Mapper new_mapper(const RawPointMap* map, int64_t most_rows, Arena* arena) 
     most_rows = min(most_rows, piece_rows(map))
     mapper.map = map
     mapper.facts = <PointFacts*>take(arena, most_rows * sizeof(PointFacts))
-    if map.lift == MIXED:
+    if map.factors.count:
         mapper.unmixed = take_doubles(arena, map.width)
     if map.n_axes:
         mapper.lifted = take_doubles(arena, most_rows * map.lifted_padded)
@@ -244,7 +245,7 @@ cdef void apply_factors(Mapper* mapper, double* row, PointFacts* facts) noexcept
     cdef int64_t j
     for j in range(map.width):
         size += fabs(row[j]) * map.scales[j]
-    if map.lift != MIXED:
+    if map.factors.count == 0:
         for j in range(map.width):
             row[j] *= map.scales[j]
     else:
@@ -252,7 +253,9 @@ cdef void apply_factors(Mapper* mapper, double* row, PointFacts* facts) noexcept
         memset(row, 0, map.width * sizeof(double))
         map.dot.dense.line(&map.dot.params, mapper.unmixed, &map.factors, row)
     facts.distorted |= size > FARTHEST / 2
-    facts.drift += drift_of_factors(size, map.width if map.lift == MIXED else 1)
+    facts.drift += drift_of_factors(size, map.width if map.factors.count else 1)
+    if map.lift == LATTICE:
+        facts.drift += drift_of_lattices(size) + 4 * wrap(map, row)
 
 
 cdef void lift(Mapper* mapper, double* row, bint as_query, PointFacts* facts) noexcept nogil:
@@ -275,7 +278,7 @@ cdef void lift(Mapper* mapper, double* row, bint as_query, PointFacts* facts) no
         facts.drift = put_on_globe(map, row)
     elif map.lift == SPIRAL:
         facts.drift = put_on_spiral(map, row)
-    elif map.periods:
+    elif map.periods and map.lift != LATTICE:
         facts.drift = wrap(map, row)
     if map.scales:
         apply_factors(mapper, row, facts)

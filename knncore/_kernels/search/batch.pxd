@@ -166,12 +166,15 @@ cdef inline void scan_for(
 ) noexcept nogil:
     """Offer all of `rows` to the listed queries or, if the list is NULL, to the first n_queries.
 
-    A measure that has its own loop takes all queries, or a list of one.
+    A measure that has its own loop takes only queries that are consecutive.
     """
     cdef int64_t first = queries[0] if queries else 0
     cdef Rows chosen = part(&batch.queries, first, n_queries)
-    if queries and n_queries > 1:
-        chosen = picked(&batch.queries, queries, n_queries)
+    cdef int64_t i
+    for i in range(1, n_queries if queries else 0):
+        if queries[i] != first + i:
+            chosen = picked(&batch.queries, queries, n_queries)
+            break
     batch.scanning = queries
     batch.scanned = rows
     batch.crowded = -1

@@ -1,11 +1,15 @@
 """The two sources that need no structure: a scan of all rows, and of each query's own list."""
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.string cimport memcmp
 
 from ..memory.rows cimport address, rows_of
 from ..selection.bins cimport Weight
 from ..threads.team cimport stopped
 from .batch cimport scan_for
+
+cdef enum:
+    MOST_TOGETHER = 256
 
 
 cdef double scan_work(const RawSource* source, int64_t n_queries) noexcept nogil:
@@ -55,20 +59,34 @@ cdef class Source:
         return self.raw.segment.rows.count
 
 
+cdef struct Lists:
+    const int64_t* spans
+    double n_pairs
+
+
 cdef double list_work(const RawSource* source, int64_t n_queries) noexcept nogil:
-    return 4 * scan_work(source, n_queries) / n_queries
+    cdef double n_pairs = (<const Lists*>source.structure).n_pairs
+    return 4 * (source.segment.rows.width + 8.0) * n_pairs / n_queries
 
 
 cdef bint feed_own(const RawSource* source, void* scratch, Batch* batch, Turn turn) noexcept nogil:
-    cdef const int64_t* start
+    cdef const int64_t* spans = (<const Lists*>source.structure).spans
+    cdef const int64_t* span
+    cdef int64_t[MOST_TOGETHER] together  # Queries that follow one another, and share their list.
+    cdef int64_t i, count = 0
     cdef Rows rows
-    cdef int64_t i
     for i in range(batch.queries.count):
-        start = <const int64_t*>source.structure + batch.numbers[i]
-        rows = part(&source.segment.rows, start[0], start[1] - start[0])
-        scan_for(batch, &i, 1, &rows)
-        if i % 8 == 7 and stopped(batch.worker):
+        span = spans + 2 * batch.numbers[i]
+        together[count] = i
+        count += 1
+        if count < MOST_TOGETHER and i + 1 < batch.queries.count:
+            if memcmp(span, spans + 2 * batch.numbers[i + 1], 2 * sizeof(int64_t)) == 0:
+                continue
+        rows = part(&source.segment.rows, span[0], span[1] - span[0])
+        scan_for(batch, together, count, &rows)
+        if (count > 1 or i % 8 == 7) and stopped(batch.worker):
             break
+        count = 0
     return False
 
 
@@ -76,9 +94,12 @@ cdef SourceFunctions LISTS = SourceFunctions(False, list_work, feed_own, NULL, N
 
 
 cdef class ListSource(Source):
-    """Query i scans the rows at ``listed[starts[i]:starts[i + 1]]``."""
+    """Query i scans the rows at ``listed[spans[i, 0]:spans[i, 1]]``."""
 
-    def __init__(self, rows, ids, starts, *others):
-        super().__init__(rows, ids, starts, *others)
+    cdef Lists lists
+
+    def __init__(self, rows, ids, spans, *others):
+        super().__init__(rows, ids, spans, *others)
         self.raw.functions = &LISTS
-        self.raw.structure = address(starts)
+        self.lists = Lists(<const int64_t*>address(spans), (spans[:, 1] - spans[:, 0]).sum())
+        self.raw.structure = &self.lists

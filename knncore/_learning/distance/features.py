@@ -24,10 +24,10 @@ def power_of(metric: Metric) -> int:
     params, power = metric.params, _POWERS.get(metric.name)
     if metric.name == "minkowski" and params["p"] in (1, 2) and params["w"] is None:
         power = int(params["p"])
-    if power is None or params.get("period") is not None:
+    if power is None or any(params.get(key) is not None for key in ("period", "cell", "text")):
         raise ValueError(
             f"{metric!r:.80} cannot learn. learn= needs plain 'euclidean' or 'manhattan' for rows "
-            "of numbers, or 'gower' for a table."
+            "of numbers, or 'gower' for a table without text=."
         )
     return power
 

@@ -26,6 +26,11 @@ def hellinger(width: int) -> Measure:
     return Measure(kernel, range_of_sums("hellinger")._replace(not_negative=True), roots, roots)
 
 
+def ruzicka(width: int) -> Measure:
+    """Take amounts as they are."""
+    return Measure(Kernel("ruzicka", cost=2), range_of_sums("ruzicka")._replace(not_negative=True))
+
+
 def chi2(width: int) -> Measure:
     """Take μ = 1. The term is 2 m (cosh s − sech s), and the squared gap at most 1.2 times that.
 

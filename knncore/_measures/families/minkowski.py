@@ -70,8 +70,29 @@ def minkowski(
     )
 
 
-def sqeuclidean(width: int, period: Period = None) -> Measure:
+def euclidean(width: int, period: Period = None, cell: Floats | None = None) -> Measure:
+    """Take p = 2."""
+    return minkowski(width, 2, period=period) if cell is None else _in_cell(width, cell, False)
+
+
+def require_one_box(period: Period, cell: Floats | None) -> None:
+    """Refuse both, or a cell that is degenerate."""
+    if cell is not None and period is not None:
+        raise ValueError("period and cell both describe the periodic box. Give just one.")
+    if cell is not None:
+        _in_cell(len(cell), cell, False)
+
+
+def _in_cell(width: int, cell: Floats, squared: bool) -> Measure:
+    from .cells import in_cell  # Fractions are slow to import.
+
+    return in_cell(width, cell, squared)
+
+
+def sqeuclidean(width: int, period: Period = None, cell: Floats | None = None) -> Measure:
     """Leave the root out."""
+    if cell is not None:
+        return _in_cell(width, cell, True)
     root, _, screen, tree = minkowski(width, 2, period=period)[:4]
     assert screen is not None
     assert tree is not None

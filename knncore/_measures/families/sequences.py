@@ -3,14 +3,47 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from ..._kernels.distances.kernel import Kernel
 from ..measure import Measure
 from .common import range_of_products, range_of_sums
 
 
-def edits(name: str) -> Callable[[None], Measure]:
+def edits(name: str) -> Callable[..., Measure]:
     """Return the measure of an edit distance."""
-    return lambda width: Measure(Kernel(name, layout="strings", cost=0.1, quadratic=True))
+
+    def measure(
+        width: None, normalize: bool, fold: bool, costs: tuple[float, ...] = (1, 1, 1)
+    ) -> Measure:
+        weights = np.array((1, 1, 2) if name == "indel" else costs, float)
+        own = "indel" if weights[2] >= weights[0] + weights[1] else name
+        return Measure(
+            Kernel(own, normalize, layout="strings", weights=weights, cost=0.1, quadratic=True)
+        )
+
+    return measure
+
+
+def edit_axioms(usual: str) -> Callable[..., str]:
+    """Return the function that says which of the `usual` ones hold with the parameters."""
+
+    def axioms(normalize: bool, fold: bool, costs: tuple[float, ...] = (1, 1, 1)) -> str:
+        lost = "T" * normalize + "I" * (fold or min(costs) == 0) + "S" * (costs[0] != costs[1])
+        return "".join(letter for letter in usual if letter not in lost)
+
+    return axioms
+
+
+def jaro(width: None, fold: bool, prefix_weight: float = 0) -> Measure:
+    """Serve Winkler's too. With a weight of 0, it has the bits of Jaro's."""
+    kernel = Kernel("jaro_winkler", prefix_weight, layout="strings", cost=0.2, quadratic=True)
+    return Measure(kernel)
+
+
+def jaro_axioms(fold: bool, prefix_weight: float = 0) -> str:
+    """Return those that hold with these parameters."""
+    return "NS" + "I" * (prefix_weight < 0.25 and not fold)
 
 
 def alignment(name: str) -> Callable[..., Measure]:

@@ -2,14 +2,12 @@
 // most its `limit`, and otherwise gives some larger number.
 #pragma once
 
-#include "items/alphabet.h"
-#include "items/edit_diagonals.h"
-#include "items/edit_steps.h"
+#include "strings/edit_costs.h"
+#include "strings/edit_diagonals.h"
+#include "strings/edit_steps.h"
 
 namespace knncore {
 namespace {
-
-enum class Edits { LEVENSHTEIN, OSA, DAMERAU };
 
 // Calls `body` with the first column of the table for this kind of edits.
 template <class W, class Body>
@@ -50,6 +48,14 @@ class EditPair {
     return min(restricted, unrestricted(a, b, min(limit, restricted - 1)));
   }
 
+  // Scratch for lines of a table, until the next call.
+  template <class T>
+  T* room(int64_t count) {
+    if (const int64_t size = count * sizeof(T); size > room_size_)
+      room_ = job_.take<char>(room_size_ = max(size, 2 * room_size_));
+    return reinterpret_cast<T*>(room_);
+  }
+
  private:
   void mark(Text pattern, uint64_t* places) {
     for (int64_t i = 0; i < pattern.length; ++i) places[alphabet_(pattern[i])] |= 1ull << i;
@@ -58,21 +64,16 @@ class EditPair {
     for (int64_t i = 0; i < pattern.length; ++i) places[alphabet_(pattern[i])] = 0;
   }
 
-  // Room for three lines of the table, or a byte for each column.
-  template <class T>
-  T* room(int64_t count) {
-    if (const int64_t size = count * sizeof(T); size > room_size_)
-      room_ = job_.take<char>(room_size_ = max(size, 2 * room_size_));
-    return reinterpret_cast<T*>(room_);
-  }
-
   KNNCORE_INLINE int64_t of_short(Text query, Text row, int64_t limit) {
     if (length_gap(query, row) > limit) return limit + 1;
-    if (const int64_t needed = max(query.length, row.length) - limit; needed > 0) {
+    const int64_t needed = max(query.length, row.length) - limit;
+    if (needed > 0 || kind_ == Edits::INDEL) {
       uint64_t unmatched = ~0ull;
       for (int64_t j = 0; j < row.length; ++j)
         unmatched = common_step(unmatched, places_[alphabet_(row[j])]);
-      if (__builtin_popcountll(~unmatched) < needed) return limit + 1;
+      const int64_t common = __builtin_popcountll(~unmatched);
+      if (kind_ == Edits::INDEL) return query.length + row.length - 2 * common;
+      if (common < needed) return limit + 1;
     }
     const auto restricted = [&](auto column) __attribute__((always_inline)) {
       for (int64_t j = 0; j < row.length; ++j) column.step(places_[alphabet_(row[j])]);
@@ -109,6 +110,12 @@ class EditPair {
     for (; a.length && b.length && a[0] == b[0]; --a.length, --b.length) ++a.values, ++b.values;
     while (a.length && b.length && a[a.length - 1] == b[b.length - 1]) --a.length, --b.length;
     if (a.length == 0 || b.length == 0) return a.length + b.length;
+    if (kind_ == Edits::INDEL) {
+      int64_t band = length_gap(a, b) + 128;
+      for (; 8 * band < min(limit, a.length + b.length); band *= 4)
+        if (const int64_t found = indels_in_stripes(a, b, band); found <= band) return found;
+      return indels_in_stripes(a, b, limit);
+    }
     const int64_t widest =
         min(kind_ == Edits::DAMERAU ? 2 * limit : limit, max(a.length, b.length));
     const int64_t few = min(widest, min(a.length / 64 + 4, kMostByDiagonals));
@@ -164,6 +171,34 @@ class EditPair {
       if ((bottom + skew >= 0 && on_diagonal > limit) || job_.stops_after(4 * (end - first)))
         return limit + 1;
     }
+  }
+
+  // Likewise for a common subsequence. Letters outside the band are taken to match nothing.
+  int64_t indels_in_stripes(Text a, Text b, int64_t limit) {
+    uint8_t* carries = room<uint8_t>(b.length);
+    if (!carries) return limit + 1;
+    memset(carries, 0, b.length);
+    const int64_t skew = b.length - a.length, slack = (limit - length_gap(a, b)) / 2 + 1;
+    int64_t common = 0;
+    for (int64_t top = 0; top < a.length; top += 64) {
+      const Text stripe = {a.values + top, min<int64_t>(64, a.length - top)};
+      const int64_t first = max<int64_t>(top + min<int64_t>(skew, 0) - slack, 0);
+      const int64_t end = min(top + stripe.length + max<int64_t>(skew, 0) + slack, b.length);
+      uint64_t unmatched = ~0ull;
+      mark(stripe, places_);
+      for (int64_t j = first; j < end; ++j) {
+        const uint64_t matched = unmatched & places_[alphabet_(b[j])];
+        const unsigned __int128 sum = (unsigned __int128)unmatched + matched + carries[j];
+        carries[j] = sum >> 64;
+        unmatched = uint64_t(sum) | (unmatched - matched);
+      }
+      unmark(stripe, places_);
+      common += __builtin_popcountll(~unmatched);
+      // The letters of `a` so far that have no partner are deleted, and as many more are inserted.
+      if (2 * (top + stripe.length - common) + skew > limit || job_.stops_after(2 * (end - first)))
+        return limit + 1;
+    }
+    return a.length + b.length - 2 * common;
   }
 
   // Lowrance and Wagner's recurrence, in a band. Of the letters between a swapped pair, it pays to

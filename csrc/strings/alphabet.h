@@ -13,12 +13,16 @@ class Alphabet {
  public:
   explicit Alphabet(Comparison& comparison) {
     int64_t wide = 0;
+    uint32_t highest = 0;
     for (int64_t q = 0; q < comparison.queries.count; ++q) {
       const Text text = comparison.query<uint32_t>(q);
-      for (int64_t i = 0; i < text.length; ++i) wide += text[i] >= kOther;
+      for (int64_t i = 0; i < text.length; ++i) {
+        wide += text[i] >= kOther;
+        highest = max(highest, text[i]);
+      }
     }
     if (wide == 0) return;
-    shift_ = __builtin_clz(uint32_t(min<int64_t>(wide, 0x110000))) - 1;  // At most half full.
+    shift_ = __builtin_clz(uint32_t(min<int64_t>(wide, highest))) - 1;  // At most half full.
     slots_ = comparison.take<Slot>(int64_t(1) << (32 - shift_));
     for (int64_t q = 0; slots_ && q < comparison.queries.count; ++q) {
       const Text text = comparison.query<uint32_t>(q);

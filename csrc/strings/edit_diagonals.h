@@ -2,7 +2,7 @@
 // many (Ukkonen, 1985). Equal letters are skipped a vector at a time.
 #pragma once
 
-#include "items/alphabet.h"
+#include "strings/alphabet.h"
 
 namespace knncore {
 namespace {

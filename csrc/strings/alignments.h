@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "items/alphabet.h"
+#include "strings/alphabet.h"
 
 namespace knncore {
 namespace {

@@ -1,0 +1,57 @@
+"""Sets of tokens."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._base.types import Stored
+from ..numbering import Numbering
+from ..ragged import Ragged
+from ..tokens import COLLECTIONS, LISTS, collections_of, first_items, numbered_tokens
+from .sequences import Tokens
+
+
+def holds_sets(data: Any) -> bool:
+    """Return whether `data` is a set, or holds sets or lists of words. [] has no other meaning."""
+    if isinstance(data, Set) or (isinstance(data, list | tuple) and not data):
+        return True
+    if isinstance(data, np.ndarray) and data.ndim > 1:
+        return False
+    return any(
+        isinstance(item, Set)
+        or (isinstance(item, LISTS) and any(isinstance(x, str) for x in first_items(item)))
+        for item in first_items(data, 64)
+    )
+
+
+@dataclass(frozen=True)
+class Sets(Tokens):
+    """Stored as sparse bits, with a column for each token."""
+
+    label = "sets"
+    layout = "sparse"
+    dtypes = ("float64",)
+
+    def is_sound(self, rows: Stored) -> bool:
+        from .sparse import SparseBits
+
+        return SparseBits(self.tokens.size).is_sound(rows) and bool((rows.values[1::2] == 1).all())
+
+    def empty(self) -> Stored:
+        return Ragged.of_lengths(np.empty(0), [])
+
+    def restore(self, rows: Stored) -> Any:
+        codes = Ragged(rows.values[::2].astype(np.int64), rows.offsets // 2)
+        return list(map(set, super().restore(codes)))
+
+    def _encode(self, name: str, data: Any, learns: bool) -> tuple[Ragged, Numbering, bool]:
+        items, single = collections_of(name, data, COLLECTIONS, self.label)
+        codes, tokens = numbered_tokens(name, items, self.tokens, learns)
+        pairs = np.sort(np.arange(len(codes)).repeat(codes.lengths) << 32 | codes.values)
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+        entries = np.ones(2 * len(pairs))
+        entries[::2] = pairs & 0xFFFFFFFF
+        offsets = 2 * pairs.searchsorted(np.arange(len(codes) + 1) << 32)
+        return Ragged(entries, offsets), tokens, single

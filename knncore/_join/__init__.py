@@ -1,0 +1,1 @@
+"""Joins two tables on their nearest rows."""

@@ -1,0 +1,1 @@
+"""The letter index of strings."""

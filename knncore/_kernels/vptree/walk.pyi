@@ -1,0 +1,5 @@
+from ..search.source import Source
+
+LEAF_ROWS: int
+
+class VpSource(Source): ...
