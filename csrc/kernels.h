@@ -240,6 +240,33 @@ struct TreeKernels {
   double (*farthest_gap)(const Target*, const void* box);  // No point of the box has a wider one.
 };
 
+// A cell list: points in three dimensions, in slots by cell. The first axis counts up fastest, and
+// has kGridSteps cells to the reach. The arrays by slot have room for 64 more values.
+constexpr int kGridSteps = 2;
+constexpr int kGridOverrun = 4;  // A list of positions needs room for so many more.
+
+struct Grid {
+  const float* coordinates;  // Those of one axis in turn, `stride` apart.
+  int64_t stride;
+  const int32_t* ranks;
+  const int32_t* positions;
+  const uint32_t* cells;
+  const int32_t* starts;  // The first slot of each cell, and then the end of the last.
+  int64_t counts[3];      // Of cells on each axis.
+  bool is_periodic[3];
+  float turns[9];  // For each axis, the step in space that goes round it once.
+  float squared_reach;
+};
+
+// ---- Selection ----
+
+constexpr int kMostRanked = 128;
+
+struct KeyAndId {
+  double key;
+  int64_t id;
+};
+
 // ---- Histograms ----
 
 struct EvenBins {
@@ -295,6 +322,10 @@ struct KernelTable {
   TreeKernels (*tree_kernels)(Norm, bool periodic, Dtype);
   // `smallest` holds kMostTracked values, ascending as far as the k-th. Merges `gaps` into it.
   void (*track)(double* smallest, int64_t k, const double* gaps, int64_t count);
+  // Lists the rows that are within reach of this slot and have later ranks. Returns their number.
+  int64_t (*later_neighbours)(const Grid*, int64_t slot, int64_t* positions);
+  // Sorts from 2 to kMostRanked entries.
+  void (*sort_few)(KeyAndId* entries, int64_t count);
 
   // The values are float64, `stride` bytes apart.
   void (*add_even_offsets)(const EvenBins*, const char* values, int64_t stride, int64_t count,

@@ -171,6 +171,18 @@ KNNCORE_INLINE bool any_bit(Words x) {
 #endif
 }
 
+// A bit for each lane of a comparison of 32-bit values.
+KNNCORE_INLINE unsigned true_lanes(Lanes<int32_t> x) {
+#if KNNCORE_VECTOR_BYTES == 64
+  return _mm512_movepi32_mask(__m512i(x));
+#elif KNNCORE_VECTOR_BYTES == 32
+  return _mm256_movemask_ps(__m256(x));
+#else
+  x &= Lanes<int32_t>{1, 2, 4, 8};
+  return x[0] | x[1] | x[2] | x[3];
+#endif
+}
+
 // For whole numbers below 2^52.
 KNNCORE_INLINE Vec as_doubles(Words x) { return Vec(x | Words(splat(0x1p52))) - 0x1p52; }
 

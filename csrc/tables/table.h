@@ -4,10 +4,12 @@
 #include "distances/tile.h"
 #include "geometry/projection.h"
 #include "histograms/bins.h"
+#include "kdtree/grid.h"
 #include "kdtree/leaves.h"
 #include "screen/fine.h"
 #include "screen/int16.h"
 #include "screen/sweep.h"
+#include "selection/ranks.h"
 
 namespace knncore {
 
@@ -39,6 +41,8 @@ constexpr KernelTable make_table(const char* isa) {
           kLanes,
           &tree_kernels,
           &track,
+          &later_neighbours,
+          &sort_few,
           &add_even_offsets};
 }
 

@@ -6,12 +6,15 @@ from .._base.arguments import require_room_for_nearest
 from .._base.progress import share_of
 from .._base.types import Floats, Ids, Neighbors, Pairs, Report
 from .._kernels.distances.matrix import fill_paired
+from .._kernels.search.source import Source
 from .._search.algorithms import TREE
 from .._search.pair_counts import at_zero, pairs_either_way
 from .._search.scope import Scope
 from .._search.searcher import Queries
 from .._search.segment import Segment
 from .snapshot import Snapshot
+
+_FEWEST_IN_A_GRID = 1000  # Rows.
 
 
 def nearest_to_own(
@@ -57,16 +60,15 @@ def nearest_to_own(
 
 def pairs_within(snapshot: Snapshot, radius: float, threads: int | None, report: Report) -> Pairs:
     """Return each pair of ids that lie within the radius of one another."""
-    parts, done = [(np.empty(0), np.empty((0, 2), np.int64))], 0
+    parts, done = [Pairs(np.empty(0), np.empty((0, 2), np.int64))], 0
     for segment in snapshot.segments:
         positions = segment.live_positions()
         own, part = segment.table.at(positions), share_of(report, done, len(segment), snapshot.size)
         queries = Queries(segment.rows, positions, own, above_own=True)
-        distances, ids, offsets = snapshot.within(queries, radius, threads, part)
-        parts.append((distances, np.column_stack([own.repeat(np.diff(offsets)), ids])))
+        parts.append(snapshot.pairs(queries, radius, threads, part, _grid(snapshot, radius)))
         done += len(segment)
     if len(parts) <= 2:
-        return Pairs(*parts[-1])
+        return parts[-1]
     distances, ids = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(ids[:, 0], kind="stable")
     return Pairs(distances[order], ids[order])
@@ -84,5 +86,20 @@ def count_own_pairs(snapshot: Snapshot, edges: Floats, threads: int | None, repo
         both_ways = snapshot.count_by_bin(queries, edges, threads, report)
         return (both_ways - at_zero(edges, snapshot.size)) // 2
     else:
-        queries = Queries(segment.rows, None, segment.table.at(None), above_own=True)
+        positions = segment.live_positions()
+        queries = Queries(segment.rows, positions, segment.table.at(positions), above_own=True)
+        source = _grid(snapshot, edges[-1]) or source
     return snapshot.among([source]).count_by_bin(queries, edges, threads, report)
+
+
+def _grid(snapshot: Snapshot, radius: float) -> Source | None:
+    """Return a cell list, if the rows are one tree of points in space that suits one."""
+    segment, geometry = snapshot.segments[0], snapshot.measure.tree
+    if len(snapshot.segments) > 1 or segment.n_removed or segment.algorithm is not TREE:
+        return None
+    assert geometry is not None
+    if geometry.norm != 2 or geometry.coordinates(segment.rows.shape[1]) > 3:
+        return None
+    from .._search.grid import grid_of
+
+    return grid_of(segment, geometry, radius) if _FEWEST_IN_A_GRID <= len(segment) < 2**29 else None

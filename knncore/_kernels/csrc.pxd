@@ -191,6 +191,26 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         double (*box_gap)(const Target*, const void*) noexcept nogil
         double (*farthest_gap)(const Target*, const void*) noexcept nogil
 
+    enum:
+        kGridOverrun
+        kGridSteps
+        kMostRanked
+
+    ctypedef struct Grid:
+        const float* coordinates
+        int64_t stride
+        const int32_t* ranks
+        const int32_t* positions
+        const uint32_t* cells
+        const int32_t* starts
+        int64_t[3] counts
+        cbool[3] is_periodic
+        float[9] turns
+        float squared_reach
+
+    ctypedef struct KeyAndId:
+        pass
+
     ctypedef struct EvenBins:
         double low
         double high
@@ -235,6 +255,8 @@ cdef extern from "kernels.h" namespace "knncore" nogil:
         int lanes
         TreeKernels (*tree_kernels)(Norm, cbool, Dtype) noexcept nogil
         void (*track)(double*, int64_t, const double*, int64_t) noexcept nogil
+        int64_t (*later_neighbours)(const Grid*, int64_t, int64_t*) noexcept nogil
+        void (*sort_few)(KeyAndId*, int64_t) noexcept nogil
         void (*add_even_offsets)(
             const EvenBins*, const char*, int64_t, int64_t, int64_t*
         ) noexcept nogil

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .._base.arguments import require_memory, require_room_for_nearest
 from .._base.cached import cached
 from .._base.resources import memory_limit
-from .._base.types import Floats, Ids, Neighbors, RadiusNeighbors, Report, Stored
+from .._base.types import Floats, Ids, Neighbors, Pairs, RadiusNeighbors, Report, Stored
 from .._items.ids import IdTable
 from .._items.numbering import Numbering
 from .._kernels.memory.value_checks import zero_rows
@@ -167,13 +167,22 @@ class Searcher:
         by_id: bool = False,
     ) -> RadiusNeighbors:
         """Return all rows within the radius of each query, nearest first or by id below 2^53."""
-        # Each query's own list is in memory already, and its result is no longer.
-        shared = [source for source in self.sources if not isinstance(source, ListSource)]
-        memory = memory_limit()
-        if _BYTES_PER_HIT * queries.size * sum(map(len, shared)) > memory:
-            _require_room_for_hits(self.among(shared), queries, radius, threads)
+        memory = self._room(queries, radius, threads)
         collector = "within by id" if by_id else "within"
         return RadiusNeighbors(*self._find(collector, queries, radius, threads, report, memory))
+
+    def pairs(
+        self,
+        queries: Queries,
+        radius: float,
+        threads: int | None,
+        report: Report,
+        source: Source | None = None,
+    ) -> Pairs:
+        """Like `within`, as pairs with the queries' own ids. A `source` may stand for all rows."""
+        memory = self._room(queries, radius, threads)
+        searcher = self if source is None else self.among([source])
+        return Pairs(*searcher._find("pairs", queries, radius, threads, report, memory)[:2])
 
     def count(
         self, queries: Queries, radius: float | Floats, threads: int | None, report: Report = None
@@ -190,6 +199,14 @@ class Searcher:
     def weigh_by_bin(self, queries: Queries, edges: Floats, threads: int | None) -> Ids:
         """Likewise, but for each query, the two sums of the weights that its source was given."""
         return np.asarray(self._find("binned", queries, edges, threads, None))
+
+    def _room(self, queries: Queries, radius: float | Floats, threads: int | None) -> int:
+        # Each query's own list is in memory already, and its result is no longer.
+        shared = [source for source in self.sources if not isinstance(source, ListSource)]
+        memory = memory_limit()
+        if _BYTES_PER_HIT * queries.size * sum(map(len, shared)) > memory:
+            _require_room_for_hits(self.among(shared), queries, radius, threads)
+        return memory
 
     def _find(self, collector: Any, *arguments: Any) -> Any:
         return find(self.planner.measure.kernel, self.sources, collector, 0, *arguments)

@@ -90,7 +90,7 @@ cdef class PointMap:
     cdef object origin
     cdef object axes
     cdef object row_periods
-    cdef object periods
+    cdef readonly object periods
     cdef object scales
     cdef object factors
     cdef object prepared_by

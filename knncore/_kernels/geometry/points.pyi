@@ -2,6 +2,8 @@ from ..._base.types import Floats, Ids, Stored
 from ..._measures.measure import Geometry
 
 class PointMap:
+    @property
+    def periods(self) -> Floats | None: ...
     def __init__(
         self,
         geometry: Geometry,

@@ -26,6 +26,9 @@ import numpy as np
 from ..memory.copy import aligned_empty
 from ..distances.matrix import fill_pairwise
 
+cdef enum:
+    FEW_COLUMNS = 4  # A plain loop mixes them quicker than a kernel.
+
 cdef Kernel DOT = Kernel("inner_product")
 LIFTS = {
     "as given": AS_GIVEN,
@@ -210,9 +213,9 @@ cdef double wrap(const RawPointMap* map, double* row) noexcept nogil:
         period = map.row_periods[j]
         if period < INFINITY:
             size += (fabs(row[j]) + period) * (map.scales[j] if map.scales else 1)
-            if not 0 <= row[j] <= period:
+            if not -period < row[j] <= period:
                 row[j] = fmod(row[j], period)
-                row[j] += period if row[j] < 0 else 0
+            row[j] += period * (row[j] < 0)
             if map.lift == FOLDED:
                 row[j] = min(row[j], period - row[j])
     return drift_of_angles(size)
@@ -242,7 +245,7 @@ cdef double put_on_spiral(const RawPointMap* map, double* row) noexcept nogil:
 cdef void apply_factors(Mapper* mapper, double* row, PointFacts* facts) noexcept nogil:
     cdef const RawPointMap* map = mapper.map
     cdef double size = 0
-    cdef int64_t j
+    cdef int64_t i, j
     for j in range(map.width):
         size += fabs(row[j]) * map.scales[j]
     if map.factors.count == 0:
@@ -251,7 +254,11 @@ cdef void apply_factors(Mapper* mapper, double* row, PointFacts* facts) noexcept
     else:
         memcpy(mapper.unmixed, row, map.width * sizeof(double))
         memset(row, 0, map.width * sizeof(double))
-        map.dot.dense.line(&map.dot.params, mapper.unmixed, &map.factors, row)
+        if map.width > FEW_COLUMNS:
+            map.dot.dense.line(&map.dot.params, mapper.unmixed, &map.factors, row)
+        for i in range(map.factors.count if map.width <= FEW_COLUMNS else 0):
+            for j in range(map.width):
+                row[i] += (<const double*>map.factors.values)[i * map.width + j] * mapper.unmixed[j]
     facts.distorted |= size > FARTHEST / 2
     facts.drift += drift_of_factors(size, map.width if map.factors.count else 1)
     if map.lift == LATTICE:

@@ -1,6 +1,6 @@
 from typing import Any
 
-from ..._base.types import Ids, Report, Stored
+from ..._base.types import Floats, Ids, Report, Stored
 from ..geometry.points import PointMap
 
 class KdTree:
@@ -16,3 +16,4 @@ class KdTree:
         report: Report = None,
         arrays: dict[str, Any] | None = None,
     ) -> None: ...
+    def placed(self, key: float) -> tuple[Floats, Ids, float, float] | None: ...

@@ -6,7 +6,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from ..csrc cimport FLOAT32, FLOAT64, Rows, Worker, kLeafRows, prefetch
 from ..geometry.points cimport Mapper, are_points, map_rows, mapping_work, new_mapper, piece_rows
-from ..geometry.reach cimport FARTHEST, MARGIN
+from ..geometry.reach cimport FARTHEST, MARGIN, reach
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport address, item_size, part, row_start, rows_of
 from ..memory.sizes cimport clamp, pieces, round_up, scattered
@@ -415,6 +415,25 @@ cdef class KdTree:
             self.own("roots", points.n_roots * sizeof(Root)), points.roots,
             points.n_roots * sizeof(Root),
         )
+
+    def placed(self, double key):
+        """Three coordinates of its points, their positions, the widest gap for `key`, the drift.
+
+        None unless one root has all rows, with a point for each.
+        """
+        cdef const Points* points = &self.points
+        cdef int64_t width = points.map.lifted, n_rows = points.n_rows
+        cdef double drift = points.roots[0].drift
+        axes = self.arrays["nodes"].view(np.int64)[1::sizeof(Node) // 8]
+        if points.n_roots > 1 or self.copies or (axes == RUN).any():
+            return None
+        leaves = self.arrays["leaves"].view(np.float64 if points.dtype == FLOAT64 else np.float32)
+        values = np.zeros((3, n_rows))
+        for j in range(width):
+            values[j] = leaves.reshape(-1, width, kLeafRows)[:, j].ravel()[:n_rows]
+        gap = (reach(points.map, key, 0, drift) + drift) * (1 + MARGIN)
+        positions = self.arrays["positions"].view(np.int64)
+        return values, positions[:n_rows], gap, drift
 
     cdef void* own(self, str name, int64_t size) except NULL:
         """Zeroed, since a file may hold the parts that are not used, too."""

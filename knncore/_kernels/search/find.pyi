@@ -19,7 +19,7 @@ def find(
 def find(
     kernel: Kernel,
     sources: list[Source],
-    collector: Literal["nearest", "per group", "within", "within by id", "count"],
+    collector: Literal["nearest", "per group", "within", "within by id", "pairs", "count"],
     k: int,
     queries: tuple[Any, ...],
     limit: float | Floats | None,

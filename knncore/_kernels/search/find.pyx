@@ -22,7 +22,7 @@ import numpy as np
 
 cdef dict COLLECTORS = {
     "nearest": NEAREST, "per group": PER_GROUP, "within": WITHIN, "within by id": WITHIN_BY_ID,
-    "count": COUNT, "binned": BINNED,
+    "pairs": WITHIN, "count": COUNT, "binned": BINNED,
 }
 
 
@@ -64,7 +64,7 @@ cdef tuple run_search(Search* job, Watch watch):
             return None, None, offsets
         job.results.offsets = <const int64_t*>address(offsets)
         distances = np.empty(job.results.offsets[n_queries])
-        ids = np.empty(len(distances), np.int64)
+        ids = np.empty(distances.shape + (2,) * (job.results.own_ids != NULL), np.int64)
         job.results.distances, job.results.ids = <double*>address(distances), <int64_t*>address(ids)
     if job.found:
         with nogil:
@@ -94,7 +94,8 @@ def find(
     """Returns (distances, ids, offsets), with None for those that the collector does not give.
 
     `queries` is a `Queries`. `limit` is None, a float, or an array with one for each query.
-    Results whose size is not fixed may take up to `memory` bytes.
+    Results whose size is not fixed may take up to `memory` bytes. "pairs" is "within", with each
+    query's own id before each id that it finds.
 
     For "binned" the limit is an array of radii, nearest first. It returns the bins' totals, of
     shape (threads or queries, bins, 2), as `Search.bins` has them.
@@ -111,6 +112,7 @@ def find(
     else:
         job.limits = <const double*>address(limit)
     job.own_ids, job.above_own = <const int64_t*>address(own_ids), above_own
+    job.results.own_ids = job.own_ids if collector == "pairs" else NULL
     job.excluded, job.spans = <const int64_t*>address(excluded), <const int64_t*>address(spans)
     job.own_groups, job.per_group = <const int32_t*>address(own_groups), per_group
     job.budget = memory // sizeof(Entry)

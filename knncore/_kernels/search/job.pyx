@@ -36,7 +36,7 @@ cdef Search new_search(
     cdef double sign = kernel.params.sign
     return Search(
         kernel=kernel, sources=sources, n_sources=n_sources, queries=queries, collector=collector,
-        results=Results(sign, k, NULL, NULL, NULL), limits=NULL, limit=INFINITY * sign,
+        results=Results(sign, k, NULL, NULL, NULL, NULL), limits=NULL, limit=INFINITY * sign,
         own_ids=NULL, above_own=False, excluded=NULL, spans=NULL, own_groups=NULL, per_group=0,
         bins=Bins(NULL, 0, NULL), bins_stride=0, budget=INT64_MAX, largest_batch=INT64_MAX, team=1,
         arena=new_arena(), window=Window(0, queries.count, NULL, NULL, NULL, NULL), batch_size=1,
@@ -57,7 +57,9 @@ cdef int64_t shared_rows(const Search* job) noexcept nogil:
 cdef void open_window(Search* job) noexcept nogil:
     cdef const RawSource* first = job.sources
     cdef int64_t size, room, n_queries = job.queries.count
-    if n_queries > FEW_QUERIES and job.n_sources and first.division.locate:
+    if job.n_sources and first.query_order:
+        job.window.order = <int64_t*>first.query_order
+    elif n_queries > FEW_QUERIES and job.n_sources and first.division.locate:
         room = max(<int64_t>WINDOW_BYTES, WINDOW_BYTES_PER_ROW * first.segment.rows.count)
         size = pieces(n_queries, pieces(n_queries * record_bytes(first), room))
         job.window = Window(
@@ -259,10 +261,12 @@ cdef void search_task(void* context, int64_t task, Worker* worker) noexcept nogi
 cdef void write_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef Search* job = <Search*>context
     cdef Collector* best = job.workspaces[worker.index].batch.collectors
-    cdef int64_t query, ahead, first = task * job.batch_size
+    cdef int64_t i, query, first = task * job.batch_size
+    cdef Found ahead
     for query in range(first, min(first + job.batch_size, job.queries.count)):
-        ahead = min(query + 8, job.queries.count - 1)
-        prefetch(job.found[ahead * job.n_shares].entries, 0)
+        ahead = job.found[min(query + 6, job.queries.count - 1) * job.n_shares]
+        for i in range(min(ahead.count // 4 + 2, 16) if ahead.entries else 0):
+            prefetch(ahead.entries + 4 * i, 0)
         write_merged(&job.results, query, job.found + query * job.n_shares, job.n_shares, best)
 
 

@@ -49,6 +49,7 @@ cdef struct RawSource:
     int64_t code_bytes  # What `encode` writes for each.
     int batch_factor  # How many times a scan's batch it wants.
     Division division  # By which to order queries. Its `locate` is NULL if that would not pay.
+    const int64_t* query_order  # Or that order itself, if it is made for just these queries.
 
 
 cdef class Source:

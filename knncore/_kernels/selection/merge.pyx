@@ -102,7 +102,7 @@ def merge_parts(parts, int64_t k, bint largest, threads, report):
     job.queries_per_task = pieces(ENTRIES_PER_TASK, job.room + k)
     distances, ids = new_doubles(job.n_queries, k), new_integers(job.n_queries, k)
     job.results = Results(
-        -1 if largest else 1, k, NULL, <double*>address(distances), <int64_t*>address(ids)
+        -1 if largest else 1, k, NULL, <double*>address(distances), <int64_t*>address(ids), NULL
     )
     cdef int64_t i, fault = INT64_MAX, n_tasks = pieces(job.n_queries, job.queries_per_task)
     cdef int team = team_size(threads, (20.0 * job.room + 200.0 * k) * job.n_queries, n_tasks)

@@ -5,6 +5,8 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memmove, memset
 
+from ..csrc cimport KeyAndId, kMostRanked
+from ..isa cimport current_table
 from ..memory.sizes cimport scattered
 from ..threads.team cimport own_team_stopped
 
@@ -12,7 +14,6 @@ cdef enum:
     FEW = 12
     MANY = 200
     DIGIT_BITS = 11
-    FEWEST_BY_DIGITS = 32
     MOST_BY_DIGITS = 1 << 20
     ENTRIES_PER_CHECK = 1 << 16  # Between checks for Ctrl-C.
 
@@ -112,16 +113,20 @@ cdef void sort_entries(Entry* entries, int64_t count) noexcept nogil:
 
 
 cdef void sort_by_digits(Entry* entries, int64_t count) noexcept nogil:
-    """Like `sort_entries`, but quicker for many, where it borrows as much memory again.
+    """Like `sort_entries`, but quicker. For many, it borrows as much memory again.
 
-    Two counting sorts order the keys by their place in their range, which leaves few to compare.
+    There, two counting sorts order the keys by their place in their range. Few are left to compare.
     """
+    if count <= kMostRanked:
+        if count > 1:
+            current_table().sort_few(<KeyAndId*>entries, count)
+        return
     cdef int[2][1 << DIGIT_BITS] starts
-    cdef bint repays = FEWEST_BY_DIGITS <= count <= MOST_BY_DIGITS
+    cdef bint repays = count <= MOST_BY_DIGITS
     cdef Entry* room = <Entry*>malloc(count * sizeof(Entry)) if repays else NULL
     cdef int64_t i, first = 0
     cdef int place, low = 0, high = 0
-    cdef int bits = DIGIT_BITS if count > 8192 else 9 if count > 512 else 7 if count > 128 else 5
+    cdef int bits = DIGIT_BITS if count > 8192 else 9 if count > 512 else 7
     cdef int mask = (1 << bits) - 1
     cdef double least = INFINITY, greatest = -INFINITY
     for i in range(count if room else 0):

@@ -25,6 +25,7 @@ cdef struct Results:
     const int64_t* offsets  # If not NULL, results are flat, and query i's start at offsets[i].
     double* distances
     int64_t* ids
+    const int64_t* own_ids  # If not NULL, `ids` takes pairs: the query's own id, and the row's.
 
 
 cdef Found buffer_entries(EntryBuffer* buffer, const Collector* best) noexcept nogil

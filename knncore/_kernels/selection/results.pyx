@@ -43,11 +43,16 @@ cdef void write(const Results* results, int64_t query, Found found) noexcept nog
     """The entries are sorted."""
     cdef int64_t i, first = results.offsets[query] if results.offsets else query * results.k
     cdef double* distances = results.distances + first
-    cdef int64_t* ids = results.ids + first
     cdef double sign = results.sign
+    cdef bint in_pairs = results.own_ids != NULL
+    cdef int64_t* ids = results.ids + (2 * first if in_pairs else first)
+    cdef int64_t own_id = results.own_ids[query] if in_pairs else -1
     for i in range(found.count):
         distances[i] = found.entries[i].key * sign
-        ids[i] = found.entries[i].id
+        if in_pairs:
+            ids[2 * i], ids[2 * i + 1] = own_id, found.entries[i].id
+        else:
+            ids[i] = found.entries[i].id
         if stops_after(i):
             return
     for i in range(found.count, results.k):

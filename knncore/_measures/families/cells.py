@@ -5,6 +5,7 @@ The cell's vectors are reduced in exact arithmetic, so the result is the same on
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 from itertools import permutations
 from typing import Any
 
@@ -31,7 +32,12 @@ def in_cell(width: int, cell: Floats, squared: bool) -> Measure:
     """
     if len(cell) != width:
         raise ValueError(f"cell has {len(cell)} vectors, but the rows have {width} columns.")
-    basis = _exact(reduced(cell).astype(float))
+    return _measure(cell.tobytes(), width, squared)
+
+
+@lru_cache(maxsize=4)  # A Metric checks its cell, and then prepares it.
+def _measure(cell: bytes, width: int, squared: bool) -> Measure:
+    basis = _exact(reduced(np.frombuffer(cell).reshape(width, width)).astype(float))
     layers = _layers(basis)
     thinnest = float(min(layer @ layer for layer in layers))
     weights = np.zeros((2, 3, 3))
