@@ -3,13 +3,14 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from .._base.arguments import checked_threads, choice, positive_integer
 from .._base.progress import with_progress
 from .._base.public import public
+from .._base.resources import default_threads
 from .._base.types import Floats, Ids, Mask, Progress, Report
 from .._items.ids import IdTable
 from .._measures.metric import (
@@ -123,13 +124,15 @@ def join(
     elif k is None:
         raise ValueError("k=None takes all rows within max_distance or min_similarity. Pass one.")
     k = None if k is None else positive_integer("k", k)
-    work = partial(_search, ours, theirs, metric, k, limit, threads)
+    work = partial(_search, ours, theirs, metric, k, limit, keeps_all, threads)
     counts, ids, distances = with_progress(progress, n_rows, "row", work)
     if keeps_all and not counts.all():
-        has_match = (counts > 0).repeat(counts := np.maximum(counts, 1))
-        ids, distances = _spread(ids, has_match, -1), _spread(distances, has_match, np.nan)
-    rows = None if (counts == 1).all() else np.arange(n_rows).repeat(counts)
-    return stitched(ours, theirs, *renamed, Matches(rows, ids, distances))  # type: ignore[no-any-return]
+        has_row = (counts > 0).repeat(counts := np.maximum(counts, 1))
+        ids, distances = _spread(ids, has_row, -1), _spread(distances, has_row, 0)
+    matches = Matches(
+        None if (counts == 1).all() else np.arange(n_rows).repeat(counts), ids, distances
+    )
+    return cast(Table, stitched(ours, theirs, *renamed, matches, threads or default_threads()))
 
 
 def _names(name: str, given: Any) -> tuple[Hashable, ...]:
@@ -145,10 +148,14 @@ def _search(
     metric: Metric,
     k: int | None,
     limit: float | Floats | None,
+    keeps_all: bool,
     threads: int | None,
     report: Report,
 ) -> tuple[Ids, Ids, Floats]:
-    """Return the number of matches of each left row, and their right rows and distances."""
+    """Return the number of matches of each left row, and their right rows and distances.
+
+    If it `keeps_all`, a row may have the one match -1 instead of none.
+    """
     from .sides import groups_of
 
     asks, is_stored = (side.usable(takes_missing(metric)) for side in (left, right))
@@ -183,9 +190,10 @@ def _search(
     else:
         distances, ids = scope.nearest(queries, most, threads, report, limit)
         counts, found = np.full(len(ids), most), ids >= 0
+        found[:, 0] |= keeps_all
         if not found.all():
             distances, ids, counts = distances[found], ids[found], found.sum(axis=1)
-    ids = ids.ravel() if stored is None else stored[ids.ravel()]
+    ids = ids.ravel() if stored is None else np.append(stored, -1)[ids.ravel()]
     return counts if asking is None else _spread(counts, asks, 0), ids, distances.ravel()
 
 

@@ -113,10 +113,9 @@ def _distinct(side: Side, name: Hashable) -> tuple[list[Any], NDArray[np.int32]]
 
 
 def _are_missing(column: nw.Series[Any]) -> Mask:
-    missing = column.is_null()
     if column.dtype.is_float():
-        missing |= column.is_nan().fill_null(False)
-    return np.asarray(missing.to_numpy(), bool)
+        return np.asarray(np.isnan(as_column(column.to_native()).values()))
+    return np.asarray(column.is_null().to_numpy(), bool)
 
 
 def _type_of(column: nw.Series[Any]) -> str | None:

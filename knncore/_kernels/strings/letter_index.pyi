@@ -2,8 +2,6 @@ from ..._base.types import Ids, Report, Stored
 from ..distances.kernel import Kernel
 from ..search.source import Source
 
-LONGEST: int
-
 class LetterIndex:
     def __init__(
         self, kernel: Kernel, rows: Stored, picks: Ids | None, threads: int | None, report: Report

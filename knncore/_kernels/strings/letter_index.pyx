@@ -22,7 +22,7 @@ from ..search.source cimport RawSource, Source, SourceFunctions, Turn
 from ..selection.collector cimport (
     Collector, Mark, fills_matrix, is_excluded, rewind, set_mark, tighten,
 )
-from ..selection.ordering cimport Entry
+from ..selection.ordering cimport Entry, sort_entries
 from ..threads.team cimport run, stopped, team_size
 
 import numpy as np
@@ -36,8 +36,6 @@ cdef enum:
     MOST_MEASURED = 256  # At once.
     MOST_ROUNDS = 12
     LONGEST_PAUSE = 63  # Queries.
-
-LONGEST = kLongestIndexed
 
 
 cdef struct Letters:
@@ -57,6 +55,15 @@ cdef inline int64_t length_at(const Rows* rows, int64_t at) noexcept nogil:
     return rows.offsets[at + 1] - rows.offsets[at]
 
 
+cdef inline uint64_t key_of(const Rows* rows, int64_t at) noexcept nogil:
+    """Orders strings by their length, and then by the classes of their first letters."""
+    cdef int64_t j, length = min(length_at(rows, at), <int64_t>N_LENGTHS)
+    cdef uint64_t key = length
+    for j in range(SORTED_LETTERS):
+        key = key * kLetterClasses + (letters_at(rows, at)[j] % kLetterClasses if j < length else 0)
+    return key
+
+
 # ---- Building ----
 
 cdef struct Building:
@@ -69,15 +76,9 @@ cdef struct Building:
 cdef void key_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     """Strings that start alike come together, so that a query leaves a whole vector early."""
     cdef Building* job = <Building*>context
-    cdef int64_t i, j, at, length
-    cdef uint64_t key
+    cdef int64_t i
     for i in range(task * ROWS_PER_TASK, min((task + 1) * ROWS_PER_TASK, job.rows.count)):
-        at = position(&job.rows, i)
-        key = length = min(length_at(&job.rows, at), <int64_t>N_LENGTHS)
-        for j in range(SORTED_LETTERS):
-            key *= kLetterClasses
-            key += letters_at(&job.rows, at)[j] % kLetterClasses if j < length else 0
-        job.keys[i] = key
+        job.keys[i] = key_of(&job.rows, position(&job.rows, i))
 
 
 cdef void bitmap_task(void* context, int64_t task, Worker* worker) noexcept nogil:
@@ -148,6 +149,7 @@ cdef struct Scratch:
     uint64_t* seen
     int64_t* slots
     Mark mark
+    Entry* order
     int64_t* left  # The queries that are left to a scan,
     int64_t* left_positions  # where they are stored,
     Collector* left_collectors  # and their collectors, side by side.
@@ -233,7 +235,12 @@ cdef bint feed(const RawSource* source, void* room, Batch* batch, Turn turn) noe
     cdef const Letters* letters = <const Letters*>source.structure
     cdef Scratch* scratch = <Scratch*>room
     cdef int64_t query, n_left = 0, n_done = 0, count = batch.queries.count
-    for query in range(count):
+    cdef int64_t i
+    for i in range(count):
+        scratch.order[i] = Entry(key_of(&batch.queries, position(&batch.queries, i)), i)
+    sort_entries(scratch.order, count)  # Then a query finds its bitmaps in the cache.
+    for i in range(count):
+        query = scratch.order[i].id
         if scratch.queries_to_scan:
             scratch.queries_to_scan -= 1
         elif look_up(letters, scratch, batch, query):
@@ -268,6 +275,7 @@ cdef void* new_scratch(
     scratch.seen = <uint64_t*>take(arena, letters.n_slots // 8)
     scratch.slots = take_integers(arena, most_candidates(letters, 1))
     scratch.mark.entries = <Entry*>take(arena, 2 * k * sizeof(Entry))
+    scratch.order = <Entry*>take(arena, n_queries * sizeof(Entry))
     scratch.left = take_integers(arena, n_queries)
     scratch.left_positions = take_integers(arena, n_queries)
     scratch.left_collectors = <Collector*>take(arena, n_queries * sizeof(Collector))
