@@ -40,7 +40,8 @@ def phrases(n_words, count=50_000):
     return rows, [x[:i] + x[i + 1 : -2] + x[:-3:-1] for x, i in zip(rows, places, strict=False)]
 
 
-def test_towns_and_their_nearest_city(race, report):
+@pytest.mark.parametrize("where", ["plane", "globe"])
+def test_towns_and_their_nearest_city(where, race, report):
     towns = pd.DataFrame(dict(np.load(existing(SHARED / "cities.npz"))))
     cities = towns[towns["population"] >= 100_000]
     left, right = (
@@ -48,14 +49,14 @@ def test_towns_and_their_nearest_city(race, report):
         for x in (towns, cities)
     )
     rivals = {"GeoPandas": lambda: geopandas.sjoin_nearest(left, right, distance_col="distance")}
-    place = ["latitude", "longitude"]
-    best, results = race(lambda: knncore.join(towns, cities, place), rivals)
-    theirs = results["GeoPandas"]["distance"].groupby(level=0).first()
-    assert_allclose(results["knncore"]["distance"], theirs, atol=1e-12)
-    report(LINKING, f"{len(towns):,} towns to {len(cities):,} cities, on the plane", best, 5)
-    globe = Metric("haversine", degrees=True)
-    best, _ = race(lambda: knncore.join(towns, cities, place, metric=globe), rivals)
-    report(LINKING, "The same on the globe, the peer still on the plane", best, 5)
+    metric = Metric("haversine", degrees=True) if where == "globe" else "euclidean"
+    best, results = race(
+        lambda: knncore.join(towns, cities, ["latitude", "longitude"], metric=metric), rivals
+    )
+    if where == "plane":  # The peer knows no other.
+        theirs = results["GeoPandas"]["distance"].groupby(level=0).first()
+        assert_allclose(results["knncore"]["distance"], theirs, atol=1e-12)
+    report(LINKING, f"{len(towns):,} towns to {len(cities):,} cities, on the {where}", best, 5)
 
 
 @pytest.mark.parametrize(
@@ -184,11 +185,12 @@ def test_pair_list(shape, cell, n_neighbours, race, report, threads):
     )
     assert_allclose(np.sort(results["knncore"].distances), np.sort(results["vesin"][2]), atol=1e-9)
     case = f"Pairs of 100,000 particles in {shape} cell, {n_neighbours} neighbours each"
-    report(LINKING, case, best, 1)
+    report(LINKING, case, best, 1, freud=best["freud"])
 
 
 @pytest.mark.parametrize("width", [3, 10])
-def test_a_declared_metric(width, race, report):
+@pytest.mark.parametrize("fits", [True, False])
+def test_a_declared_metric(width, fits, race, report):
     rows, queries = np.split(np.random.default_rng(0).random((10_500, width)), [10_000])
 
     def manhattan(a, b):
@@ -197,10 +199,12 @@ def test_a_declared_metric(width, race, report):
     ours = knncore.sklearn.NearestNeighbors(metric=Metric.from_function(manhattan, is_metric=True))
     theirs = NearestNeighbors(metric=manhattan, algorithm="ball_tree")
     queries = queries[: 500 if width == 3 else 100]
-    for what, call in [
-        ("fit and", lambda model: model.fit(rows).kneighbors(queries)),
-        ("just", lambda model: model.kneighbors(queries)),
-    ]:
-        best, results = race(lambda: call(ours), {"BallTree": lambda: call(theirs)})  # noqa: B023
-        assert_array_equal(results["knncore"][1], results["BallTree"][1])
-        report(LINKING, f"A function on 10,000 × {width}, {what} {len(queries)} queries", best, 1)
+    models = {"knncore": ours.fit(rows), "BallTree": theirs.fit(rows)}
+
+    def call(name):
+        return (models[name].fit(rows) if fits else models[name]).kneighbors(queries)
+
+    best, results = race(lambda: call("knncore"), {"BallTree": lambda: call("BallTree")})
+    assert_array_equal(results["knncore"][1], results["BallTree"][1])
+    case = f"A function on 10,000 × {width}, {'fit and ' * fits}{len(queries)} queries"
+    report(LINKING, case, best, 1)

@@ -73,6 +73,20 @@ def test_examples(name, expected, capsys, monkeypatch):
     assert expected in run_example(name, capsys, monkeypatch)[0]
 
 
+def test_misspellings_are_linked(shared, capsys, monkeypatch):
+    _, names = run_example("link_misspellings", capsys, monkeypatch, shared)
+    assert len(names["linked"]) == 50_908
+    assert names["right"] > 0.8
+
+
+def test_towns_get_their_nearest_city(shared, capsys, monkeypatch):
+    _, names = run_example("nearest_city", capsys, monkeypatch, shared / "cities.npz")
+    served = names["served"]
+    assert served["latitude"].equals(names["towns"]["latitude"])
+    assert served.filter(served["population"] >= 500_000)["distance"].max() == 0
+    assert served.filter(served["country"] == "IS")["distance"].is_null().all()
+
+
 def test_numba_calls_the_compiled_api():
     # In a process of its own, since Numba's threads would not survive other tests' forks.
     printed = subprocess.check_output([sys.executable, ROOT / "docs/examples/from_numba.py"])

@@ -2,10 +2,11 @@
 // dimensions.
 //
 // The weights hold an LLL-reduced basis b0, b1, b2, and then the vectors that give a point's height
-// along each, in layers of the ones before. If r0, r1, r2 are the layers' thicknesses, the reduction
-// makes each r² at least 0.74 of the one before. No point of a layer of b2 lies farther than
-// √(r0² + r1²) / 2 < r2 from that layer's nearest image, so the nearest of all is in one of the two
-// layers on either side. Likewise for b1 within a layer. That leaves four images to compare.
+// along each, in layers of the ones before. If r0, r1, r2 are the layers' thicknesses, the
+// reduction makes each r² at least 0.74 of the one before. No point of a layer of b2 lies farther
+// than √(r0² + r1²) / 2 < r2 from that layer's nearest image, so the nearest of all is in one of
+// the two layers on either side. Likewise for b1 within a layer. That leaves four images to
+// compare.
 #pragma once
 
 #include "distances/measure.h"
@@ -18,7 +19,9 @@ struct Offset {
   // In the order of the partial sums, so that a pair's own image has the bits of `euclidean`.
   double squares() const { return (x * x + z * z) + y * y; }
   double along(const double* v) const { return (x * v[0] + z * v[2]) + y * v[1]; }
-  Offset less(double n, const double* v) const { return {x - n * v[0], y - n * v[1], z - n * v[2]}; }
+  Offset less(double n, const double* v) const {
+    return {x - n * v[0], y - n * v[1], z - n * v[2]};
+  }
 };
 
 // Every step commutes with a change of sign, so the distance is symmetric to the bit.

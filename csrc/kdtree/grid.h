@@ -1,4 +1,5 @@
-// The cell list's kernel: the later rows near one row. knncore/_search/grid.py says why it is exact.
+// The cell list's kernel: the later rows near one row. knncore/_search/grid.py says why it is
+// exact.
 #pragma once
 
 #include "simd/simd.h"

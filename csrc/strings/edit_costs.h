@@ -57,8 +57,7 @@ class EditCosts {
   }
 
   double divisor(int64_t m, int64_t n) const {
-    const double most =
-        of_lengths(m, n) + min(m, n) * min(substitution_, insertion_ + deletion_);
+    const double most = of_lengths(m, n) + min(m, n) * min(substitution_, insertion_ + deletion_);
     return normalizes_ && most > 0 ? most : 1;
   }
 

@@ -72,11 +72,10 @@ class EditDistances : public StringPanels<EditDistances> {
         unmatched = common_step(unmatched, V(table_[query[i] + v]));
       return count_bits<T>(unmatched & used) - count_bits<T>(~unmatched);
     }
-    return with_column<V>(
-        kind_, [&](auto column) __attribute__((always_inline)) {
-          for (int64_t i = 0; i < query.length; ++i) column.step(V(table_[query[i] + v]));
-          return count_bits<T>(column.vp & used) - count_bits<T>(column.vn & used);
-        });
+    return with_column<V>(kind_, [&](auto column) __attribute__((always_inline)) {
+      for (int64_t i = 0; i < query.length; ++i) column.step(V(table_[query[i] + v]));
+      return count_bits<T>(column.vp & used) - count_bits<T>(column.vn & used);
+    });
   }
 
   template <class T>

@@ -13,7 +13,8 @@ constexpr int kLongestPrefix = 4;
 
 // The steps are in RapidFuzz's order, for its bits. T is double or Vec.
 template <class T>
-KNNCORE_INLINE T jaro_distance(T matches, T transpositions, double m, T n, T prefix, double weight) {
+KNNCORE_INLINE T jaro_distance(T matches, T transpositions, double m, T n, T prefix,
+                               double weight) {
   const T zero = {}, one = zero + 1;
   T similarity = (matches / m + matches / n + (matches - transpositions) / matches) / 3;
   similarity += similarity > 0.7 ? prefix * weight * (1 - similarity) : zero;

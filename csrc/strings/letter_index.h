@@ -33,8 +33,8 @@ KNNCORE_INLINE const uint64_t* bitmap_of(const SameLength& strings, int64_t kind
 constexpr int kMostIndexedEdits = 3;
 
 // Wu and Manber's (1992) automaton, for strings that are `Skew` letters longer than the query.
-// After i letters of the query, alive[e][d] has the strings whose first i + d letters can be reached
-// with e edits. Only the states from which the ends can still be reached exist.
+// After i letters of the query, alive[e][d] has the strings whose first i + d letters can be
+// reached with e edits. Only the states from which the ends can still be reached exist.
 //
 // A swap takes two letters of each string, and checks only that the query's first is the other's
 // second. One of Damerau's, with letters between, is such a swap after the insertions and before
@@ -91,8 +91,8 @@ class EditAutomaton {
     const uint64_t* bitmaps[kLongestIndexed + Most][kDiagonals];
     for (int64_t i = 0; i < m; ++i)
       for (int d = -Most; d <= Most; ++d)
-        bitmaps[i][d + Most] =
-            bitmap_of(strings, min(kLetterRepeats + i + d, kLetterRepeats + n - 1), search->query[i]);
+        bitmaps[i][d + Most] = bitmap_of(
+            strings, min(kLetterRepeats + i + d, kLetterRepeats + n - 1), search->query[i]);
     for (int64_t word = 0; 64 * word < strings.count; word += kLanes)
       if (const Words found = run(bitmaps, m, word);
           any_bit(found) && !list_new(search, strings, word, found))
@@ -100,11 +100,13 @@ class EditAutomaton {
     return true;
   }
 };
-static_assert(kMostIndexedEdits <= kLetterRepeats, "Diagonals before a string's start need bitmaps.");
+static_assert(kMostIndexedEdits <= kLetterRepeats,
+              "Diagonals before a string's start need bitmaps.");
 
 template <bool Swaps, int Most = 0, int Skew = 0>
 bool list_within(LetterSearch* search, int64_t most, int64_t skew) {
-  if (most == Most && skew == Skew) return EditAutomaton<Most, Skew, Swaps && Most>::list(search);
+  if (most == Most && skew == Skew)
+    return EditAutomaton < Most, Skew, Swaps && Most > ::list(search);
   if constexpr (Skew < Most) return list_within<Swaps, Most, Skew + 1>(search, most, skew);
   if constexpr (Most < kMostIndexedEdits)
     return list_within<Swaps, Most + 1, -Most - 1>(search, most, skew);
@@ -158,7 +160,8 @@ bool list_by_matches(const Params* params, LetterSearch* search) {
     uint32_t offsets[kLongestIndexed];
     for (int64_t i = 0; i < padded; ++i)  // The bitmap after the last is empty.
       offsets[i] = 8 * ((i < m ? bitmap_of(strings, kinds[i], search->query[i])
-                               : bitmap_of(strings, kLetterRepeats + n, 0)) - strings.bitmaps);
+                               : bitmap_of(strings, kLetterRepeats + n, 0)) -
+                        strings.bitmaps);
     for (int64_t word = 0; 64 * word < strings.count; word += kLanes) {
       Words same = ~Words{}, found = {};
       Counts counts;

@@ -1,12 +1,12 @@
 // The kernels for items other than dense rows of numbers. Compiled once for each set.
-#include "strings/alignments.h"
 #include "items/bits.h"
 #include "items/canonical_warping.h"
-#include "strings/edits.h"
-#include "strings/letter_index.h"
 #include "items/missing_values.h"
 #include "items/sparse.h"
 #include "items/warping.h"
+#include "strings/alignments.h"
+#include "strings/edits.h"
+#include "strings/letter_index.h"
 
 namespace knncore {
 namespace {

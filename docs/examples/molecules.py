@@ -21,4 +21,5 @@ library = knncore.Index(prints, knncore.Metric("tanimoto", packed=True))
 distances, ids = library.query_self(3, of=0)
 for distance, other in zip(distances, ids, strict=True):
     print(f"Molecule {other} has a Tanimoto similarity of {1 - distance:.2f} to molecule 0.")
-print(f"{len(library.query_pairs(0.15).ids):,} pairs have a similarity of 0.85 or more.")
+pairs = library.query_pairs(min_similarity=0.85)
+print(f"{len(pairs.ids):,} pairs have a similarity of 0.85 or more.")

@@ -185,7 +185,7 @@ class Querying:
             Inclusive. Where larger is nearer, the least value to return.
         min_similarity : float, or one for each query
             Instead of `radius`, where a distance is one less a similarity. Rows whose similarity is
-            exactly this are found, which rounding does not ensure with ``radius=1 - min_similarity``.
+            exactly this are found. With ``radius=1 - min_similarity``, rounding may lose them.
         allow, exclude, threads, progress
             As for `query`.
 
@@ -255,7 +255,7 @@ class Querying:
         """
         threads = checked_threads(threads)
         for name, given in ("radius", radius), ("min_similarity", min_similarity):
-            if np.ndim(given):
+            if given is not None and np.ndim(given):
                 raise ValueError(f"{name} has shape {np.shape(given)}, but must be one number.")
         latest = self._store.latest
         limit = float(checked_threshold(latest.measure.metric, "radius", radius, min_similarity, 1))

@@ -23,11 +23,11 @@ from .._measures.metric import (
     takes_missing,
 )
 from .._measures.parameters import labels
-from .._search.own_group import OwnGroups
 from .._search.planner import USUAL_K, Planner
 from .._search.scope import Scope
 from .._search.searcher import Queries, Searcher
 from .._search.segment import Segment
+from .own_group import OwnGroups
 
 if TYPE_CHECKING:
     from .sides import Side

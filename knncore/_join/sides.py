@@ -90,7 +90,7 @@ def require_alike(left: Side, right: Side, ours: Hashable, theirs: Hashable) -> 
 
 
 def groups_of(left: Side, right: Side) -> tuple[Ids, Ids]:
-    """Number the combinations of `by` values that the right has. Any other gets -1."""
+    """Return each row's group by its values of `by`, or -1 if one is none of the right's."""
     n_left = len(left.frame)
     groups = np.zeros(n_left + len(right.frame), np.int64)
     for place, (ours, theirs) in enumerate(zip(left.by, right.by, strict=True)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -83,7 +83,7 @@ def _converted(frame: nw.DataFrame[Any], library: Any) -> nw.DataFrame[Any]:
             converted[name] = column.to_pandas(
                 types_mapper=library.to_native_namespace().ArrowDtype
             )
-    return nw.from_native(converted, eager_only=True)
+    return cast(nw.DataFrame[Any], nw.from_native(converted, eager_only=True))
 
 
 def _taker(library: Any, rows: Ids, missing: Mask | None) -> Callable[[Any], Any]:

@@ -5,8 +5,8 @@ within the radius lie in cells that are next to one another, perhaps round a per
 more in a period keep those apart, and each such pair then meets once, at its nearest image.
 
 The tree's gap bounds the distance in space, but for a lattice's stretch. There the inverse of the
-map takes the points back to space, and lengthens their drift at most 2.8 times. Space is measured in
-units of the sum of the sides, so no coordinate, nor any step round, exceeds 2. In float32 a
+map takes the points back to space, and lengthens their drift at most 2.8 times. Space is measured
+in units of the sum of the sides, so no coordinate, nor any step round, exceeds 2. In float32 a
 difference then takes six roundings and its square's sum five more, which `_SLACK` covers.
 """
 

@@ -255,16 +255,17 @@ def test_an_empty_index_and_paths_that_cannot_work(tmp_path):
 
 
 def stored_kinds():
-    """A file of each measure, with the distances among its rows when it was written."""
-    with zipfile.ZipFile(STORED.with_name("format2.zip")) as archive:
-        expected = json.loads(archive.read("distances.json"))
-        return [(archive.read(name), distances) for name, distances in expected.items()]
+    """A file or a pickle of each measure, with the distances among its rows when it was written."""
+    for stored in ("format2.zip", "format2_linking.zip"):
+        with zipfile.ZipFile(STORED.with_name(stored)) as archive:
+            expected = json.loads(archive.read("distances.json"))
+            yield from ((archive.read(name), distances) for name, distances in expected.items())
 
 
 def test_files_of_the_second_format_open_whole(tmp_path):
     for data, distances in stored_kinds():
         (tmp_path / "old").write_bytes(data)
-        index = Index.load(tmp_path / "old")
+        index = pickle.loads(data) if data.startswith(b"\x80") else Index.load(tmp_path / "old")
         found = pairwise(index.rows(index.ids), metric=index.metric)
         np.testing.assert_allclose(found, distances, rtol=1e-12)
 

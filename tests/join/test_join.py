@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from knncore import Metric, join, pairwise, search
-from knncore._search import own_group
+from knncore._join import own_group
 from reference import assert_same_bits
 from samples import CASES
 

@@ -57,10 +57,9 @@ class TablesWithText(Tables):
     def restore(self, rows: Stored) -> Any:
         columns = super().restore(self.numbers(rows))
         for place, texts in zip(self._places, self._texts(rows), strict=True):
-            name = list(columns)[place]
-            columns[name] = np.where(
-                np.isnan(columns[name]), None, objects(Strings().restore(texts))
-            )
+            name, values = list(columns)[place], objects(Strings().restore(texts))
+            values[np.isnan(columns[name])] = None
+            columns[name] = values
         return columns
 
     def numbers(self, rows: Stored) -> Any:

@@ -119,11 +119,11 @@ cdef inline double drift_of_factors(double size, int64_t n_terms) noexcept nogil
 cdef inline double drift_of_lattices(double size) noexcept nogil:
     """For heights F x in a cell, with `size` as above. The basis is reduced, in three dimensions.
 
-    Then no vector b_i is longer than 1.6 times its height, and no column of F is shorter than 1 / 3,
-    so `size` is at least |x| / 3, and `wrap` counts each period at a third or more. The measure
-    takes off steps n_i b_i of at most 3.2 |x - y| each, in under 8 roundings. Each step moves F x by
-    a whole period, to within 4 u of its length. With a stretch of at most 1.8, that is under 210 u
-    |x - y|, and 1024 u size covers a row's share.
+    Then no vector b_i is longer than 1.6 times its height, and no column of F is shorter than 1 /
+    3, so `size` is at least |x| / 3, and `wrap` counts each period at a third or more. The measure
+    takes off steps n_i b_i of at most 3.2 |x - y| each, in under 8 roundings. Each step moves F x
+    by a whole period, to within 4 u of its length. With a stretch of at most 1.8, that is under 210
+    u |x - y|, and 1024 u size covers a row's share.
     """
     return size / 8796093022208.0
 

@@ -58,22 +58,26 @@ cdef struct Placing:
     double[9] to_space
 
 
+cdef inline double offset_of(const Placing* job, int64_t i, int64_t axis) noexcept nogil:
+    return job.points[axis * job.n_rows + i] - job.lows[axis]
+
+
 cdef void find_cells(const Placing* job, const Grid* grid, uint32_t* cells) noexcept nogil:
     cdef int64_t i, axis, place
     for i in range(job.n_rows):
         cells[i] = 0
         for axis in range(2, -1, -1):
-            place = <int64_t>((job.points[axis * job.n_rows + i] - job.lows[axis]) * job.scales[axis])
+            place = <int64_t>(offset_of(job, i, axis) * job.scales[axis])
             cells[i] = cells[i] * grid.counts[axis] + min(place, grid.counts[axis] - 1)
 
 
-cdef void place(const Placing* job, Grid* grid, int64_t i, int64_t slot) noexcept nogil:
+cdef void put_in_space(const Placing* job, Grid* grid, int64_t i, int64_t slot) noexcept nogil:
     cdef int64_t j, axis
     cdef double value
     for j in range(3):
         value = 0
         for axis in range(3):
-            value += job.to_space[3 * j + axis] * (job.points[axis * job.n_rows + i] - job.lows[axis])
+            value += job.to_space[3 * j + axis] * offset_of(job, i, axis)
         (<float*>grid.coordinates)[j * grid.stride + slot] = value
 
 
@@ -125,7 +129,7 @@ cdef class GridSource(Source):
         for i in range(n_rows):
             slot = ends[own_cells[i]]
             ends[own_cells[i]] += 1
-            place(&job, grid, i, slot)
+            put_in_space(&job, grid, i, slot)
             order[slot] = (<int32_t*>grid.ranks)[slot] = own_ranks[i]
             (<uint32_t*>grid.cells)[slot] = own_cells[i]
             (<int32_t*>grid.positions)[slot] = own_positions[i]

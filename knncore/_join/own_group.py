@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from .._base.progress import share_of
 from .._base.types import Ids, Report
 from .._kernels.search.source import ListSource
-from .algorithms import SCAN
-from .costs import NANOSECONDS
-from .scope import Scope
-from .searcher import Queries, Searcher
+from .._search.algorithms import SCAN
+from .._search.costs import NANOSECONDS
+from .._search.scope import Scope
+from .._search.searcher import Queries, Searcher
 
 
 @dataclass
