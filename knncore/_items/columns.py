@@ -369,6 +369,23 @@ def shape_of(data: Any) -> tuple[int, ...]:
     return tuple(getattr(data, "shape", ()))
 
 
+def without_views(table: Any) -> Any:
+    """Return an Arrow table with plain strings for views, of which Arrow cannot take rows."""
+    arrow = sys.modules["pyarrow"]
+
+    def plain(field: Any) -> Any:
+        kind = field.type
+        if arrow.types.is_struct(kind):
+            return field.with_type(arrow.struct(map(plain, kind)))
+        if arrow.types.is_list(kind) or arrow.types.is_large_list(kind):
+            make = arrow.list_ if arrow.types.is_list(kind) else arrow.large_list
+            return field.with_type(make(plain(kind.value_field)))
+        others = {"string_view": arrow.large_string(), "binary_view": arrow.large_binary()}
+        return field.with_type(others.get(str(kind), kind))
+
+    return table.cast(arrow.schema(map(plain, table.schema), table.schema.metadata))
+
+
 def _to_numpy(arrow: Any) -> NDArray[Any]:
     return np.asarray(arrow.to_numpy(zero_copy_only=False))
 

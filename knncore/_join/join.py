@@ -100,7 +100,7 @@ def join(
     if find_spec("narwhals") is None:
         raise ImportError("join needs Narwhals. Install it with pip install 'knncore[join]'.")
     from .sides import Side, by_meaning, require_alike
-    from .stitching import Matches, new_names, stitched
+    from .stitching import Matches, new_columns, stitched
 
     metric, threads = as_metric(metric), checked_threads(threads)
     keeps_all = choice("how", how, ("left", "inner")) == "left"
@@ -118,7 +118,7 @@ def join(
     if metric.name != "callable":
         for pair in zip(ours.on, theirs.on, strict=True):
             require_alike(ours, theirs, *pair)
-    renamed, n_rows, limit = new_names(ours, theirs, suffix), len(ours.frame), None
+    renamed, n_rows, limit = new_columns(ours, theirs, suffix), len(ours.frame), None
     if max_distance is not None or min_similarity is not None:
         limit = checked_threshold(metric, "max_distance", max_distance, min_similarity, n_rows)
     elif k is None:
@@ -132,7 +132,7 @@ def join(
     matches = Matches(
         None if (counts == 1).all() else np.arange(n_rows).repeat(counts), ids, distances
     )
-    return cast(Table, stitched(ours, theirs, *renamed, matches, threads or default_threads()))
+    return cast(Table, stitched(ours, *renamed, matches, threads or default_threads()))
 
 
 def _names(name: str, given: Any) -> tuple[Hashable, ...]:
@@ -185,16 +185,23 @@ def _search(
     limit = limit[asks] if isinstance(limit, np.ndarray) else limit
     if k is None:
         assert limit is not None
-        distances, ids, offsets = scope.within(queries, limit, threads, report)
+        distances, ids, offsets = scope.within(queries, _finite(limit), threads, report)
         counts = np.diff(offsets)
     else:
         distances, ids = scope.nearest(queries, most, threads, report, limit)
-        counts, found = np.full(len(ids), most), ids >= 0
+        counts, found = np.full(len(ids), most), np.isfinite(distances)
+        if not found.all():  # Infinity says that two rows cannot be compared.
+            ids = (ids + 1) * found - 1
         found[:, 0] |= keeps_all
         if not found.all():
             distances, ids, counts = distances[found], ids[found], found.sum(axis=1)
     ids = ids.ravel() if stored is None else np.append(stored, -1)[ids.ravel()]
     return counts if asking is None else _spread(counts, asks, 0), ids, distances.ravel()
+
+
+def _finite(limit: float | Floats) -> float | Floats:
+    finite = np.nan_to_num(limit)
+    return finite if isinstance(limit, np.ndarray) else float(finite)
 
 
 def _spread(values: Any, mask: Mask, filling: float) -> Any:

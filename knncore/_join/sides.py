@@ -1,7 +1,7 @@
 """Reads the columns that two tables are joined on."""
 
 import datetime
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._base.types import Ids, Mask
 from .._base.values import is_missing
-from .._items.columns import as_column
+from .._items.columns import as_column, without_views
 from .._items.frames import places_of
 from .._items.labels import numbered_values, plain_values
 from .._items.meanings import Meanings, order_by_meaning
@@ -38,6 +38,8 @@ class Side(NamedTuple):
                 f"{name} is a {type(table).__name__}, but must be a pandas, Polars or Arrow "
                 f"table.{advice}"
             )
+        if frame.implementation.is_pyarrow():
+            frame = nw.from_native(without_views(table))
         columns = tuple(frame.columns)
         known = {str(column).casefold() for column in columns}
         for wanted in (*on, *by):
@@ -127,7 +129,11 @@ def _type_of(column: nw.Series[Any]) -> str | None:
     if isinstance(value, datetime.datetime | np.datetime64):
         return "dates with a time zone" if _has_zone(column, value) else "dates"
     kinds = {"text": str, "bytes": bytes, "numbers": Number, "durations": datetime.timedelta}
-    return next((name for name, kind in kinds.items() if isinstance(value, kind)), None)
+    value = datetime.timedelta() if isinstance(value, np.timedelta64) else value
+    other = (
+        None if value is None or isinstance(value, Collection) else f"{type(value).__name__} values"
+    )
+    return next((name for name, kind in kinds.items() if isinstance(value, kind)), other)
 
 
 def _has_zone(column: nw.Series[Any], value: Any) -> bool:

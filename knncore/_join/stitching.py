@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -21,11 +21,15 @@ class Matches(NamedTuple):
     distances: Floats  # Anything there.
 
 
-def new_names(left: Side, right: Side, suffix: str) -> tuple[dict[Any, Any], Hashable]:
-    """Return what the result calls each of the right's columns that it has, and the distance."""
-    kept = [name for name in right.frame.columns if name not in right.by]
-    taken = set(left.frame.columns)
-    reserved = taken | set(kept)
+def new_columns(left: Side, right: Side, suffix: str) -> tuple[dict[Any, Any], Hashable]:
+    """Return the right's columns in the left's library, by their new names; and the distance's."""
+    library, taken = left.frame.implementation, set(left.frame.columns)
+    kept = {
+        name: name if library.is_pandas() else str(name)
+        for name in right.frame.columns
+        if name not in right.by
+    }
+    reserved = taken | set(kept.values())
 
     def free(name: Any, is_taken: bool) -> Any:
         if is_taken and not suffix:
@@ -36,23 +40,21 @@ def new_names(left: Side, right: Side, suffix: str) -> tuple[dict[Any, Any], Has
         return name
 
     distance = free("distance", "distance" in taken)
-    return {name: free(name, name in taken or name == distance) for name in kept}, distance
+    return {
+        free(name, name in taken or name == distance): _converted(right, own, library)
+        for own, name in kept.items()
+    }, distance
 
 
 def stitched(
-    left: Side, right: Side, names: dict[Any, Any], distance: Any, matches: Matches, threads: int
+    left: Side, theirs: dict[Any, Any], distance: Any, matches: Matches, threads: int
 ) -> Any:
     """Return a table of the left's library."""
     ours = left.frame if matches.left is None else left.frame[matches.left]
     library, missing = ours.implementation, matches.right < 0
-    theirs = _converted(right.frame, library)
-    kept = (
-        own for own, name in zip(theirs.columns, right.frame.columns, strict=True) if name in names
-    )
     take = _taker(library, matches.right, missing if missing.any() else None)
     with ThreadPoolExecutor(threads if len(missing) >= _FEWEST_FOR_THREADS else 1) as pool:
-        taken = pool.map(take, (theirs.get_column(name).to_native() for name in kept))
-        columns = dict(zip(names.values(), taken, strict=True))
+        columns = dict(zip(theirs, pool.map(take, theirs.values()), strict=True))
     module, native = library.to_native_namespace(), ours.to_native()
     distances = matches.distances
     if missing.any():
@@ -64,26 +66,37 @@ def stitched(
         return module.concat([native, added], axis=1)
     if library.is_polars():
         columns[distance] = module.Series(distances, nan_to_null=True)
-    else:
-        columns[distance] = module.chunked_array([module.array(distances, from_pandas=True)])
-    added = (nw.from_native(x, series_only=True).alias(str(name)) for name, x in columns.items())
-    return ours.with_columns(*added).to_native()
+        return native.hstack([column.alias(name) for name, column in columns.items()])
+    for name, column in (columns | {distance: module.array(distances, from_pandas=True)}).items():
+        native = native.append_column(name, column)
+    return native
 
 
-def _converted(frame: nw.DataFrame[Any], library: Any) -> nw.DataFrame[Any]:
+def _converted(right: Side, name: Hashable, library: Any) -> Any:
     """Go by way of Arrow. In pandas, integers beside a missing value would become floats."""
-    if frame.implementation is library:
-        return frame
-    table = nw.maybe_reset_index(frame).to_arrow()
-    if not library.is_pandas():
-        return nw.from_arrow(table, backend=library)
-    converted = table.to_pandas(ignore_metadata=True)
-    for (name, dtype), column in zip(frame.schema.items(), table.columns, strict=True):
-        if column.null_count and (dtype.is_integer() or dtype == nw.Boolean):
-            converted[name] = column.to_pandas(
-                types_mapper=library.to_native_namespace().ArrowDtype
+    column, module = right.column(name), library.to_native_namespace()
+    if column.implementation is library:
+        return column.to_native()
+    try:
+        if column.implementation.is_polars() and column.dtype == nw.Object:
+            return (
+                module.Series(column.to_list())
+                if library.is_pandas()
+                else module.array(column.to_list())
             )
-    return cast(nw.DataFrame[Any], nw.from_native(converted, eager_only=True))
+        arrow = column.to_arrow()
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise TypeError(
+            f"{right.label(name)} has values that the left's library cannot hold. Drop it, or give "
+            "both tables one library."
+        ) from error
+    if not library.is_pandas():
+        return module.from_arrow(arrow) if library.is_polars() else arrow
+    has_null_integers = arrow.null_count and (
+        column.dtype.is_integer() or column.dtype == nw.Boolean
+    )
+    keeps_type = has_null_integers or column.dtype.is_nested()
+    return arrow.to_pandas(types_mapper=module.ArrowDtype if keeps_type else None)
 
 
 def _taker(library: Any, rows: Ids, missing: Mask | None) -> Callable[[Any], Any]:
@@ -103,6 +116,6 @@ def _taker(library: Any, rows: Ids, missing: Mask | None) -> Callable[[Any], Any
         return from_pandas
     if library.is_polars():
         places = module.Series(rows).cast(module.get_index_type(), strict=False)  # -1 is null.
-        return lambda column: column.gather(places)
+        return lambda column: column.alias("").gather(places)  # A name could be read as a pattern.
     places = module.array(rows, mask=missing)
     return lambda column: column.take(places)

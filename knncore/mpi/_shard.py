@@ -13,8 +13,9 @@ from .._items.frames import order_of
 from .._items.ids import IdTable, checked_ids
 from .._items.kinds.kind import Kind
 from .._items.kinds.numbers import Numbers, require_numbers
-from .._items.kinds.tables import Tables
+from .._items.kinds.tables import Tables, are_ascending_numbers
 from .._items.meanings import by_meaning
+from .._items.numbering import Numbering
 from .._items.numbers import as_type
 from .._items.storage import own_copy
 from .._measures.measure import Measure
@@ -98,7 +99,7 @@ def read_alike(
     common = _agreed(name, offers)
     if not (own and len(rows)):
         return common, common, common.empty()
-    if own.unnumbered() == common:
+    if own.unnumbered().state() == common.state():
         return common, own, rows
     kind, rows, _ = common.unnumbered().admit(
         name, by_meaning(data, definition_of(metric).meanings)
@@ -135,18 +136,33 @@ def _agreed(name: str, offers: Sequence[tuple[Any, Any]]) -> Kind:
     if not isinstance(first, Tables):
         return first
     roles: dict[int, Any] = {}
+    codes = list(first.codes)
     for kind, has_values in offers:
         order = order_of(name, kind.columns, first.columns) if kind.columns else None
         for place, there in zip(
             range(len(first.roles)), order or range(len(kind.roles)), strict=False
         ):
             role = kind.roles[there]
+            if role == "rank":
+                codes[place] = _all_levels(name, codes[place], kind.codes[there])
             if has_values[there] and roles.setdefault(place, role) != role:
                 raise TypeError(
                     f"Column {first.columns[place] if first.columns else place!r:.80} of {name} "
                     f"holds a {roles[place]} on one rank and a {role} on another. Give it one type."
                 )
-    return replace(first, roles=tuple(roles.get(*own) for own in enumerate(first.roles)))
+    agreed = tuple(roles.get(*own) for own in enumerate(first.roles))
+    return replace(first, roles=agreed, codes=tuple(codes))
+
+
+def _all_levels(name: str, *each: Numbering) -> Numbering:
+    """Levels that are a column's distinct numbers differ from rank to rank. No others may."""
+    ours, theirs = (levels.values_of(range(levels.size)) for levels in each)
+    if ours != theirs and not all(map(are_ascending_numbers, (ours, theirs))):
+        raise ValueError(
+            f"An ordinal column of {name} has the levels {ours!r:.80} on one rank and "
+            f"{theirs!r:.80} on another. List them in ordinal."
+        )
+    return Numbering(ours if ours == theirs else sorted({*ours, *theirs}))
 
 
 def _id_table(group: Group, ids: Any, n_rows: int, end: int) -> IdTable:

@@ -1,5 +1,6 @@
 """Turns scikit-learn's way of naming a measure into ours."""
 
+from collections.abc import Set
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from sklearn.metrics import DistanceMetric
 from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 
 from .._base.values import is_sparse
+from .._items.tokens import first_items
 from .._measures.catalogue import CATALOGUE, NAMES
 from .._measures.metric import Metric
 
@@ -22,6 +24,8 @@ def is_only_ours(metric: Any, data: Any) -> bool:
         return True
     if isinstance(metric, str) and metric not in THEIR_NAMES:
         return True
+    if metric in ("jaccard", "dice", "sokalsneath"):
+        return any(isinstance(item, Set) for item in first_items(data))
     return (callable(metric) or metric == "hamming") and not _is_matrix_of_numbers(data)
 
 

@@ -1,5 +1,6 @@
 import datetime
 import sys
+import uuid
 from decimal import Decimal
 
 import narwhals as nw
@@ -142,6 +143,8 @@ def test_types_survive_a_missing_match(convert):
 def test_pandas_keeps_its_types_and_its_index(right):
     left = pd.DataFrame({"at": [1.0, 9.0], "n": np.int16([1, 2])}, index=["p", "p"])
     types = TYPED.to_pandas().dtypes.astype(str).to_dict()
+    if not isinstance(right, pd.DataFrame):  # Lists keep their type only as Arrow's.
+        types["tags"] = str(pd.ArrowDtype(nw.from_native(right)["tags"].to_arrow().type))
     types = {"at": "float64", "n": "int16", **types, "distance": "float64"}
     assert join(left, right, "at", right_on="x").dtypes.astype(str).to_dict() == types
     joined = join(left, right, "at", right_on="x", max_distance=1)
@@ -286,3 +289,40 @@ def test_other_things_are_no_tables(monkeypatch):
     monkeypatch.setitem(sys.modules, "narwhals", None)
     with pytest.raises(ImportError, match=r"knncore\[join\]"):
         join(frame, frame, "x")
+
+
+def test_names_that_are_no_text_clash_as_text():
+    joined = join(pl.DataFrame({"0": [7.0]}), pd.DataFrame([[7.5]]), "0")
+    assert listed(joined) == {"0": [7], "0_right": [7.5], "distance": [0.5]}
+
+
+def test_odd_columns_reach_another_library_whole_or_not_at_all():
+    left = pd.DataFrame({"x": [0]})
+    columns = {"x": [0], "^a$": [1], "ids": [[2**60 + 1, None]]}
+    right = pl.DataFrame(columns | {"tags": pl.Series([{1}], dtype=pl.Object)})
+    assert join(left, right, "x").iloc[0, 2:5].tolist() == [1, [2**60 + 1, None], {1}]
+    assert join(pl.DataFrame(left), right, "x")["^a$"].item() == 1
+    with pytest.raises(TypeError, match=r"right\['thing'\] has values that the left's library"):
+        join(pa.table(left), left.assign(thing=[object()]), "x")
+
+
+def test_arrow_views_can_be_taken():
+    table = pa.table(pl.DataFrame({"name": ["a", None], "tags": [["b"], []]}))
+    joined = join(table, table, "name", metric="edit", how="inner")
+    assert joined.select(["name_right", "tags_right"]).to_pylist() == [
+        {"name_right": "a", "tags_right": ["b"]}
+    ]
+
+
+def test_keys_of_any_unlike_types_are_refused():
+    left = pd.DataFrame({"x": [1.0], "key": [uuid.UUID(int=1)]})
+    assert join(left, left, "x", by="key")["distance"].tolist() == [0]
+    with pytest.raises(TypeError, match="holds UUID values, but"):
+        join(left, left.astype({"key": str}), "x", by="key")
+
+
+@pytest.mark.parametrize("limits", [{}, {"k": None, "max_distance": np.inf}])
+def test_rows_that_cannot_be_compared_do_not_match(limits):
+    left, right = pd.DataFrame({"x": [1], "y": [np.nan]}), pd.DataFrame({"x": [np.nan], "y": [1]})
+    joined = join(left, right, ["x", "y"], metric="nan_euclidean", **limits)
+    assert joined[["y_right", "distance"]].isna().all(axis=None)

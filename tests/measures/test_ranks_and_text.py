@@ -1,5 +1,7 @@
 """Gower's distance with ordered categories and with columns of text."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -47,8 +49,9 @@ def test_numbers_are_ranked_among_those_of_the_data():
     index = Index(table, Metric("gower", ordinal=["dose"]))
     assert index.query({"dose": 1}, 4).distances.tolist() == [0, 0.5, 0.5, 1]
     assert index.metric.params["ordinal"] == {"dose": (1, 10, 1000)}
-    with pytest.raises(ValueError, match="'dose' of queries has 5, which is none of its levels"):
-        index.query({"dose": 5}, 1)
+    assert index.query({"dose": [5, 0, 9999]}, 1).distances.ravel().tolist() == [0.25, 0, 0]
+    index.add({"dose": [5]})
+    assert pickle.loads(pickle.dumps(index)).rows(4) == {"dose": 5.5}
 
 
 def test_weights_are_learned_for_ranks():

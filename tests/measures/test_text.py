@@ -17,6 +17,7 @@ from rapidfuzz.process import cdist
 
 from knncore import Index, Metric, paired, pairwise, search
 from knncore._items.kinds.strings import folded
+from knncore.sklearn import NearestNeighbors
 from reference import assert_same_bits, assert_same_flat, assert_same_neighbors, ranked
 from samples import mutated, words
 
@@ -283,3 +284,22 @@ def test_sets_may_bring_new_and_repeated_tokens():
     assert index.rows([2, 3]) == [{"ham", "ale"}, {"tea"}]
     assert index.query({"tea", "ham", "ale"}, 1).distances == [1 / 3]
     assert Metric("dice")({1, 2}, frozenset({2, 3})) == 0.5
+
+
+@pytest.mark.parametrize("rows", [np.eye(3, dtype=bool), [[1, 0, 0], [0, 1, 1]], [list("100")]])
+def test_rows_of_booleans_are_not_taken_for_sets(rows):
+    for index in (Index([], "jaccard"), Index([{"0", 2}], "jaccard")):
+        with pytest.raises(TypeError, match="looks like rows of booleans"):
+            index.add(rows)
+
+
+def test_lists_are_sets_where_they_can_be_nothing_else():
+    assert pairwise([[7, 8, 9], [9]], metric="jaccard")[0, 1] == 2 / 3
+    assert pairwise(pl.Series([[]] * 70 + [["a"]]), metric="jaccard")[0, 70] == 1
+    assert Metric("jaccard")(["a", "b"], ["a"]) == Metric("jaccard")({"a", "b"}, ["a"]) == 0.5
+    assert NearestNeighbors(metric="jaccard").fit([{1}, {2}]).kneighbors([{2}], 1)[1] == 1
+
+
+def test_a_column_of_single_strings_draws_a_warning():
+    with pytest.warns(UserWarning, match="list of one token"):
+        Index([["ab"], ["cd"]], "levenshtein")

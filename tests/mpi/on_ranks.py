@@ -51,6 +51,17 @@ def check_every_measure():
         assert_array_equal(index.count_pairs(radius, mpi.Index(others, index.metric)), across)
 
 
+def check_levels_come_from_all_ranks():
+    doses, metric = np.arange(30.0) ** 2, Metric("gower", ordinal=["dose"])
+    whole, index = (
+        knncore.Index({"dose": doses}, metric),
+        mpi.Index({"dose": doses[own(30)]}, metric),
+    )
+    assert index.metric == whole.metric
+    queries = {"dose": [1.0, 400, 5, 1e6]}
+    assert_same_neighbors(index.query(queries, 30), whole.query(queries, 30))
+
+
 def check_pairs_in_a_box_in_batches():
     ids, mine = np.random.default_rng(1).permutation(300), own(300)
     order, radii = ROWS[:, 0].argsort(), [0.25, 0, 0.125]  # Each rank has a slab of the box.

@@ -87,8 +87,8 @@ def warn_unless_boolean(values: Matrix) -> None:
     if values.max(initial=0) > 1 if is_bytes else ((values != 0) & (values != 1)).any():
         warn(
             "Values other than 0 and 1 are read as true, since this measure is of booleans. For "
-            "the bytes of np.packbits pass packed=True, and for counts use ruzicka. "
-            "To keep this reading, pass x != 0."
+            "the bytes of np.packbits pass packed=True, and for counts use ruzicka. Make lists "
+            "of tokens sets. To keep this reading, pass x != 0."
         )
 
 

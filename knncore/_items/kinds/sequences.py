@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.messages import warn
 from ..._base.types import Stored
 from ..._base.values import all_unwrapped, is_missing, unwrapped
 from ..frames import as_list, one_column
@@ -28,6 +29,10 @@ class Sequences(Strings):
         kind, rows, single = cls(request.params.get("fold", False)).admit(name, data)
         if single:
             raise ValueError(f"{name} is a single item, but must be a sequence of {kind.label}.")
+        if isinstance(kind, Tokens) and len(rows) > 1 and (rows.lengths == 1).all():
+            warn(
+                f"Each item of {name} is read as a list of one token. For strings, pass a flat list."
+            )
         return kind, rows
 
     def read(self, name: str, data: Any) -> tuple[Stored, bool]:
@@ -42,7 +47,7 @@ class Sequences(Strings):
         kind: Kind = Strings(self.fold)
         if isinstance(first, bytes | bytearray):
             kind = Bytes(self.fold)
-        elif first is not data and isinstance(first, LISTS):
+        elif isinstance(first, LISTS) and (first is not data or getattr(data, "ndim", 1) > 1):
             kind = Tokens(self.fold)
         kind, rows, single = kind.admit(name, data)
         return kind if len(rows) else self, rows, single

@@ -14,16 +14,18 @@ from .sequences import Tokens
 
 
 def holds_sets(data: Any) -> bool:
-    """Return whether `data` is a set, or holds sets or lists of words. [] has no other meaning."""
-    if isinstance(data, Set) or (isinstance(data, list | tuple) and not data):
-        return True
+    """Return whether `data` is a set or holds sets, or lists that can be no rows of booleans."""
     if isinstance(data, np.ndarray) and data.ndim > 1:
         return False
-    return any(
-        isinstance(item, Set)
-        or (isinstance(item, LISTS) and any(isinstance(x, str) for x in first_items(item)))
-        for item in first_items(data, 64)
-    )
+    if isinstance(data, Set) or (
+        isinstance(data, LISTS) and getattr(data, "ndim", 1) and not len(data)
+    ):
+        return True
+    items = first_items(data, 64)
+    lists = [item for item in items if isinstance(item, LISTS) and getattr(item, "ndim", 1)]
+    heads = [*items, *(token for item in lists for token in first_items(item))]
+    lengths = set(map(len, lists))
+    return len(lengths) > 1 or lengths == {0} or any(isinstance(x, Set | str) for x in heads)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,17 @@ class Sets(Tokens):
         codes, tokens = numbered_tokens(name, items, self.tokens, learns)
         pairs = np.sort(np.arange(len(codes)).repeat(codes.lengths) << 32 | codes.values)
         pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+        is_matrix = isinstance(data, np.ndarray) and data.ndim > 1
+        if is_matrix or (len(pairs) < len(codes.values) and _are_booleans(items)):
+            raise TypeError(
+                f"{name} looks like rows of booleans, but is read as sets. Pass sets on both sides, "
+                "or start from an array of booleans, which may be np.empty((0, n_columns))."
+            )
         entries = np.ones(2 * len(pairs))
         entries[::2] = pairs & 0xFFFFFFFF
         offsets = 2 * pairs.searchsorted(np.arange(len(codes) + 1) << 32)
         return Ragged(entries, offsets), tokens, single
+
+
+def _are_booleans(items: list[Any]) -> bool:
+    return all(token in (0, 1, "0", "1") for item in items for token in item)

@@ -115,7 +115,7 @@ class Tables(Kind):
 
     def is_sound(self, rows: Stored) -> bool:
         return all(
-            (np.isnan(column) | np.isin(column, np.arange(known.size))).all()
+            (np.isnan(column) | np.isin(column, _known_codes(role, known))).all()
             for role, known, column in zip(self.roles, self.codes, rows.T, strict=True)
             if role in _NUMBERED
         )
@@ -128,7 +128,9 @@ class Tables(Kind):
         for role, known, column in zip(self.roles, self.codes, rows.T, strict=True):
             if role in _NUMBERED:
                 codes = np.where(np.isnan(column), UNKNOWN, column).astype(np.int64)
-                columns.append(objects(known.values_of(codes.tolist())))
+                columns.append(values := objects(known.values_of(codes.tolist())))
+                for row in np.flatnonzero(column % 1 > 0):
+                    values[row] = sum(known.values_of([codes[row], codes[row] + 1])) / 2
             else:
                 columns.append(column.astype(_TIME_TYPES.get(role, "float64")))
         return dict(zip(self.columns or range(len(columns)), columns, strict=False))
@@ -207,18 +209,32 @@ def _levels(label: str, column: Column) -> list[Any]:
     present = [x for x in plain_values(numbered_values(label, column)[0]) if not is_missing(x)]
     if not present or not all(is_real_type(type(value)) for value in present):
         raise TypeError(
-            f"{label} is named in ordinal, but has no order. Make it an ordered categorical, or "
+            f"{label} is named in ordinal, but has no order{' and no values' * (not present)}. Make it an ordered categorical, or "
             "list its levels, as in ordinal={'size': ['small', 'large']}."
         )
     return sorted(set(present))
 
 
+def are_ascending_numbers(levels: list[Any]) -> bool:
+    """Return whether any other number has a place among these levels."""
+    return all(is_real_type(type(level)) for level in levels) and levels == sorted(levels)
+
+
+def _known_codes(role: Role, known: Numbering) -> Floats:
+    has_halves = role == "rank" and are_ascending_numbers(known.values_of(range(known.size)))
+    return np.arange(0, known.size - 0.75, 0.5 if has_halves else 1, float)
+
+
 def _ranks(label: str, column: Column, levels: Numbering) -> Floats:
-    ranks, _ = _codes(label, column, levels, False)
-    for row in np.flatnonzero(ranks == UNKNOWN)[:1]:
+    """A number that is no level lies halfway between two ranks, or at an end."""
+    ranks, listed = _codes(label, column, levels, False)[0], levels.values_of(range(levels.size))
+    if (is_new := ranks == UNKNOWN).any() and are_ascending_numbers(listed):
+        between = np.array(listed, float).searchsorted(numbers_of(label, column)) - 0.5
+        return np.where(is_new, between.clip(0, levels.size - 1), ranks)
+    for row in np.flatnonzero(is_new)[:1]:
         raise ValueError(
             f"{label} has {column[row : row + 1].to_list()[0]!r:.80}, which is none of its levels, "
-            f"{levels.values_of(range(levels.size))!r:.200}. List them all in ordinal."
+            f"{listed!r:.200}. List them all in ordinal."
         )
     return ranks
 
