@@ -29,8 +29,8 @@ CPP_SOURCES = {"isa": ["csrc/runtime/cpu.cpp"], "team": ["csrc/runtime/team.cpp"
 # Most of a small module is Cython's own code, which is slow to optimise. So only the modules with
 # hot loops get -O3, and those with no inner loop get -O1. No level changes a result.
 HOT = (
-    "binning codes count embedding inverted locate ordering points rescore scan top_k tree visit "
-    "walk"
+    "binning codes count embedding inverted locate ordering points rescore scan texture top_k tree "
+    "visit walk"
 )
 GLUE = "audit callbacks cython_api find handles isa kernel likeness probe process rows source team"
 LEVELS = {stem: ["-O3"] for stem in HOT.split()} | {stem: ["-O1"] for stem in GLUE.split()}

@@ -93,24 +93,26 @@ def test_numba_calls_the_compiled_api():
     assert b"[[-10, -10], [0, 0], [10, 10]]" in printed
 
 
-def test_card_charges(capsys, monkeypatch):
-    printed, names = run_example("card_charges", capsys, monkeypatch)
-    assert names["accuracy"] > 0.9
-    assert "days until payment" in printed
+def test_card_charges(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed, _ = run_example("card_charges", capsys, monkeypatch)
+    assert printed.startswith("Account 1234 is the oddest")
+    assert "shop gifts: 12 where" in printed.splitlines()[1]
+    assert (tmp_path / "card_charges.png").exists()
 
 
 def test_buoys_predict_el_nino(shared, tmp_path, capsys, monkeypatch):
     _, names = run_example("buoys", capsys, monkeypatch, shared, tmp_path / "buoys.png")
-    assert names["correlations"]["sea temperature"] == pytest.approx(0.837, abs=5e-4)
-    assert names["correlations"]["all five readings"] > 0.8
-    assert (names["oni"][names["alike"]] > 0).all()
+    assert names["correlation"] > 0.91
+    assert 0 < names["odd"].mean() < 0.1
+    assert (abs(names["oni"][names["odd"]]) > 0.5).all()
     assert (tmp_path / "buoys.png").exists()
 
 
 def test_photographs_find_their_class(shared, tmp_path, capsys, monkeypatch):
     arguments = shared / "wang1000.npz", tmp_path / "photographs.png"
     _, names = run_example("photographs", capsys, monkeypatch, *arguments)
-    assert names["right"].mean() >= 0.84
+    assert names["right"].mean() >= 0.88
     assert names["agreement"] > 0.4
     assert names["boosted"] > 0.7
     assert arguments[1].exists()

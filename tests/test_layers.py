@@ -17,8 +17,8 @@ LAYERS = [
     ["_search"],
     ["_index"],
     ["_learning", "_histograms", "_join"],
-    ["_capi", "ensembles", "diagnostics", "scipy", "sklearn"],
-    ["dask", "mpi", "plot"],
+    ["_capi", "ensembles", "diagnostics", "scipy"],
+    ["sklearn", "dask", "mpi", "plot"],
     ["__init__"],
     ["cython_api"],
 ]

@@ -2,17 +2,18 @@
 
 Usage: python buoys.py FOLDER [PICTURE], where FOLDER has tao_elnino.npz and oni.csv. The readings
 are from NOAA's Pacific Marine Environmental Laboratory, the index from its Climate Prediction
-Center.
+Center. Nothing that predicts a year has seen that year: not the usual temperatures, nor the space.
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 
 import knncore
-from knncore.ensembles import Regular, Space
+from knncore.ensembles import Regular, Space, unusual
 
 if len(sys.argv) < 2:
     sys.exit(__doc__)
@@ -23,63 +24,64 @@ def month_of(year, month):
     return ((year.astype(int) - 1970) * 12 + month.astype(int) - 1).astype("datetime64[M]")
 
 
+def axis(bins, low, high, spread=0):
+    return Regular(bins, low, high, spread=spread, outside="clip")
+
+
 archive = dict(np.load(folder / "tao_elnino.npz"))
-readings = {name: column[archive["year"] >= 1986] for name, column in archive.items()}
+is_used = (archive["year"] >= 1986) & ~np.isnan(archive["sea_temp"])
+readings = {name: column[is_used] for name, column in archive.items()}
 readings["longitude"] %= 360  # The array straddles the date line.
 readings["when"] = month_of(readings["year"], readings["month"])
 months = np.unique(readings["when"])
+years = months.astype("datetime64[Y]").astype(int) + 1970
 year, month, oni = np.loadtxt(folder / "oni.csv", delimiter=",", skiprows=1, unpack=True)
 oni = oni[np.searchsorted(month_of(year, month), months)]
 
-
-def axis(bins, low, high):
-    return Regular(bins, low, high, outside="clip")
-
-
-sea = {"longitude": axis(9, 135, 270), "latitude": axis(3, -9, 9), "sea_temp": axis(14, 18, 32)}
-weather = {
-    "air_temp": axis(5, 20, 30),
-    "zonal_wind": axis(4, -8, 4),
-    "meridional_wind": axis(3, -6, 6),
-    "humidity": axis(3, 70, 95),
-}
+place = {"longitude": axis(9, 135, 270), "latitude": axis(3, -9, 9)}
+seasons = Space(place | {"month": axis(12, 1, 13)})
+season = np.ravel_multi_index(seasons.locate(readings).T, seasons.shape)
+spaces = [
+    Space(
+        {"longitude": axis(n_zones, 135, 270, 0.5), "departure": axis(n_bins, -4, 4, spread)},
+        missing="drop",
+    )
+    for n_zones, (n_bins, spread) in product([1, 3, 5, 9], [(8, 0), (8, 0.5), (16, 0.8)])
+]
 
 
-def vectors_in(space, power=1.0):
-    return space.embed(space.encode(readings, "when"), power=power)
+def departures(known):
+    """Return each temperature less the known readings' mean for its place and month."""
+    counts = np.bincount(season[known], minlength=seasons.n_cells)
+    sums = np.bincount(season[known], readings["sea_temp"][known], seasons.n_cells)
+    return readings["sea_temp"] - (sums / np.where(counts, counts, np.nan))[season]
 
 
-def predictions(vectors):
-    """Return the mean index of each month's 5 nearest months in other years."""
-    years = months.astype("datetime64[Y]")
-    others = [np.flatnonzero(years != own) for own in years]
+def predictions(vectors, known):
+    """Return the mean index of each month's 5 nearest known months in other years."""
+    others = [np.flatnonzero(known & (years != own)) for own in years]
     return oni[knncore.Index(vectors).query(vectors, 5, allow=others).ids].mean(axis=1)
 
 
-vectors = vectors_in(Space(sea, missing="drop"))
-# Whole years lack humidity, so dropping is no option here: gaps are spread along their axes.
-with_weather = vectors_in(Space(sea | weather, missing="spread"), power=0.5)
-predicted = {
-    "sea temperature": predictions(vectors),
-    "all five readings": predictions(with_weather),
-}
-correlations = {name: np.corrcoef(guess, oni)[0, 1] for name, guess in predicted.items()}
-for name, correlation in correlations.items():
-    print(f"Correlation with the index, from {name}: {correlation:.3f}")
+predicted = np.empty(len(months))
+for scored in np.unique(years):
+    known = years != scored
+    table = readings | {"departure": departures(readings["year"] != scored)}
+    guesses = [predictions(space.embed(space.encode(table, "when")), known) for space in spaces]
+    best = max(guesses, key=lambda guess: np.corrcoef(guess[known], oni[known])[0, 1])
+    predicted[~known] = best[~known]
+correlation = np.corrcoef(predicted, oni)[0, 1]
+print(f"Correlation with the index: {correlation:.3f}")
 
-asked = int(np.searchsorted(months, np.datetime64("1997-12")))
-distances, alike = knncore.Index(vectors).query_self(8, of=asked)
-print("Most like 1997-12:", *months[alike])
+table = readings | {"departure": departures(slice(None))}
+found = unusual(spaces[4].encode(table, "when"))
+odd = found.p_values < 0.05
+print(f"{odd.sum()} of {len(months)} months are unusual:", *months[odd])
 
-figure, (curves, bars) = plt.subplots(
-    1, 2, figsize=(11, 3.8), width_ratios=[3, 1], layout="constrained"
-)
+figure, curves = plt.subplots(figsize=(9, 3.6), layout="constrained")
 curves.plot(months, oni, color="black", label="measured")
-for name, guess in predicted.items():
-    curves.plot(months, guess, linewidth=1, label=f"from {name}, r = {correlations[name]:.2f}")
-curves.plot(months[alike], oni[alike], "o", color="crimson", label="most like December 1997")
+curves.plot(months, predicted, linewidth=1, label=f"predicted, r = {correlation:.2f}")
+curves.plot(months[odd], oni[odd], "o", color="crimson", label="unusual, p < 0.05")
 curves.set(ylabel="Oceanic Niño Index (°C)", title="Each year, predicted from the others")
-figure.legend(loc="outside lower center", ncols=4, frameon=False)
-bars.barh(months[alike].astype(str)[::-1], 1 - distances[::-1] ** 2 / 2, color="crimson")
-bars.set(xlabel="similarity", xlim=(0, 1), title="Most like December 1997")
+figure.legend(loc="outside lower center", ncols=3, frameon=False)
 figure.savefig(picture, dpi=90)

@@ -20,7 +20,7 @@ if len(sys.argv) < 2:
 archive, picture = np.load(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else "photographs.png"
 images, labels, names = archive["images"], archive["labels"], archive["class_names"]
 
-vectors = knncore.ensembles.embed_images(images)
+vectors = knncore.ensembles.embed_images(images, texture=True)
 nearest = knncore.Index(vectors).query_self(7).ids
 right = labels[nearest[:, 0]] == labels
 print(f"Leave-one-out 1-NN: {right.mean():.1%} right")

@@ -123,6 +123,8 @@ def sorted_cells(owners: NDArray[Any], bins: Bins) -> tuple[Ids, list[Ids]]:
             room = 2**62
         keys[-1] = keys[-1] * radix + column
         room //= radix
+    if len(keys) == 1 and room > len(owners) > 0:  # A plain sort is much quicker than a stable one.
+        return np.sort(keys[0] * len(owners) + np.arange(len(owners))) % len(owners), keys
     return np.lexsort(keys[::-1]), keys
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from functools import partial
 from typing import Any
 
 from . import parameters as check
@@ -364,6 +365,19 @@ CATALOGUE: dict[str, Definition] = {
         listed=False,
         noise=1e-14,
     ),
+    **{
+        name: Definition(
+            "What `Joined.metric` gives",
+            partial(histograms.joined, as_similarity=as_similarity),
+            "NS",
+            parameters={"parts": (None, histograms.checked_parts), "power": (1, check.length)},
+            kinds=("DenseCounts",),
+            larger_is_nearer=as_similarity,
+            listed=False,
+            noise=1e-14,
+        )
+        for name, as_similarity in [("joined_histograms", False), ("joined_similarity", True)]
+    },
 }
 
 NAMES = {

@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Hashable
+from itertools import pairwise
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
@@ -24,6 +25,7 @@ from .._measures.families.histograms import MOST_BINS
 
 MISSING, OUTSIDE = -1, -2  # In place of a bin.
 TIME_TYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
+_ROUND_TIMES = 86_400e6, 60e6, 1e6, 1e3, 1  # A day, a minute and so on, in microseconds.
 
 
 class Slots(NamedTuple):
@@ -77,7 +79,10 @@ class Axis:
             "spread": self._spread or None,
             "outside": self._outside != "error" and self._outside,
         }
-        given = [*map(repr, self._arguments), *(f"{k}={v!r}" for k, v in options.items() if v)]
+        given = [
+            *map(repr, self._shown_arguments()),
+            *(f"{k}={v!r}" for k, v in options.items() if v),
+        ]
         return f"{type(self).__name__}({', '.join(given)})"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -89,10 +94,13 @@ class Axis:
         make: Any = type(self)
         vars(self).update(vars(make(*state["arguments"], spread=state["spread"], **options)))
 
+    def _shown_arguments(self) -> tuple[Any, ...]:
+        return self._arguments
+
     def _slots(self, label: str, column: Column, threads: int | None) -> Slots:
         raise NotImplementedError
 
-    def _describe(self, bin: int) -> str:
+    def _describe(self, bin: int, digits: int | None) -> str:
         raise NotImplementedError
 
     def _beyond(self, clipped: int) -> int:
@@ -131,22 +139,39 @@ class _Ordered(Axis):
         ends = [self._beyond(0)], np.arange(self._n_bins), [self._beyond(self._n_bins - 1), MISSING]
         return Slots(values, np.concatenate(ends), self._edges, self._shape == "circular")
 
-    def _describe(self, bin: int) -> str:
+    def _describe(self, bin: int, digits: int | None) -> str:
         ends = self._edges[bin : bin + 2].tolist()
         width = ends[1] - ends[0]
+        if digits is not None:
+            ends = [self._rounded(edge, digits) for edge in (bin, bin + 1)]
         # Finer digits than a billionth of the bin are rounding.
-        digits = 9 - math.floor(math.log10(width)) if width < math.inf else 400
-        low, high = (self._shown(edge, digits) for edge in ends)
+        decimals = 9 - math.floor(math.log10(width)) if width < math.inf else 400
+        low, high = (self._shown(edge, decimals) for edge in ends)
         clips = self._outside == "clip"
         open_below = self._edges[bin] == -np.inf or (clips and bin == 0)
         open_above = self._edges[bin + 1] == np.inf or (clips and bin == self._n_bins - 1)
+        is_dated = self._role == "date" and digits is not None
+        below, more = ("before", "later") if is_dated else ("below", "more")
         if open_below:
-            return "of any value" if open_above else f"below {high}"
-        return f"{low} or more" if open_above else f"{low} to {high}"
+            return "of any value" if open_above else f"{below} {high}"
+        return f"{low} or {more}" if open_above else f"{low} to {high}"
 
-    def _shown(self, edge: float, digits: int) -> str:
+    def _rounded(self, place: int, digits: int) -> float:
+        """Return an edge to so many digits, or to more if it would come near its neighbours."""
+        edge = float(self._edges[place])
+        near = self._edges[max(place - 1, 0) : place + 2].tolist()
+        room = min(b - a for a, b in pairwise(near)) if math.isfinite(edge) else 0
+        if self._role != "number":
+            unit = next(size for size in _ROUND_TIMES if 4 * size <= max(room, 4))
+            return round(edge / unit) * unit
+        if not edge or not room:
+            return edge
+        decimals = digits - 1 - math.floor(math.log10(abs(edge)))
+        return round(edge, max(decimals, -math.floor(math.log10(min(room, 1e308) / 1.01))))
+
+    def _shown(self, edge: float, decimals: int) -> str:
         if self._role == "number":
-            return f"{round(edge, digits) + 0.0:.15g}"
+            return f"{round(edge, decimals) + 0.0:.15g}"
         if self._role == "duration":
             size = str(datetime.timedelta(microseconds=abs(edge))).removesuffix(", 0:00:00")
             return "-" * (edge < 0) + size
@@ -233,6 +258,11 @@ class Edges(_Ordered):
             raise ValueError(f"edges must be 2 to {MOST_BINS:,} values, each above the one before.")
         super().__init__(len(self._edges) - 1, spread, outside, _plain(self.edges))
 
+    def _shown_arguments(self) -> tuple[Any, ...]:
+        if self._role != "date":
+            return self._arguments
+        return (tuple(self._shown(edge, 0) for edge in self._edges),)
+
 
 class Categories(Axis):
     """A bin for each of the given values, in their order.
@@ -279,7 +309,7 @@ class Categories(Axis):
             )
         return Slots(slots, np.array(bins, np.int64)[places])
 
-    def _describe(self, bin: int) -> str:
+    def _describe(self, bin: int, digits: int | None) -> str:
         return str(self._arguments[0][bin])
 
 
@@ -316,10 +346,10 @@ def shape_of(axis: Axis) -> str:
     return axis._shape
 
 
-def describe(axis: Axis, bin: int) -> str:
+def describe(axis: Axis, bin: int, digits: int | None) -> str:
     """Return what one of the axis's own bins holds, or the bin after them."""
     if bin < axis.n_bins:
-        return axis._describe(bin)
+        return axis._describe(bin, digits)
     return "other" if axis._shape == "categories" else "out of range"
 
 

@@ -39,12 +39,15 @@ def quantile_edges(values: ArrayLike, bins: int) -> NDArray[Any]:
     """
     role, positions = _read(values)
     ordered = np.sort(positions[~np.isnan(positions)])
-    count = min(positive_integer("bins", bins), len(ordered), MOST_BINS)
-    # Each cut goes to the nearest place where the values change.
+    return _edges(role, ordered, quantile_cuts(ordered, positive_integer("bins", bins)))
+
+
+def quantile_cuts(ordered: Floats, bins: int) -> Ids:
+    """Return the number of values below each cut. It goes to the nearest place where they change."""
+    count = min(bins, len(ordered), MOST_BINS)
     changes = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
     wanted = np.arange(1, count if len(changes) else 0) * len(ordered) / count
-    nearest = np.searchsorted((changes[:-1] + changes[1:]) / 2, wanted)
-    return _edges(role, ordered, np.unique(changes[nearest]))
+    return np.unique(changes[np.searchsorted((changes[:-1] + changes[1:]) / 2, wanted)])
 
 
 def mdl_edges(values: ArrayLike, labels: ArrayLike) -> NDArray[Any]:
@@ -73,6 +76,11 @@ def mdl_edges(values: ArrayLike, labels: ArrayLike) -> NDArray[Any]:
     if isinstance(labels, list | tuple) and labels and isinstance(labels[0], str):
         labels = objects(labels)  # NumPy would copy each, into the room of the longest.
     _, classes = encode_labels(as_labels(labels, len(positions), "labels"))
+    return _edges(role, *mdl_cuts(positions, classes))
+
+
+def mdl_cuts(positions: Floats, classes: Ids) -> tuple[Floats, Ids]:
+    """Return the values in order, and the number of them below each cut."""
     order = np.argsort(positions)[: np.count_nonzero(~np.isnan(positions))]
     ordered, classes = positions[order], classes[order]
     cuts, pending = [], [(0, len(ordered))]
@@ -81,7 +89,7 @@ def mdl_edges(values: ArrayLike, labels: ArrayLike) -> NDArray[Any]:
         if cut := _accepted_cut(ordered[first:end], classes[first:end]):
             cuts.append(first + cut)
             pending += [(first, first + cut), (first + cut, end)]
-    return _edges(role, ordered, np.array(sorted(cuts), np.int64))
+    return ordered, np.array(sorted(cuts), np.int64)
 
 
 def _read(values: ArrayLike) -> tuple[Role, Floats]:

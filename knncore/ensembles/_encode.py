@@ -100,14 +100,21 @@ class Encoder(NamedTuple):
         for axis, size in enumerate(self.sizes):
             bins[:, axis] = self.bins_on(axis, records, some) % (size + 1)
         masses = records.masses(some)
-        masses = np.ones(len(bins)) if masses is None else masses.astype(np.float64)
-        return groups.rows[groups.codes[some]], bins, masses
+        owners = groups.rows[groups.codes[some]]
+        if masses is None:
+            return owners, bins, np.ones(len(bins))
+        kept = slice(None) if masses.all() else masses > 0  # A weight of 0 occupies no cell.
+        return owners[kept], bins[kept], masses[kept].astype(np.float64)
 
     def _slots(self, axis: int, records: Records, some: slice) -> Slots:
         label = f"column {self.names[axis]!r} of records{f'[{some.start}:]' * (some.start > 0)}"
         slots = slots_of(self.axes[axis], label, records.column(axis, some), self.threads)
         if self.missing == "bin":
             slots.bins[slots.bins == MISSING] = self.sizes[axis] - 1
+        values, bins, edges, circular = slots
+        if values.dtype == np.uint8 and edges is not None and len(values) > 4096:
+            every_byte = Binned(np.arange(256.0), bins, edges, circular)
+            return Slots(values, cells_of([every_byte], 256, 1))
         return slots
 
     def _refusal(self, axis: int, records: Records, row: int, is_outside: bool) -> ValueError:

@@ -1,5 +1,6 @@
 """The result of encoding: a histogram for each group."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +14,7 @@ from .._base.types import Floats, Ids
 from .._items.labels import plain_values
 from .._items.sparse_counts import SparseCounts, added
 from .._items.targets import as_labels, encode_labels, joined_labels
+from ._records import plain_labels
 
 if TYPE_CHECKING:
     from ._space import Space
@@ -32,6 +34,8 @@ class Histograms:
     dropped : ndarray of float64, shape (n_groups,)
         The weight of the records that ``missing="drop"`` left out.
     space : Space
+    by : tuple
+        The columns that the groups came from, if they were named.
 
     Examples
     --------
@@ -45,6 +49,41 @@ class Histograms:
     groups: NDArray[Any]
     dropped: Floats
     space: "Space"
+    by: tuple[Hashable, ...] = ()
+
+    def counts_of(self, label: Any) -> Any:
+        """Return the counts of the group that has this label; a tuple, if `by` has several columns.
+
+        Examples
+        --------
+        >>> space = ensembles.Space({"x": ensembles.Regular(2, 0, 2)})
+        >>> space.encode([0, 1, 1], ["a", "b", "b"]).counts_of("b")
+        array([0., 2.])
+        """
+        if "_places" not in vars(self):
+            vars(self)["_places"] = {x: row for row, x in enumerate(plain_labels(self.groups))}
+        (plain,) = plain_labels([tuple(label) if isinstance(label, list) else label])
+        if (row := vars(self)["_places"].get(plain)) is None:
+            like = f" The labels are like {self.groups[:1].tolist()[0]!r:.80}." if len(self) else ""
+            raise ValueError(f"No group has the label {label!r:.80}.{like}")
+        return self.counts[row]
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """Return a frame of "pandas", "polars" or "pyarrow", with a row for each occupied cell.
+
+        Its columns are the group, the bin on each axis in words, and ``count``.
+
+        Examples
+        --------
+        >>> space = ensembles.Space({"x": ensembles.Regular(2, 0, 2)})
+        >>> space.encode([0, 1, 1], ["a", "b", "b"]).to_frame()
+          group       x  count
+        0     a  0 to 1    1.0
+        1     b  1 to 2    2.0
+        """
+        from ._frame import as_frame
+
+        return as_frame(self, library)
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -58,7 +97,8 @@ class Histograms:
         # they are as large as the sum so far, or until the sum is read.
         before = vars(self).get("_terms") or _Term.of(self, None)
         total = Histograms.__new__(Histograms)
-        vars(total).update(space=self.space, _terms=(terms := _Term.of(other, before)))
+        by, terms = self.by if self.by == other.by else (), _Term.of(other, before)
+        vars(total).update(space=self.space, by=by, _terms=terms)
         if terms.size >= 2 * terms.first_size:
             total._add_up()
         return total
@@ -81,6 +121,7 @@ class Histograms:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_readable(state)
+        state = {"by": ()} | state
         vars(self).update({field.name: state[field.name] for field in fields(self)})
 
     @in_default_float_state

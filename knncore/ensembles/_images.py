@@ -12,8 +12,9 @@ from .._base.types import Floats, Progress, Report
 from .._base.values import offers, unwrapped
 from .._items.frames import as_list
 from .._items.numbers import as_numbers
-from .._kernels.histograms.pixels import FEATURES, describe
+from .._kernels.histograms.pixels import FEATURES, REACH, describe
 from ._axes import Circular, Edges, Regular
+from ._joined import Joined
 from ._space import Space
 
 _PIXELS_PER_STRIP = 1 << 15
@@ -23,7 +24,7 @@ _CELLS_PER_BATCH = 1 << 21
 Strip = tuple[Floats, int, int, int]
 
 
-def image_space() -> Space:
+def image_space(*, texture: bool = False) -> Space:
     """Return the space that `embed_images` uses by default, to describe its cells or to vary it.
 
     Examples
@@ -31,7 +32,7 @@ def image_space() -> Space:
     >>> list(ensembles.image_space().axes)
     ['hue', 'saturation', 'value', 'gradient', 'y']
     """
-    return Space(
+    colours = Space(
         {
             "hue": Circular(12, 0, 360, spread=0.5),
             "saturation": Regular(3, 0, 1, spread=0.5),
@@ -40,12 +41,39 @@ def image_space() -> Space:
             "y": Regular(3, 0, 1, spread=0.5),
         }
     )
+    if not texture:
+        return colours
+    colour_contrast = Edges([0, 1, 2, 4, 8, 16, np.inf])
+    axes = {
+        "fine pattern": Regular(256, 0, 256),
+        "coarse pattern": Regular(256, 0, 256),
+        "ternary pattern": Regular(81, 0, 81),
+        "contrast": Edges([0, 2, 4, 8, 16, 32, np.inf]),
+        "red-green contrast": colour_contrast,
+        "blue-yellow contrast": colour_contrast,
+        "red-green": Edges([-40, -20, -6, 6, 20, 50, 60], outside="clip"),
+        "blue-yellow": Edges([-80, -60, -30, -10, 5, 25, 45], outside="clip"),
+        "value": Regular(4, 0, 1),
+        "radius": Edges([0.1, 0.28, 0.45, 0.6], outside="clip"),
+        "y": Regular(3, 0, 1),
+    }
+    joint = [
+        ("ternary pattern", "contrast"),
+        ("ternary pattern", "red-green contrast"),
+        ("fine pattern", "blue-yellow contrast"),
+        ("coarse pattern", "radius"),
+        ("red-green", "blue-yellow", "value", "radius"),
+        ("red-green contrast", "blue-yellow contrast", "value", "y"),
+    ]
+    others = [Space({name: axes[name] for name in names}) for names in joint]
+    return Joined([colours, *others], [1, 2, 1, 1, 1, 1, 1])
 
 
 def embed_images(
     images: Any,
     *,
     space: Space | None = None,
+    texture: bool = False,
     power: float = 0.5,
     threads: int | None = None,
     progress: Progress = False,
@@ -60,6 +88,9 @@ def embed_images(
     space : Space, default `image_space`
         Its axes are named from "hue" (0 to 360), "saturation" and "value" (0 to 1), "gradient"
         (grey levels of 255 for each pixel), its "direction" (0 to 180), and "x" and "y" (0 to 1).
+        docs/ensembles.md lists more.
+    texture : bool, default False
+        Join six histograms, mostly of local patterns and contrasts, to the default space.
     power, threads, progress
         As for `Space.embed`.
 
@@ -75,7 +106,10 @@ def embed_images(
     >>> knncore.search(vectors[1:], vectors[0], k=2).ids
     array([0, 1])
     """
-    threads, space = checked_threads(threads), image_space() if space is None else space
+    if texture and space is not None:
+        raise TypeError("Pass space or texture, but not both. Vary image_space(texture=True).")
+    threads = checked_threads(threads)
+    space = image_space(texture=texture) if space is None else space
     if not isinstance(space, Space):
         raise TypeError(f"space is {space!r:.80}, but must be a Space.")
     space.metric(power)
@@ -113,7 +147,7 @@ def _batches(images: Sequence[Any], most_images: int) -> Iterator[tuple[list[int
         height, step = len(image), _PIXELS_PER_STRIP // image.shape[1] + 1
         for top in range(0, height, step):
             bottom = min(top + step, height)
-            pixels = image[max(top - 1, 0) : bottom + 1].astype(np.float64, order="C")
+            pixels = image[max(top - REACH, 0) : bottom + REACH].astype(np.float64, order="C")
             if brightest != 255:
                 pixels = _as_levels(pixels * 255 / brightest)
             owners.append(number)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.types import Ids
-from .._base.values import is_missing
+from .._base.values import is_missing, objects
 from .._items.columns import Column, as_column, library_column
 from .._items.frames import as_list, by_field, one_column
-from .._items.labels import plain_values, slotted_values
+from .._items.labels import numbered_values, plain_values, slotted_values
 from .._items.tables import Table, as_table, readable, split
 from .._items.targets import as_labels, encode_labels
 
@@ -42,11 +42,11 @@ class Records(NamedTuple):
         if self.weights is None:
             return None
         masses = readable("weights", self.weights[some])
-        if not (masses.min() > 0 and masses.max() <= np.float64(1e290)):
-            place = int(((masses > 0) & (masses <= np.float64(1e290))).argmin())
+        if not (masses.min() >= 0 and masses.max() <= np.float64(1e290)):
+            place = int(((masses >= 0) & (masses <= np.float64(1e290))).argmin())
             raise ValueError(
                 f"weights has {masses[place]} at position {some.start + place}, but must be "
-                "positive, and at most 1e290."
+                "from 0 to 1e290."
             )
         return masses
 
@@ -60,33 +60,45 @@ class Groups(NamedTuple):
 
 
 def read_records(
-    records: Any, names: tuple[Hashable, ...], groups: Any = None, weights: Any = None
-) -> tuple[Records, Column | None]:
-    """Return the records, and the column of their groups."""
+    records: Any,
+    names: tuple[Hashable, ...],
+    groups: Any = None,
+    weights: Any = None,
+    by: tuple[Hashable, ...] = (),
+) -> tuple[Records, list[Column]]:
+    """Return the records, and the columns that make their groups."""
     records = list(records) if isinstance(records, Iterator) else records
     whole = split("records", by_field(records, names))
     if len(names) == 1 and whole.single and whole.names is None:
         whole = Table(None, [as_column(records)])
-    others = [name for name in (groups, weights) if isinstance(name, str)]
+    others = [name for name in (groups, weights) if isinstance(name, str)] + list(by)
     if whole.of_records and set(whole.names or ()) <= set(others) - set(names):
         missing = [Column(np.full(len(records), None))] * len(names)  # No record has any feature.
         whole = Table((*(whole.names or ()), *names), whole.columns + missing)
     table = as_table("records", whole, names, len(names))
     size = len(table.columns[0])
-    weights = _for_each_record("weights", weights, whole, size)
-    return Records(table, weights), _for_each_record("groups", groups, whole, size)
+    read = Records(table, for_each_record("weights", weights, whole, size))
+    if by and whole.columns:
+        whole = whole._replace(names=whole.names or tuple(range(len(whole.columns))))
+    if by:
+        return read, as_table("records", whole, by, len(by)).columns
+    column = for_each_record("groups", groups, whole, size)
+    return read, [] if column is None else [column]
 
 
-def read_groups(column: Column | None, size: int, order: Any, threads: int | None) -> Groups:
-    """Return the groups: in `order`, or else sorted."""
-    if column is None:
+def read_groups(columns: list[Column], size: int, order: Any, threads: int | None) -> Groups:
+    """Return the groups: in `order`, or else sorted. Several columns give tuples as labels."""
+    if len(columns) > 1:
+        combined = _combined([read_groups([column], size, None, threads) for column in columns])
+        return combined if order is None else _in_order(*combined, order)
+    if not columns:
         distinct, slots, codes = (
             np.zeros(1, np.int64),
             np.zeros(1, np.int64),
             np.broadcast_to(np.int32(0), size),
         )
     else:
-        distinct, slots, codes = slotted_values("groups", column, threads)
+        distinct, slots, codes = slotted_values("groups", columns[0], threads)
     if distinct.dtype == object:
         missing = np.fromiter(map(is_missing, distinct), bool, len(distinct))
     else:
@@ -97,19 +109,35 @@ def read_groups(column: Column | None, size: int, order: Any, threads: int | Non
         )
     if distinct.dtype == object:
         distinct = as_labels(distinct.tolist(), len(distinct))
-    if order is None:
-        labels, rows = encode_labels(distinct)
-        return Groups(labels, rows[slots], codes)
+    if order is not None:
+        return _in_order(distinct, slots, codes, order)
+    labels, rows = encode_labels(distinct)
+    return Groups(labels, rows[slots], codes)
+
+
+def _combined(each: list[Groups]) -> Groups:
+    """Return the combinations that occur, sorted."""
+    codes, parts = each[0].rows[each[0].codes], [np.arange(len(each[0].labels))]
+    for labels, rows, own in each[1:]:
+        keys, codes = numbered_values("by", Column(codes * np.int64(len(labels)) + rows[own]))
+        order = keys.argsort()
+        earlier, last = np.divmod(keys[order], max(len(labels), 1))
+        codes, parts = order.argsort()[codes], [*(part[earlier] for part in parts), last]
+    columns = [objects(plain_values(g.labels))[part] for g, part in zip(each, parts, strict=True)]
+    return Groups(objects(list(zip(*columns, strict=True))), np.arange(len(parts[0])), codes)
+
+
+def _in_order(distinct: NDArray[Any], slots: Ids, codes: NDArray[Any], order: Any) -> Groups:
     listed = as_list("order", library_column(order) or order)
     labels = (
         np.array(order)
         if isinstance(order, np.ndarray)
         else as_labels(listed, len(listed), "order")
     )
-    places = {label: place for place, label in enumerate(plain_values(listed))}
+    places = {label: place for place, label in enumerate(plain_labels(listed))}
     if len(places) < len(listed):
         raise ValueError("order has a label more than once, but must list each group once.")
-    found = plain_values(distinct)
+    found = plain_labels(distinct)
     if unlisted := [label for label in found if label not in places]:
         raise ValueError(
             f"groups has {unlisted[0]!r:.80}, which order lacks. Add it, or drop its records."
@@ -117,7 +145,13 @@ def read_groups(column: Column | None, size: int, order: Any, threads: int | Non
     return Groups(labels, np.array([places[label] for label in found], np.int64)[slots], codes)
 
 
-def _for_each_record(name: str, given: Any, table: Table, size: int) -> Column | None:
+def plain_labels(labels: Any) -> list[Any]:
+    """Return the form of each label that all equal ones share."""
+    return [tuple(plain_values(x)) if type(x) is tuple else x for x in plain_values(labels)]
+
+
+def for_each_record(name: str, given: Any, table: Table, size: int) -> Column | None:
+    """Read a value for each record, or the name of a column of them."""
     if given is None:
         return None
     if isinstance(given, str):

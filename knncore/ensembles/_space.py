@@ -2,16 +2,17 @@
 
 import math
 import operator
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.arguments import checked_threads, choice, positive_integer, require_memory
 from .._base.pickling import require_readable, stamped
 from .._base.progress import with_progress
-from .._base.types import Floats, Ids, Progress
+from .._base.types import Floats, Ids, Progress, Report
 from .._items.kinds.histograms import (
     AMOUNTS,
     DenseCounts,
@@ -20,16 +21,20 @@ from .._items.kinds.histograms import (
     is_occupied_only,
 )
 from .._items.rows import require_within
+from .._items.sparse_counts import SparseCounts
 from .._kernels.histograms.embedding import embed_in_place
 from .._measures.distances import pairwise
-from .._measures.families.histograms import dense_layout
+from .._measures.families.histograms import Likeness, dense_layout
 from .._measures.metric import Metric
+from .._measures.parameters import labels as column_names
 from ._axes import Axis, arguments_of, describe, shape_of
+from ._contrast import CellContrast, contrasts
 from ._encode import Encoder
 from ._explain import SharedCell, contributions
 from ._histograms import Histograms
-from ._records import read_groups, read_records
+from ._records import Groups, Records, read_groups, read_records
 
+DIGITS = 4  # Of edges, where a description is for people to read.
 _MOST_AXES = 200
 
 
@@ -79,6 +84,38 @@ class Space:
             )
         self._likenesses = tuple(likenesses)
 
+    @staticmethod
+    def infer(records: Any, columns: Any = None, *, bins: int = 8, labels: Any = None) -> "Space":
+        """Return a space with an axis for each column. Printed, it is code that can be edited.
+
+        Numbers and times get round edges near their quantiles, and anything else its most frequent
+        categories. There is about a cell for every two records at most, and never over 16,384. If
+        that leaves a column under three bins, the columns are shared among `Joined` spaces.
+
+        Parameters
+        ----------
+        records : a table, as for `encode`
+        columns : list of names, default all
+        bins : int, default 8
+            The most for a column. Rarer categories share the last.
+        labels : a class for each record, or the name of a column of them, optional
+            Cut numbers and times as `mdl_edges` does.
+
+        Examples
+        --------
+        >>> charges = {"amount": [3.2, 8.9, 14.5, 61.0], "shop": ["food", "fuel", "food", "food"]}
+        >>> print(ensembles.Space.infer(charges, bins=2))
+        Space({
+            'amount': Edges((0.0, 10.0, 62.0), outside='clip'),
+            'shop': Categories(('food', 'fuel'), outside='bin'),
+        }, missing='spread')
+        """
+        from ._infer import inferred
+        from ._joined import Joined
+
+        spaces = [Space(*own) for own in inferred(records, columns, bins, labels)]
+        return spaces[0] if len(spaces) == 1 else Joined(spaces)
+
     @property
     def axes(self) -> Mapping[Hashable, Axis]:
         """The axes, by their features' names."""
@@ -101,11 +138,8 @@ class Space:
 
     def locate(self, records: Any, *, threads: int | None = None) -> Ids:
         """Return each record's bin on each axis, or -1 for a missing value without a bin."""
-        read, _ = read_records(records, tuple(self._axes))
-        encoder, bins = self._encoder(threads), np.empty((read.size, len(self._axes)), np.int64)
-        for some in read.slices_of():
-            for axis in range(len(self._axes)):
-                bins[some, axis] = encoder.bins_on(axis, read, some)
+        read, _ = read_records(records, tuple(self.axes))
+        bins = self._located(read, checked_threads(threads))
         return bins[0] if read.table.single else bins
 
     def encode(
@@ -113,6 +147,7 @@ class Space:
         records: Any,
         groups: Any = None,
         *,
+        by: Any = None,
         weights: Any = None,
         order: Any = None,
         sparse: bool = False,
@@ -127,7 +162,9 @@ class Space:
             Features are matched by name, and others are ignored. NaN, NaT and None are missing.
         groups : a label for each record, or the name of a column of them
             In any order. By default, all records are the one group 0.
-        weights : a positive number for each record, or the name of a column of them, default 1
+        by : a column's name, or a list of names, optional
+            Instead of `groups`. With several, each label is a tuple.
+        weights : a number from 0 up for each record, or the name of a column of them, default 1
         order : sequence of labels, optional
             The groups of the result, with those that have no record. By default they are sorted.
         sparse : bool, default False
@@ -139,14 +176,15 @@ class Space:
         -------
         Histograms
         """
-        encoder = self._encoder(threads)
-        read, labels = read_records(records, tuple(self._axes), groups, weights)
-        numbered = read_groups(labels, read.size, order, encoder.threads)
-        encode = encoder.sparse if sparse else encoder.dense
-        counts, dropped = with_progress(
-            progress, read.size, "record", lambda report: encode(read, numbered, report)
-        )
-        return Histograms(counts, numbered.labels, dropped, self)
+        threads, names = checked_threads(threads), column_names("by", by) or ()
+        if names and groups is not None:
+            raise TypeError("Pass groups or by, but not both.")
+        read, labels = read_records(records, tuple(self.axes), groups, weights, names)
+        numbered = read_groups(labels, read.size, order, threads)
+        count = partial(self._counted, read, numbered, bool(sparse), threads)
+        counts, dropped = with_progress(progress, read.size, "record", count)
+        names = (groups,) if isinstance(groups, str) else names
+        return Histograms(counts, numbered.labels, dropped, self, names)
 
     def embed(
         self,
@@ -217,10 +255,10 @@ class Space:
         """
         sides = {"a": self._own("a", a)} | ({} if b is None else {"b": self._own("b", b)})
         options: dict[str, Any] = {"threads": threads, "progress": progress}
-        if any(map(is_occupied_only, sides.values())):
+        metric = self.metric(power, larger_is_nearer=True)
+        if any(map(is_occupied_only, sides.values())) and "axes" in metric.params:
             kind = OccupiedCells(self.shape, ())
             counts, singles = zip(*(kind.as_counts(*side) for side in sides.items()), strict=True)
-            metric = self.metric(power, larger_is_nearer=True)
             found = pairwise(counts[0], counts[-1], metric=metric, **options)
         else:
             vectors = [self.embed(side, power=power, threads=threads) for side in sides.values()]
@@ -249,33 +287,68 @@ class Space:
         Where two different cells are partly alike, each gets half of the credit. The time grows
         with the product of the numbers of occupied cells.
         """
-        power, kind = self.metric(power).params["power"], OccupiedCells(self.shape, ())
-        first, second = (kind.as_counts(n, self._own(n, x))[0] for n, x in [("a", a), ("b", b)])
+        power = self.metric(power).params["power"]
+        first, second = occupied_cells(self, "a", a), occupied_cells(self, "b", b)
         if len(first) != 1 or len(second) != 1:
             raise ValueError("a and b must each be one histogram, such as counts[0].")
-        shares = contributions(self._likenesses, first, second, power)
-        order = np.argsort(-shares.values, kind="stable")[: np.count_nonzero(shares.values)]
-        order = order[: None if top is None else positive_integer("top", top)]
-        cells = zip(shares.bins[order].tolist(), shares.values[order].tolist(), strict=True)
-        return [SharedCell(tuple(bins), self.describe(bins), share) for bins, share in cells]
+        ours, theirs, each = self._parts(first), self._parts(second), []
+        lengths = [sum(part.weight for part in side if part.counts.nnz) for side in (ours, theirs)]
+        for (space, own, weight), (_, other, _) in zip(ours, theirs, strict=True):
+            shares = contributions(space._likenesses, own, other, power)
+            each.append(
+                (shares.bins, shares.values * (weight / (math.sqrt(math.prod(lengths)) or 1)))
+            )
+        return [
+            SharedCell(bins, self.describe(bins), *rest) for bins, *rest in self._top(each, top)
+        ]
 
-    def describe(self, cell: int | Sequence[int]) -> str:
-        """Say what a cell means. It is a column of the counts, or a bin on each axis."""
-        bins = self._bins_of(cell)
-        words = []
-        for (name, axis), bin, size in zip(self._axes.items(), bins, self.shape, strict=True):
-            is_missing_bin = self._missing == "bin" and bin == size - 1
-            words.append(f"{name} {'missing' if is_missing_bin else describe(axis, bin)}")
-        return ", ".join(words)
+    def contrast(self, a: Any, b: Any, top: int | None = 5) -> list[CellContrast]:
+        """Return the `top` cells in which `a` most exceeds `b` or falls short of it; None gives all.
+
+        Shares are compared, and more records make a difference count for more. Each of `a` and `b`
+        is one histogram, or several, which are added up. So ``contrast(found.counts_of(label),
+        found)`` says how a group differs from all.
+
+        Examples
+        --------
+        >>> space = ensembles.Space({"shop": ensembles.Categories(["food", "fuel", "toys"])})
+        >>> [(cell.description, round(cell.score)) for cell in space.contrast([5, 0, 9], [50, 45, 5], 2)]
+        [('shop toys', 5), ('shop fuel', -3)]
+        """
+        sides = occupied_cells(self, "a", a), occupied_cells(self, "b", b)
+        for name, side in zip("ab", sides, strict=True):
+            if not side.nnz:
+                raise ValueError(f"{name} has no records, so it has no shares to compare.")
+        each = [
+            contrasts(x.counts, y.counts) for x, y in zip(*map(self._parts, sides), strict=True)
+        ]
+        return [
+            CellContrast(bins, self.describe(bins, digits=DIGITS), *rest)
+            for bins, *rest in self._top(each, top)
+        ]
+
+    def describe(self, cell: int | Sequence[int], *, digits: int | None = None) -> str:
+        """Say what a cell means. It is a column of the counts, or a bin on each axis.
+
+        `digits` rounds the edges to so many significant digits, or to as many as tell them apart.
+        Times are then rounded to a unit that suits the bin.
+        """
+        digits = None if digits is None else positive_integer("digits", digits)
+        each = zip(self._axes, self._bins_of(cell), strict=True)
+        return ", ".join(f"{name} {bin_names(self, name, [bin], digits)[0]}" for name, bin in each)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Space) and self.__getstate__() == other.__getstate__()
 
     def __hash__(self) -> int:
-        return hash((*self._axes.items(), self._missing))
+        return hash((*self.axes.items(), self.missing))
 
     def __repr__(self) -> str:
         return f"Space({self._axes!r}, missing={self._missing!r})"
+
+    def __str__(self) -> str:
+        lines = "".join(f"    {name!r}: {axis!r},\n" for name, axis in self._axes.items())
+        return f"Space({{\n{lines}}}, missing={self._missing!r})"
 
     def __getstate__(self) -> dict[str, Any]:
         return stamped(axes=list(self._axes.items()), missing=self._missing)
@@ -286,7 +359,36 @@ class Space:
 
     def _encoder(self, threads: int | None) -> Encoder:
         names, axes = tuple(self._axes), tuple(self._axes.values())
-        return Encoder(names, axes, self.shape, self._missing, checked_threads(threads))
+        return Encoder(names, axes, self.shape, self._missing, threads)
+
+    def _located(self, records: Records, threads: int | None) -> Ids:
+        encoder, bins = self._encoder(threads), np.empty((records.size, len(self._axes)), np.int64)
+        for some in records.slices_of():
+            for axis in range(len(self._axes)):
+                bins[some, axis] = encoder.bins_on(axis, records, some)
+        return bins
+
+    def _counted(
+        self, records: Records, groups: Groups, sparse: bool, threads: int | None, report: Report
+    ) -> tuple[Any, Floats]:
+        encoder = self._encoder(threads)
+        return (encoder.sparse if sparse else encoder.dense)(records, groups, report)
+
+    def _parts(self, counts: SparseCounts) -> list["Part"]:
+        return [Part(self, counts, 1)]
+
+    def _numbers(self, place: int, bins: Any) -> Any:
+        """Return our own bins of the cells of the part at this place."""
+        return bins
+
+    def _top(self, each: Sequence[tuple[Any, ...]], top: int | None) -> list[tuple[Any, ...]]:
+        """Each part has bins, and then values. Return the cells whose last is largest in size."""
+        numbered = [(self._numbers(place, own[0]), *own[1:]) for place, own in enumerate(each)]
+        bins, *columns = map(np.concatenate, zip(*numbered, strict=True))
+        order = np.argsort(-abs(columns[-1]), kind="stable")[: np.count_nonzero(columns[-1])]
+        order = order[: None if top is None else positive_integer("top", top)]
+        rest = (column[order].tolist() for column in columns)
+        return list(zip(map(tuple, bins[order].tolist()), *rest, strict=True))
 
     def _cells(self) -> list[Any]:
         """Return what fixes the meaning of each cell."""
@@ -312,3 +414,35 @@ class Space:
         if rest or not inside or len(bins) != len(self.shape):
             raise ValueError(f"cell is {cell}, but the space's axes have {self.shape} bins.")
         return bins
+
+
+class Part(NamedTuple):
+    """One of joined spaces, or a plain one, with its own cells of some histograms."""
+
+    space: Space
+    counts: SparseCounts
+    weight: float
+
+
+def occupied_cells(space: Space, name: str, counts: Any) -> SparseCounts:
+    """Read counts of this space, in any form."""
+    return OccupiedCells(space.shape, ()).as_counts(name, space._own(name, counts))[0]
+
+
+def parts_of(space: Space, counts: SparseCounts) -> list[Part]:
+    """Return the counts of each plain space in it."""
+    return space._parts(counts)
+
+
+def likenesses_of(space: Space) -> tuple[Likeness, ...]:
+    """Return how alike the bins of a plain space's axes are."""
+    return space._likenesses
+
+
+def bin_names(
+    space: Space, name: Hashable, bins: Iterable[int], digits: int | None = DIGITS
+) -> list[str]:
+    """Say what each of these bins of a plain space's axis holds."""
+    axis = space.axes[name]
+    missing = axis.n_bins + (axis.outside == "bin")
+    return ["missing" if bin == missing else describe(axis, bin, digits) for bin in bins]

@@ -2,6 +2,7 @@
 
 from .._base.public import publish as _publish
 from ._dbscan import DBSCAN
+from ._ensembles import EnsembleEncoder
 from ._estimators import (
     KNeighborsClassifier,
     KNeighborsRegressor,
@@ -17,6 +18,7 @@ from ._outliers import LocalOutlierFactor
 
 __all__ = [
     "DBSCAN",
+    "EnsembleEncoder",
     "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",

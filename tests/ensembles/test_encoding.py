@@ -215,7 +215,7 @@ def test_a_space_too_large_to_hold():
         ({"shop": [1, 2, 3, 4]}, {}, "Give both one type"),
         ({"Day": [1, 2, 3, 4]}, {}, "must hold dates"),
         ({"account": ["a", None, "a", "a"]}, {}, "groups has a gap at position 1"),
-        ({}, {"weights": [1, 1, 0, 1]}, "weights has 0.0 at position 2"),
+        ({}, {"weights": [1, 1, -1, 1]}, "weights has -1.0 at position 2"),
         ({}, {"weights": [1, 1]}, "there are 4 records"),
         ({}, {"weights": "cost"}, "missing the column 'cost'"),
         ({}, {"order": ["a"]}, "'b', which order lacks"),

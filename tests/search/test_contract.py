@@ -28,7 +28,7 @@ from samples import CASES, taken
 WITH_A_TREE = (
     "euclidean sqeuclidean manhattan chebyshev minkowski cosine angular correlation seuclidean "
     "mahalanobis hellinger chi2 jensenshannon cie76 haversine geodesic date_difference image "
-    "histogram"
+    "histogram joined_histograms"
 )
 # The last is for sparse rows, and the others for dense. Any other must serve every measure.
 SERVED = {

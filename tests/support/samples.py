@@ -9,7 +9,7 @@ import scipy.sparse
 
 from knncore import Metric
 from knncore._measures.catalogue import CATALOGUE
-from knncore.ensembles import Categories, Circular, Regular, Space
+from knncore.ensembles import Categories, Circular, Joined, Regular, Space
 
 
 def numbers(rng, n, width=11):
@@ -152,6 +152,14 @@ def counts(rng, n):
     return occupied(rng, n).toarray()
 
 
+JOINED = Joined([SPACE, Space({"a": Regular(2, 0, 3)})], [1, 2])
+
+
+def joined_counts(rng, n):
+    records = rng.integers(0, 3, (4 * n, 3))
+    return JOINED.encode(records, rng.integers(0, n, 4 * n), order=range(n)).counts
+
+
 def sets(rng, n):
     return [frozenset(rng.integers(0, 6, 4).tolist()) for _ in range(n)]
 
@@ -239,6 +247,8 @@ CASES = [
     Case(SPACE.metric(0.5), counts),
     Case(SPACE.metric(), occupied),
     Case(SPACE.metric(larger_is_nearer=True), occupied),
+    Case(JOINED.metric(0.5), joined_counts),
+    Case(JOINED.metric(larger_is_nearer=True), joined_counts),
     Case(Metric(differing), sets),
     Case(Metric.from_function(differing, is_metric=True), sets),
     Case(Metric.from_function(shared, larger_is_nearer=True), sets),

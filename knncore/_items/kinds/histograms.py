@@ -37,7 +37,7 @@ class DenseCounts(Kind):
 
     @classmethod
     def start(cls, name: str, data: Any, request: Request) -> tuple[Kind, Stored]:
-        kind = cls(tuple(axis[2] for axis in request.params["axes"]))
+        kind = cls(_sizes_of(request.params))
         return kind, to_stored(name, kind.read(name, data)[0], copy=request.copy)
 
     @property
@@ -54,7 +54,7 @@ class DenseCounts(Kind):
         return item
 
     def suits(self, params: Any) -> bool:
-        return self.sizes == tuple(axis[2] for axis in params["axes"])
+        return self.sizes == _sizes_of(params)
 
     def empty(self) -> Stored:
         return np.empty((0, self.n_features))
@@ -125,6 +125,12 @@ class OccupiedCells(Kind):
         values = rows.values.reshape(-1, len(self.sizes) + 1)
         owners = np.arange(len(rows)).repeat(rows.lengths // values.shape[1])
         return summed(self.sizes, len(rows), owners, values[:, :-1].astype(np.int32), values[:, -1])
+
+
+def _sizes_of(params: Any) -> tuple[int, ...]:
+    if "parts" in params:
+        return (sum(math.prod(axis[2] for axis in axes) for axes, _ in params["parts"]),)
+    return tuple(axis[2] for axis in params["axes"])
 
 
 def _counts_in(name: str, data: Any, sizes: tuple[int, ...]) -> Any:

@@ -3,9 +3,8 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
-from ..csrc cimport KernelTable, MeasureKernels, Params, Worker
+from ..csrc cimport MeasureKernels, Params, Worker
 from ..distances.kernel cimport Kernel, RawKernel
-from ..isa cimport current_table
 from ..memory.rows cimport address
 from ..memory.sizes cimport pieces
 from ..threads.team cimport run, team_size
@@ -75,23 +74,54 @@ cdef void apply_factor(const Grid* grid, double* row, int64_t width) noexcept no
                 among_categories(f, axis.n_related, inner, axis.spread)
 
 
+cdef void scale_to(double wanted, double* row, int64_t width) noexcept nogil:
+    cdef double length = 0
+    cdef int64_t j
+    for j in range(width):
+        length += row[j] * row[j]
+    length = sqrt(length) / wanted
+    for j in range(width if length > 0 else 0):
+        row[j] /= length
+
+
+cdef void embed_joined(const Grid* grid, bint normalizes, double* row) noexcept nogil:
+    """The whole is scaled too, since a space that has dropped all records leaves it short."""
+    cdef double* part = row
+    cdef int64_t j
+    while grid:
+        raise_to(grid.power, normalizes, part, 1, grid.n_cells, part)
+        apply_factor(grid, part, grid.n_cells)
+        if normalizes:
+            scale_to(grid.length, part, grid.n_cells)
+        for j in range(0 if normalizes else grid.n_cells):
+            part[j] *= grid.length
+        part, grid = part + grid.n_cells, grid.next
+    if normalizes:
+        scale_to(1, row, part - row)
+
+
 cdef void prepare(const Params* params, double* row, int64_t width) noexcept nogil:
     cdef const Grid* grid = <const Grid*>params.host
-    raise_to(grid.power, True, row, 1, width, row)
-    apply_factor(grid, row, width)
+    if grid.length:
+        embed_joined(grid, True, row)
+    else:
+        raise_to(grid.power, True, row, 1, width, row)
+        apply_factor(grid, row, width)
 
 
-cdef MeasureKernels[8] KERNELS  # For each instruction set that has been asked for.
-cdef const KernelTable* TABLES[8]
+# Copies of the kernels that have been asked for, with our `prepare`.
+cdef MeasureKernels[16] KERNELS
+cdef const MeasureKernels* ORIGINALS[16]
 
 
 cdef class EmbeddedCosine(Kernel):
-    """The cosine distance of the embedded rows."""
+    """The cosine distance of the embedded rows; or, of joined spaces, their similarity."""
 
     cdef Layout axes
 
-    def __init__(self, Layout axes, double cost):
-        super().__init__("cosine", cost=cost)
+    def __init__(self, Layout axes, double cost, bint as_similarity=False):
+        name = "inner_product" if as_similarity else "cosine"
+        super().__init__(name, cost=cost, larger_is_nearer=as_similarity)
         self.axes = axes
         self.params.host = &axes.grid
 
@@ -101,10 +131,10 @@ cdef class EmbeddedCosine(Kernel):
     cdef RawKernel values(self) except *:
         cdef RawKernel distance = Kernel.values(self)
         cdef int i = 0
-        while TABLES[i] != NULL and TABLES[i] != current_table():
+        while ORIGINALS[i] != NULL and ORIGINALS[i] != distance.dense:
             i += 1
-        if TABLES[i] == NULL:
-            TABLES[i], KERNELS[i] = distance.table, distance.dense[0]
+        if ORIGINALS[i] == NULL:
+            ORIGINALS[i], KERNELS[i] = distance.dense, distance.dense[0]
             KERNELS[i].prepare = prepare
         distance.dense = &KERNELS[i]
         return distance
@@ -122,17 +152,16 @@ cdef struct Embedding:
 cdef void embed_task(void* context, int64_t task, Worker* worker) noexcept nogil:
     cdef const Embedding* job = <Embedding*>context
     cdef double* row
-    cdef double length
-    cdef int64_t i, j
+    cdef int64_t i
     for i in range(task * job.per_task, min((task + 1) * job.per_task, job.count)):
-        row, length = job.rows + i * job.width, 0
+        row = job.rows + i * job.width
+        if job.grid.length:
+            embed_joined(job.grid, job.normalizes, row)
+            continue
         raise_to(job.grid.power, job.normalizes, row, 1, job.width, row)
         apply_factor(job.grid, row, job.width)
-        for j in range(job.width if job.normalizes else 0):
-            length += row[j] * row[j]
-        length = sqrt(length)
-        for j in range(job.width if length > 0 else 0):
-            row[j] /= length
+        if job.normalizes:
+            scale_to(1, row, job.width)
 
 
 def embed_in_place(Layout axes, rows, bint normalizes, threads, report):

@@ -20,7 +20,14 @@ cdef class Layout:
             out[i] = Likeness(
                 SHAPES[shape], n_related, size, spread, <const double*>address(tables[i])
             )
-        self.grid = Grid(out, len(axes), power)
+        self.grid = Grid(out, len(axes), power, 0, 0, NULL)
+
+    def join(self, int64_t n_cells, double weight, Layout following):
+        """Makes it one of several spaces, whose cells come before those of `following`."""
+        self.held.append(following)
+        self.grid.n_cells, self.grid.length = n_cells, sqrt(weight)
+        if following is not None:
+            self.grid.next = &following.grid
 
 
 cdef void raise_to(

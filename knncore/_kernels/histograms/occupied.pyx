@@ -6,7 +6,6 @@ no spread, so only those that agree on all of them need to be paired.
 
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
-from libc.stdlib cimport llabs
 
 from ..csrc cimport Outlet, Params, Rows
 from ..distances.kernel cimport Kernel, RawKernel
@@ -14,7 +13,7 @@ from ..distances.outlet cimport put
 from ..isa cimport current_table
 from ..memory.arena cimport Arena, new_arena, release, take, take_doubles
 from ..memory.rows cimport position
-from .likeness cimport CATEGORIES, CIRCULAR, Grid, Layout, Likeness, raise_to
+from .likeness cimport Grid, Layout, alike, raise_to
 
 
 cdef struct Histogram:
@@ -56,18 +55,11 @@ cdef inline int compare(const Grid* grid, const double* a, const double* b) noex
 
 
 cdef inline double likeness(const Grid* grid, const double* a, const double* b) noexcept nogil:
-    cdef const Likeness* axis
-    cdef int64_t i, steps
+    cdef int64_t i
     cdef double product = 1
     for i in range(grid.n_axes):
-        axis, steps = &grid.axes[i], llabs(<int64_t>(a[i] - b[i]))
-        if axis.spread == 0 or axis.spread == 1:
-            continue
-        if steps and max(a[i], b[i]) >= axis.n_related:
-            return 0
-        if axis.shape == CIRCULAR:
-            steps = min(steps, axis.n_related - steps)
-        product *= axis.by_steps[min(steps, 1) if axis.shape == CATEGORIES else steps]
+        if grid.axes[i].spread:
+            product *= alike(&grid.axes[i], <int64_t>a[i], <int64_t>b[i])
     return product
 
 

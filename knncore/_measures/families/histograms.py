@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # An axis's shape, how many of its bins are related to one another, all its bins, and its spread.
 Likeness = tuple[str, int, int, float]
+Parts = tuple[tuple[tuple[Likeness, ...], float], ...]  # Each space's axes, and its weight.
 MOST_BINS = 1 << 24
 
 
@@ -37,19 +38,44 @@ def of_occupied_cells(
 ) -> Measure:
     """Pair the occupied cells."""
     from ..._items.kinds.histograms import AMOUNTS
-    from ..._kernels.histograms.likeness import Layout
     from ..._kernels.histograms.occupied import OccupiedCosine
 
     if not axes:
         raise TypeError("This measure comes from a space: use space.metric().")
-    powers = [_powers(spread, related + 1) if spread else None for _, related, _, spread in axes]
-    return Measure(OccupiedCosine(Layout(axes, powers, power), as_similarity), AMOUNTS)
+    return Measure(OccupiedCosine(sparse_layout(axes, power), as_similarity), AMOUNTS)
 
 
-def dense_layout(axes: tuple[Likeness, ...], power: float) -> "Layout":
-    """Return the axes as the embedding takes them."""
+def joined(width: int, parts: Parts, power: float, as_similarity: bool = False) -> Measure:
+    """Embed each space's part of dense rows as they are compared."""
+    from ..._items.kinds.histograms import AMOUNTS
+    from ..._kernels.histograms.embedding import EmbeddedCosine
+
+    if not parts:
+        raise TypeError("This measure comes from joined spaces: use their metric().")
+    kernel = EmbeddedCosine(dense_layout((), power, parts), 8, as_similarity)
+    sphere = None if as_similarity else Geometry("unit sphere", prepared_by=kernel)
+    return Measure(kernel, AMOUNTS, sphere, sphere)
+
+
+def sparse_layout(axes: tuple[Likeness, ...], power: float) -> "Layout":
+    """Return the axes as pairs of cells take them."""
     from ..._kernels.histograms.likeness import Layout
 
+    powers = [_powers(spread, related + 1) if spread else None for _, related, _, spread in axes]
+    return Layout(axes, powers, power)
+
+
+def dense_layout(axes: tuple[Likeness, ...] = (), power: float = 1, parts: Parts = ()) -> "Layout":
+    """Return the axes, or the parts of joined spaces, as the embedding takes them."""
+    from ..._kernels.histograms.likeness import Layout
+
+    following = None
+    for own, weight in reversed(parts):
+        layout = dense_layout(own, power)
+        layout.join(math.prod(axis[2] for axis in own), weight, following)
+        following = layout
+    if following:
+        return following
     roots = [
         _root_of_circle(related, spread) if shape == "circular" and spread else None
         for shape, related, _, spread in axes
@@ -78,6 +104,14 @@ def checked_axes(name: str, given: Any) -> tuple[Likeness, ...]:
         ):
             raise ValueError(f"{name} describes no space. Use space.metric().")
     return axes
+
+
+def checked_parts(name: str, given: Any) -> Parts:
+    """Check the description of joined spaces."""
+    parts = tuple((checked_axes(name, axes), float(weight)) for axes, weight in given or ())
+    if not all(axes and 0 < weight <= 1 for axes, weight in parts):
+        raise ValueError(f"{name} describes no joined spaces. Use their metric().")
+    return parts
 
 
 def _powers(base: float, count: int) -> Floats:
