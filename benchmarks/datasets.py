@@ -93,16 +93,19 @@ def name_trigrams():
     return vectors[QUERIES:], vectors[:QUERIES]
 
 
+def photographs():
+    return np.load(existing(SHARED / "wang1000.npz"))["images"]
+
+
 @cache
 def daisy():
     """1,000,000 DAISY descriptors of photographs, and queries from other photographs."""
     from skimage import color, feature
 
-    photographs = np.load(existing(SHARED / "wang1000.npz"))["images"]
     shape = {"step": 1, "radius": 15, "rings": 2, "histograms": 6, "orientations": 8}
     rng = np.random.default_rng(0)
     points = np.concatenate(
-        [feature.daisy(color.rgb2gray(image), **shape) for image in rng.permutation(photographs)],
+        [feature.daisy(color.rgb2gray(image), **shape) for image in rng.permutation(photographs())],
         dtype=np.float32,
     ).reshape(-1, 104)
     return points[:1_000_000], rng.permutation(points[-100_000:])[:QUERIES]

@@ -1,4 +1,4 @@
-"""Binning points, and encoding records by group."""
+"""Binning points, encoding records by group, and scoring the groups."""
 
 import tracemalloc
 
@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import datasets
 import knncore
-from knncore.ensembles import Categories, Regular, Space
+from knncore.ensembles import Categories, Regular, Space, embed_images, unusual
+from timing import shown
 
 TABLE = "Histograms"
 RECORDS = 10_000_000
@@ -87,3 +89,28 @@ def test_encode(labels, race, report):
     tracemalloc.stop()
     case = f"encode of 10,000,000 records, 10,000 groups × 256 cells, {labels} labels"
     report(TABLE, case, best, None if labels == "text" else 10, arrays=f"{extra / 1e6:.0f} MB")
+
+
+@pytest.mark.parametrize("spread", [0, 0.5])
+def test_unusual(spread, race, add_row):
+    rng = np.random.default_rng(0)
+    space = Space({name: Regular(6, 0, 1, spread=spread) for name in "xyz"})
+    records = dict(zip("xyz", rng.beta(2, 3, (3, RECORDS)), strict=True))
+    found = space.encode(records, rng.integers(1_000_000, size=RECORDS), sparse=True)
+    best, results = race(lambda: unusual(found), {})
+    add_row(
+        "Unusual groups",
+        {
+            "Case": f"1,000,000 groups × 216 cells, spread {spread}",
+            "Time": shown(best["knncore"]),
+            "With p ≤ 0.05": f"{np.mean(results['knncore'].p_values <= 0.05):.1%}",
+        },
+    )
+
+
+def test_texture(race, report):
+    images = datasets.photographs()
+    best, _ = race(
+        lambda: embed_images(images, texture=True), {"the default": lambda: embed_images(images)}
+    )
+    report(TABLE, "embed_images with texture, 1,000 photographs", best, 1 / 3)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from functools import partial
 from typing import Any
 
 from . import parameters as check

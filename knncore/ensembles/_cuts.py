@@ -43,7 +43,7 @@ def quantile_edges(values: ArrayLike, bins: int) -> NDArray[Any]:
 
 
 def quantile_cuts(ordered: Floats, bins: int) -> Ids:
-    """Return the number of values below each cut. It goes to the nearest place where they change."""
+    """Return the number of values below each cut. A cut moves to the nearest change of value."""
     count = min(bins, len(ordered), MOST_BINS)
     changes = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
     wanted = np.arange(1, count if len(changes) else 0) * len(ordered) / count

@@ -87,7 +87,7 @@ class Pool:
             keys, values = np.flatnonzero(dense), dense[dense > 0]
         offsets, cells = keys.searchsorted(np.arange(count + 1) * width), keys % width
         return self.statistics(
-            assembled(self._space.shape, offsets, self._bins[cells], values), cells
+            assembled(self._space.shape, offsets, self._bins[cells], values.astype(float)), cells
         )
 
     def _smoothed(self, counts: SparseCounts) -> Floats:

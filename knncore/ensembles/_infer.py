@@ -129,11 +129,9 @@ class _Ordered:
                 yield from sorted(both.view(np.int64).tolist(), key=lambda x: abs(x - value))
         elif 0 < width < 1e300:
             for digits in range(-math.floor(math.log10(width)) - 1, 330):
-                below = round(value, digits) + 0.0
-                yield from (
-                    below,
-                    round(below + math.copysign(10.0**-digits, value - below), digits) + 0.0,
-                )
+                nearest = round(value, digits) + 0.0
+                yield nearest
+                yield round(nearest + math.copysign(10.0**-digits, value - nearest), digits) + 0.0
 
 
 _Feature = _Categorical | _Ordered

@@ -103,7 +103,7 @@ class Joined(Space):
         """Say what a column of the counts means. `digits` is as for a `Space`."""
         (number,) = self._bins_of(cell)
         place = int(np.searchsorted(self._starts, number, "right")) - 1
-        return self._spaces[place].describe(number - self._starts[place], digits=digits)
+        return self.spaces[place].describe(number - self._starts[place], digits=digits)
 
     def __repr__(self) -> str:
         return f"Joined({list(self._spaces)!r}{self._shown_weights()})"

@@ -303,7 +303,7 @@ class Space:
         ]
 
     def contrast(self, a: Any, b: Any, top: int | None = 5) -> list[CellContrast]:
-        """Return the `top` cells in which `a` most exceeds `b` or falls short of it; None gives all.
+        """Return the `top` cells where `a` most exceeds `b` or falls short of it; None gives all.
 
         Shares are compared, and more records make a difference count for more. Each of `a` and `b`
         is one histogram, or several, which are added up. So ``contrast(found.counts_of(label),
@@ -312,7 +312,8 @@ class Space:
         Examples
         --------
         >>> space = ensembles.Space({"shop": ensembles.Categories(["food", "fuel", "toys"])})
-        >>> [(cell.description, round(cell.score)) for cell in space.contrast([5, 0, 9], [50, 45, 5], 2)]
+        >>> cells = space.contrast([5, 0, 9], [50, 45, 5], top=2)
+        >>> [(cell.description, round(cell.score)) for cell in cells]
         [('shop toys', 5), ('shop fuel', -3)]
         """
         sides = occupied_cells(self, "a", a), occupied_cells(self, "b", b)

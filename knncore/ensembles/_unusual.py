@@ -131,7 +131,7 @@ def _knots(sizes: Floats) -> Floats:
     steps = np.log(distinct) // math.log(_SIZE_STEP)
     is_run = np.diff(steps) <= 1
     is_kept = np.append(True, np.diff(steps) > 0) | np.append(~is_run, True)
-    return distinct[is_kept]
+    return np.asarray(distinct[is_kept])
 
 
 def _quantiles(simulated: Floats) -> Floats:
@@ -182,7 +182,7 @@ def _nearest_in_size(sizes: Floats, size: float) -> slice:
 def _looked_up(
     values: Floats, sizes: Floats, knots: Floats, tables: list[Floats], results: Floats
 ) -> Floats:
-    """Read each value's result off the table for its size, which lies between those of two knots."""
+    """Read each value's result off the table for its size, between the tables of two knots."""
     found = np.empty(len(values))
     starts: Ids = np.flatnonzero(np.diff(sizes, prepend=0))
     places: Any = np.interp(np.log(sizes[starts]), np.log(knots), np.arange(len(knots)))

@@ -1,4 +1,4 @@
-"""Pictures of predictors and ensembles. Each function draws on Matplotlib axes, and returns them."""
+"""Pictures of predictors and ensembles. Each function draws on Matplotlib axes and returns them."""
 
 from .._base.public import publish as _publish
 from ._ensemble import ensemble

@@ -131,7 +131,7 @@ def _draw_pair(
     values = shares[0] - sum(shares[1:])
     ax, most = axes_or_new(ax), float(abs(values).max()) or 1
     colours = {"cmap": "RdBu_r", "vmin": -most} if len(shares) > 1 else {"cmap": "Blues", "vmin": 0}
-    image = ax.imshow(values.T, origin="lower", aspect="auto", vmax=most, **colours)  # type: ignore[arg-type]
+    image = ax.imshow(values.T, origin="lower", aspect="auto", vmax=most, **colours)
     bar = ax.figure.colorbar(image, ax=ax, format=FuncFormatter(_percent))
     what = (
         f"share of {names[0]},\nless that of {names[1]}"

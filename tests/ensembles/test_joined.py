@@ -204,7 +204,7 @@ def test_the_encoder_takes_bags_as_they_come():
     assert_array_equal(encoder.transform([*forms, []]), [expected] * 3 + [0 * expected])
     assert encoder.transform([]).shape == (0, 3)
     frame = clone(encoder).set_output(transform="pandas").fit_transform(bags)
-    assert list(frame)[0].startswith("x below")
+    assert next(iter(frame)).startswith("x below")
     stack = np.random.default_rng(0).random((9, 50, 2))
     assert pickle.loads(pickle.dumps(EnsembleEncoder().fit(stack))).transform(stack).shape == (
         9,

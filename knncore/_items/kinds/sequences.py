@@ -31,7 +31,7 @@ class Sequences(Strings):
             raise ValueError(f"{name} is a single item, but must be a sequence of {kind.label}.")
         if isinstance(kind, Tokens) and len(rows) > 1 and (rows.lengths == 1).all():
             warn(
-                f"Each item of {name} is read as a list of one token. For strings, pass a flat list."
+                f"Each item of {name} is read as a list of one token. Pass strings in a flat list."
             )
         return kind, rows
 

@@ -17,12 +17,10 @@ def holds_sets(data: Any) -> bool:
     """Return whether `data` is a set or holds sets, or lists that can be no rows of booleans."""
     if isinstance(data, np.ndarray) and data.ndim > 1:
         return False
-    if isinstance(data, Set) or (
-        isinstance(data, LISTS) and getattr(data, "ndim", 1) and not len(data)
-    ):
+    if isinstance(data, Set) or (_is_list(data) and not len(data)):
         return True
     items = first_items(data, 64)
-    lists = [item for item in items if isinstance(item, LISTS) and getattr(item, "ndim", 1)]
+    lists = [item for item in items if _is_list(item)]
     heads = [*items, *(token for item in lists for token in first_items(item))]
     lengths = set(map(len, lists))
     return len(lengths) > 1 or lengths == {0} or any(isinstance(x, Set | str) for x in heads)
@@ -56,7 +54,7 @@ class Sets(Tokens):
         is_matrix = isinstance(data, np.ndarray) and data.ndim > 1
         if is_matrix or (len(pairs) < len(codes.values) and _are_booleans(items)):
             raise TypeError(
-                f"{name} looks like rows of booleans, but is read as sets. Pass sets on both sides, "
+                f"{name} looks like rows of booleans but is read as sets. Pass sets on both sides, "
                 "or start from an array of booleans, which may be np.empty((0, n_columns))."
             )
         entries = np.ones(2 * len(pairs))
@@ -67,3 +65,7 @@ class Sets(Tokens):
 
 def _are_booleans(items: list[Any]) -> bool:
     return all(token in (0, 1, "0", "1") for item in items for token in item)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, LISTS) and getattr(value, "shape", None) != ()

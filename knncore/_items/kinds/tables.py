@@ -209,8 +209,9 @@ def _levels(label: str, column: Column) -> list[Any]:
     present = [x for x in plain_values(numbered_values(label, column)[0]) if not is_missing(x)]
     if not present or not all(is_real_type(type(value)) for value in present):
         raise TypeError(
-            f"{label} is named in ordinal, but has no order{' and no values' * (not present)}. Make it an ordered categorical, or "
-            "list its levels, as in ordinal={'size': ['small', 'large']}."
+            f"{label} is named in ordinal, but has no order{' and no values' * (not present)}. "
+            "Make it an ordered categorical, or list its levels, as in "
+            "ordinal={'size': ['small', 'large']}."
         )
     return sorted(set(present))
 
@@ -222,11 +223,11 @@ def are_ascending_numbers(levels: list[Any]) -> bool:
 
 def _known_codes(role: Role, known: Numbering) -> Floats:
     has_halves = role == "rank" and are_ascending_numbers(known.values_of(range(known.size)))
-    return np.arange(0, known.size - 0.75, 0.5 if has_halves else 1, float)
+    return np.arange(0, known.size - 0.75, 0.5 if has_halves else 1, dtype=float)
 
 
 def _ranks(label: str, column: Column, levels: Numbering) -> Floats:
-    """A number that is no level lies halfway between two ranks, or at an end."""
+    """Rank a column. A number that is no level lies halfway between two ranks, or at an end."""
     ranks, listed = _codes(label, column, levels, False)[0], levels.values_of(range(levels.size))
     if (is_new := ranks == UNKNOWN).any() and are_ascending_numbers(listed):
         between = np.array(listed, float).searchsorted(numbers_of(label, column)) - 0.5
