@@ -3,7 +3,6 @@
 import doctest
 import inspect
 import runpy
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -21,12 +20,12 @@ PUBLIC = {
 }
 NAMES = {"knncore": knncore, "ensembles": knncore.ensembles, "np": np}
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-PAGES.remove(ROOT / "docs/recipes.md")  # sklearn/test_recipes.py runs it.
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/recipes/*.md")])
+PAGES.remove(ROOT / "docs/recipes/other-libraries.md")  # sklearn/test_recipes.py runs it.
 
 
-def run_examples(text, name):
-    test = doctest.DocTestParser().get_doctest(text, NAMES, name, None, 0)
+def run_examples(text, name, names=NAMES):
+    test = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
     outcome = doctest.DocTestRunner().run(test)
     assert outcome.failed == 0
     return outcome.attempted
@@ -43,10 +42,12 @@ def test_public_names_have_examples_that_run(name):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_pages(page, tmp_path, monkeypatch, request):
-    if page.name == "tutorial.md":
-        shutil.copy(request.getfixturevalue("shared") / "penguins.csv", tmp_path)
+    text = page.read_text()
+    if '"data/' in text:
+        (tmp_path / "data").symlink_to(request.getfixturevalue("shared").resolve())
     monkeypatch.chdir(tmp_path)
-    run_examples(page.read_text().replace("```", ""), page.name)
+    # A reader has only the names that the page itself imports.
+    run_examples(text.replace("```", ""), page.name, {})
 
 
 def test_the_tables_of_measures_follow_the_catalogue():

@@ -1,4 +1,4 @@
-"""The code of docs/recipes.md gives what each library's own exact search gives."""
+"""The code of docs/recipes/other-libraries.md gives what each library's own exact search gives."""
 
 import doctest
 import os
@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 import knncore.sklearn
 
-PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text().replace("```", "")
+PAGE = (Path(__file__).parents[2] / "docs/recipes/other-libraries.md").read_text().replace("```", "")
 OPENING, *PIECES = re.split(r"^## (.+)\n", PAGE, flags=re.MULTILINE)
 SECTIONS = dict(zip(PIECES[::2], PIECES[1::2], strict=True))
 WITH_NUMBA = ["UMAP", "scanpy"]
