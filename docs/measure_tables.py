@@ -1,4 +1,4 @@
-"""Rewrites the tables in metrics.md from the catalogue: python docs/measure_tables.py"""
+"""Rewrites the tables in measures.md from the catalogue: python docs/measure_tables.py"""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ from knncore import Metric
 from knncore._items.kinds import kind_named
 from knncore._measures.catalogue import AXIOMS, CATALOGUE
 
-PAGE = Path(__file__).with_name("metrics.md")
+PAGE = Path(__file__).with_name("measures.md")
 
 
 def row(name, entry):

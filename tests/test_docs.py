@@ -51,7 +51,7 @@ def test_pages(page, tmp_path, monkeypatch, request):
 
 
 def test_the_tables_of_measures_follow_the_catalogue():
-    page = (ROOT / "docs/metrics.md").read_text()
+    page = (ROOT / "docs/measures.md").read_text()
     assert runpy.run_path(str(ROOT / "docs/measure_tables.py"))["rewritten"](page) == page
     assert all(f"| `{name}` " in page for name in knncore.list_metrics())
 
