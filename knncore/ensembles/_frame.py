@@ -1,5 +1,6 @@
 """Lays histograms out as a table, with a row for each cell that a group occupies."""
 
+import datetime
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ def as_frame(histograms: Histograms, library: str) -> Any:
     names = histograms.by or ("group",)
     for place, name in enumerate(names):
         labels = typed([label[place] for label in groups]) if len(names) > 1 else groups
+        if library != "pandas" and labels.dtype == object and not _have_one_plain_type(labels):
+            labels = objects(list(map(str, labels)))
         is_coarse = labels.dtype.kind == "M" and np.datetime_data(labels.dtype)[0] in (
             "Y",
             "M",
@@ -46,3 +49,9 @@ def as_frame(histograms: Histograms, library: str) -> Any:
         add(name, np.concatenate(each))
     add("count", np.concatenate([part.counts.values for part in parts]))
     return frame(library, columns)
+
+
+def _have_one_plain_type(labels: Any) -> bool:
+    """Return whether Polars and Arrow can hold them as they are."""
+    plain = str, bytes, int, float, datetime.date, datetime.time, datetime.timedelta
+    return any(all(isinstance(label, kind) for label in labels) for kind in plain)

@@ -10,6 +10,7 @@ from .._base.arguments import positive_integer
 from .._base.types import Ids
 from .._base.values import is_missing, objects
 from .._items.columns import Column, as_column
+from .._items.frames import places_of
 from .._items.labels import numbered_values, plain_values
 from .._items.tables import Table, as_table, microseconds_of, numbers_of, role_of, split
 from .._items.targets import as_labels, encode_labels, order_of_labels
@@ -32,10 +33,14 @@ def inferred(
     names = column_names("columns", columns)
     if names is None:
         names = table.names or tuple(range(len(table.columns)))
-        names = tuple(name for name in names if not (isinstance(labels, str) and name == labels))
+        if isinstance(labels, str) and table.names:
+            (place,) = places_of("records", names, (labels,))
+            names = names[:place] + names[place + 1 :]
     if not names or not table.columns or not len(table.columns[0]):
         raise ValueError("records is empty, but a space is inferred from at least one record.")
     numbered = table._replace(names=table.names or tuple(range(len(table.columns))))
+    if table.names is None:  # `encode` takes all the columns of an array in their own order.
+        names = tuple(sorted(places_of("records", tuple(range(len(table.columns))), names)))
     chosen, classes = as_table("records", numbered, names, len(names)), None
     size = len(chosen.columns[0])
     if (given := for_each_record("labels", labels, table, size)) is not None:

@@ -26,7 +26,7 @@ class Joined(Space):
     """Several spaces as one, with the methods of a `Space`. Each counts all of the records.
 
     Its cells are those of each space in turn, so its `shape` has one axis. The similarity is the
-    weighted mean of the spaces' own.
+    weighted mean of the spaces' own. `Histograms.dropped` is the most that any of them left out.
 
     Parameters
     ----------
@@ -100,7 +100,11 @@ class Joined(Space):
         return Metric(name, parts=parts, power=power)
 
     def describe(self, cell: int | Sequence[int], *, digits: int | None = None) -> str:
-        """Say what a column of the counts means. `digits` is as for a `Space`."""
+        """Say what a column of the counts means, or the bins that `locate` gave a record."""
+        ends = list(accumulate(len(space.shape) for space in self._spaces))
+        if np.shape(cell) == (ends[-1],):
+            each = zip(self.spaces, np.split(np.asarray(cell), ends[:-1]), strict=True)
+            return "; ".join(space.describe(bins.tolist(), digits=digits) for space, bins in each)
         (number,) = self._bins_of(cell)
         place = int(np.searchsorted(self._starts, number, "right")) - 1
         return self.spaces[place].describe(number - self._starts[place], digits=digits)
@@ -147,7 +151,7 @@ class Joined(Space):
                 cells = self._numbers(place, counts.bins)
                 counts = assembled(self.shape, counts.offsets, cells, counts.values)
             parts.append(counts)
-            dropped += lost
+            dropped = np.maximum(dropped, lost)
         return added(parts, n_groups) if sparse else np.hstack(parts), dropped
 
     def _numbers(self, place: int, bins: Any) -> Any:

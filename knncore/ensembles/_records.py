@@ -75,6 +75,8 @@ def read_records(
     if whole.of_records and set(whole.names or ()) <= set(others) - set(names):
         missing = [Column(np.full(len(records), None))] * len(names)  # No record has any feature.
         whole = Table((*(whole.names or ()), *names), whole.columns + missing)
+    elif whole.names is None and _are_some_places(names, len(whole.columns), bool(by)):
+        whole = whole._replace(names=tuple(range(len(whole.columns))))
     table = as_table("records", whole, names, len(names))
     size = len(table.columns[0])
     read = Records(table, for_each_record("weights", weights, whole, size))
@@ -84,6 +86,11 @@ def read_records(
         return read, as_table("records", whole, by, len(by)).columns
     column = for_each_record("groups", groups, whole, size)
     return read, [] if column is None else [column]
+
+
+def _are_some_places(names: tuple[Hashable, ...], width: int, has_by: bool) -> bool:
+    """Return whether the axes choose columns of an array. 0, 1, ... may mean a narrower array."""
+    return set(names) < set(range(width)) and (has_by or names != tuple(range(len(names))))
 
 
 def read_groups(columns: list[Column], size: int, order: Any, threads: int | None) -> Groups:
@@ -128,6 +135,8 @@ def _combined(each: list[Groups]) -> Groups:
 
 
 def _in_order(distinct: NDArray[Any], slots: Ids, codes: NDArray[Any], order: Any) -> Groups:
+    if isinstance(order, np.ndarray) and order.ndim == 2:
+        order = list(map(tuple, order.tolist()))
     listed = as_list("order", library_column(order) or order)
     labels = (
         np.array(order)

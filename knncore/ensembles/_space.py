@@ -27,7 +27,7 @@ from .._measures.distances import pairwise
 from .._measures.families.histograms import Likeness, dense_layout
 from .._measures.metric import Metric
 from .._measures.parameters import labels as column_names
-from ._axes import Axis, arguments_of, describe, shape_of
+from ._axes import Axis, Categories, arguments_of, describe, shape_of
 from ._contrast import CellContrast, contrasts
 from ._encode import Encoder
 from ._explain import SharedCell, contributions
@@ -446,4 +446,7 @@ def bin_names(
     """Say what each of these bins of a plain space's axis holds."""
     axis = space.axes[name]
     missing = axis.n_bins + (axis.outside == "bin")
-    return ["missing" if bin == missing else describe(axis, bin, digits) for bin in bins]
+    found = [(b, "missing" if b == missing else describe(axis, b, digits)) for b in bins]
+    # Brackets tell the extra bins from categories that are called "other" or "missing".
+    taken = set(map(str, axis.values)) if digits and isinstance(axis, Categories) else ()
+    return [f"({text})" if b >= axis.n_bins and text in taken else text for b, text in found]

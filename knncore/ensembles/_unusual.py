@@ -52,7 +52,8 @@ def unusual(
     """Score how much each group differs from the others, allowing for its size and for the spread.
 
     The null hypothesis is that a group differs from the rest by no more than chance allows, or than
-    other groups of about its size do. The same histograms always give the same scores.
+    other groups of about its size do. With under 8 groups, it is chance alone. The same histograms
+    always give the same scores.
 
     Parameters
     ----------
@@ -103,8 +104,7 @@ def _surprisals(space: Space, counts: SparseCounts, threads: int | None, report:
     found, places = np.zeros(len(counts)), np.flatnonzero(np.diff(counts.offsets))
     if len(places) < 2:
         return found
-    # Too large a unit would hide all differences, whereas peers make up for one that is too small.
-    unit = max(min(float(np.median(counts.values)), 1), counts.sum() / _MOST_RECORDS)
+    unit = max(_weight_of_a_record(counts, places), counts.sum() / _MOST_RECORDS)
     offsets = np.append(counts.offsets[places], counts.nnz)
     counts = assembled(counts.sizes, offsets, counts.bins, counts.values / unit)
     pool, cells = Pool.of(space, counts, threads)
@@ -123,6 +123,14 @@ def _surprisals(space: Space, counts: SparseCounts, threads: int | None, report:
     by_peers = _looked_up(np.sqrt(by_chance), sizes, knots, tables, np.sqrt(_SURPRISALS)) ** 2
     found[places[order]] = np.minimum(by_chance, by_peers)
     return found
+
+
+def _weight_of_a_record(counts: SparseCounts, groups: Ids) -> float:
+    """Too much would hide all differences, whereas peers make up for too little."""
+    sizes = counts.sum(axis=1)[groups]
+    if len(groups) < _FEWEST_PEERS or np.allclose(sizes, sizes.round(), rtol=1e-9, atol=0):
+        return 1
+    return min(float(np.median(counts.values)), 1)
 
 
 def _knots(sizes: Floats) -> Floats:

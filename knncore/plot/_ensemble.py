@@ -11,13 +11,13 @@ from matplotlib.ticker import FuncFormatter
 
 from .._base.types import Floats
 from .._items.frames import places_of
-from ..ensembles import Space
+from ..ensembles import Categories, Space
 from ..ensembles._space import Part, bin_names, occupied_cells, parts_of
 from ._scene import axes_or_new
 
 _MOST_PANELS = 24
 _MOST_BARS = 1000  # Or rows, or columns, of a pair.
-_MOST_LABELS = 16
+_MOST_LABELS, _MOST_NAMES = 16, 32
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -99,9 +99,12 @@ def _axes_named(space: Space, pair: Any) -> tuple[Hashable, ...]:
     features = tuple(space.axes)
     known = {str(name).casefold() for name in features}
     wanted = () if isinstance(pair, str) else tuple(pair)
-    if len(set(wanted)) != 2 or any(str(name).casefold() not in known for name in wanted):
+    if len(wanted) != 2 or any(str(name).casefold() not in known for name in wanted):
         raise ValueError(f"pair is {pair!r:.80}, but must name two of the axes {features!r:.200}.")
-    return tuple(features[place] for place in places_of("space", features, wanted))
+    first, second = (features[places_of("space", features, (name,))[0]] for name in wanted)
+    if first == second:
+        raise ValueError(f"pair is {pair!r:.80}, but must name two different axes.")
+    return first, second
 
 
 def _shares(sides: list[list[Part]], features: tuple[Hashable, ...]) -> tuple[Space, list[Floats]]:
@@ -125,11 +128,13 @@ def _shares(sides: list[list[Part]], features: tuple[Hashable, ...]) -> tuple[Sp
 
 
 def _draw_pair(
-    sides: list[list[Part]], pair: tuple[Hashable, ...], names: Sequence[str], ax: Axes | None
+    sides: list[list[Part]], pair: tuple[Hashable, ...], names: Sequence[str], ax: Any
 ) -> Axes:
     space, shares = _shares(sides, pair)
     values = shares[0] - sum(shares[1:])
-    ax, most = axes_or_new(ax), float(abs(values).max()) or 1
+    if np.size(ax) != 1:
+        raise ValueError(f"ax has {np.size(ax)} axes, but a pair is drawn on one.")
+    ax, most = axes_or_new(np.ravel(ax)[0]), float(abs(values).max()) or 1
     colours = {"cmap": "RdBu_r", "vmin": -most} if len(shares) > 1 else {"cmap": "Blues", "vmin": 0}
     image = ax.imshow(values.T, origin="lower", aspect="auto", vmax=most, **colours)
     bar = ax.figure.colorbar(image, ax=ax, format=FuncFormatter(_percent))
@@ -147,7 +152,9 @@ def _draw_pair(
 
 
 def _label(axis: Any, space: Space, feature: Hashable, size: int, **style: Any) -> None:
-    bins = range(0, size, math.ceil(size / _MOST_LABELS))
+    is_named = isinstance(space.axes[feature], Categories)  # No reader can guess a skipped name.
+    bins = range(0, size, math.ceil(size / (_MOST_NAMES if is_named else _MOST_LABELS)))
+    style["fontsize"] = 7 if len(bins) > _MOST_LABELS else plt.rcParams["font.size"]
     axis.set_ticks(
         bins, [f"{name:.48}" for name in bin_names(space, feature, bins)], **_AS_TEXT, **style
     )

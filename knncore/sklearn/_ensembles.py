@@ -1,6 +1,7 @@
 """Bags of records as a step in a pipeline."""
 
 from collections.abc import Hashable
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ class EnsembleEncoder(TransformerMixin, BaseEstimator):
         if not isinstance(space := self.space, Space | None):
             raise TypeError(f"space is {space!r:.80}, but must be a Space or None.")
         if space is None:
-            records, owners, n_bags = _pooled(X, labels("columns", self.columns))
+            records, owners, n_bags = _pooled(X, labels("columns", self.columns), self._chooses())
             if self.supervised and y is None:
                 raise ValueError("supervised=True needs y, with a class for each bag.")
             classes = as_labels(y, n_bags)[owners] if self.supervised else None
@@ -87,7 +88,7 @@ class EnsembleEncoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Floats:
         """Return a row for each bag. That of an empty bag is zeros."""
         check_is_fitted(self)
-        records, owners, n_bags = _pooled(X, tuple(self.space_.axes))
+        records, owners, n_bags = _pooled(X, tuple(self.space_.axes), self._chooses())
         threads = None if self.n_jobs in (None, -1) else int(effective_n_jobs(self.n_jobs))
         found = self.space_.encode(records, owners, order=np.arange(n_bags), threads=threads)
         return self.space_.embed(found, power=self.power, threads=threads)
@@ -101,38 +102,63 @@ class EnsembleEncoder(TransformerMixin, BaseEstimator):
             names[f"{name} ({cell})" if name in names else name] = None
         return objects(names)
 
+    def _chooses(self) -> bool:
+        return self.columns is not None or self.space is not None
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.allow_nan = False, True
         return tags
 
 
-def _pooled(given: Any, names: Columns) -> tuple[Table, Ids, int]:
-    """Return the records of all bags, each one's bag, and the number of bags."""
+def _pooled(given: Any, names: Columns, is_chosen: bool) -> tuple[Table, Ids, int]:
+    """Return the records of all bags, each one's bag, and the number of bags.
+
+    Only if the user chose the `names` may they pick from the columns of an array.
+    """
     if is_frame(given):
         raise TypeError(
             "X is one table, but must be a sequence with a table for each bag, such as "
             "[bag for _, bag in table.groupby('account')]."
         )
-    bags, tables, sizes = as_list("X", given), [], []
-    for place, bag in enumerate(bags):
-        table = split(f"X[{place}]", bag)
-        if table.single and table.names is None:
-            table = Table(None, [as_column(bag)])
-        sizes.append(len(table.columns[0]) if table.columns else 0)
-        if sizes[-1]:
-            numbered = tuple(range(len(table.columns)))
-            if table.names is None and set(names or ()) <= set(numbered):
-                table = table._replace(names=numbered)
-            names = names or table.names
-            tables.append(as_table(f"X[{place}]", table, names, len(names or ())).columns)
-    columns = list(map(_joined, zip(*tables, strict=True)))
+    bags = as_list("X", given)
+    tables = {f"X[{place}]": _table(f"X[{place}]", bag) for place, bag in enumerate(bags)}
+    sizes = [len(table.columns[0]) if table.columns else 0 for table in tables.values()]
+    tables = dict(compress(tables.items(), sizes))
+    if names is None:  # A name that some bag's records lack is missing there.
+        each = [table.names or range(len(table.columns)) for table in tables.values()]
+        names = _all_names(each) or None
+    parts = []
+    for label, table in tables.items():
+        numbered = tuple(range(len(table.columns)))
+        if table.names is None and is_chosen and set(names or ()) <= set(numbered):
+            table = table._replace(names=numbered)
+        parts.append(as_table(label, table, names, len(names or ())).columns)
+    columns = list(map(_joined, zip(*parts, strict=True)))
     return Table(names, columns), np.arange(len(bags)).repeat(sizes), len(bags)
+
+
+def _table(label: str, bag: Any) -> Table:
+    table = split(label, bag)
+    return Table(None, [as_column(bag)]) if table.single and table.names is None else table
+
+
+def _all_names(each: list[Any]) -> tuple[Hashable, ...]:
+    """Return the first bag's names, and those that later bags add in any letter case."""
+    names = list(each[0]) if each else []
+    seen = {str(name).casefold() for name in names}
+    for name in chain.from_iterable(own for own in each if not isinstance(own, range)):
+        if str(name).casefold() not in seen:
+            seen.add(str(name).casefold())
+            names.append(name)
+    return tuple(names)
 
 
 def _joined(parts: tuple[Column, ...]) -> Column:
     arrays = [part.values() for part in parts]
     if len({array.dtype.kind for array in arrays}) == 1 and not any(map(np.ma.is_masked, arrays)):
+        if (kind := arrays[0].dtype.kind) in "mM":  # In nanoseconds, far dates would wrap round.
+            arrays = [array.astype(f"{kind}8[us]") for array in arrays]
         column = Column(np.concatenate(arrays))
     else:
         column = as_column([value for part in parts for value in part.to_list()])

@@ -210,3 +210,35 @@ def test_bytes_are_binned_as_their_values():
 )
 def test_descriptions_are_rounded_on_request(edges, digits, expected):
     assert Space({"x": Edges(edges)}).describe(0, digits=digits) == f"x {expected}"
+
+
+@pytest.mark.parametrize(("columns", "by"), [([2, 1, 0], None), ([2, 1], None), ([0, 1], [2])])
+def test_numbers_choose_the_same_columns_of_an_array_as_of_a_frame(columns, by):
+    rows = np.array([[0, 100, 7], [1, 101, 8]] * 20)
+    space = Space.infer(rows, columns)
+    found = space.encode(rows, by=by).counts
+    assert_array_equal(found, space.encode(pd.DataFrame(rows), by=by).counts)
+    assert np.count_nonzero(found) == 2
+
+
+def test_labels_in_another_letter_case_get_no_axis():
+    assert list(Space.infer({"x": [1, 2], "Kind": ["a", "b"]}, labels="kind").axes) == ["x"]
+
+
+def test_the_pooled_bin_is_told_from_a_category_of_its_name():
+    shops = {"shop": ["other"] * 5 + ["a"] * 4 + ["b", "c"]}
+    found = Space.infer(shops, bins=3).encode(shops).to_frame()
+    assert found[["shop", "count"]].values.tolist() == [["a", 4], ["other", 5], ["(other)", 2]]
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_labels_that_a_library_lacks_become_text(library):
+    months = pd.DataFrame({"x": [0, 1], "month": pd.period_range("2020-01", periods=2, freq="M")})
+    found = Space({"x": Regular(2, 0, 2)}).encode(months, by="month").to_frame(library)
+    assert pl.DataFrame(found)["month"].to_list() == ["2020-01", "2020-02"]
+
+
+def test_an_array_orders_the_groups_of_several_columns():
+    table, order = {"x": [0, 1], "g": [0, 1], "h": [5, 6]}, np.array([[1, 6], [0, 5]])
+    found = Space({"x": Regular(2, 0, 2)}).encode(table, by=["g", "h"], order=order)
+    assert_array_equal(found.counts, [[0, 1], [1, 0]])

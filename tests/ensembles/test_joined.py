@@ -228,3 +228,19 @@ def test_the_encoder_refuses_clearly():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_a_record_is_dropped_once_and_described_in_every_space():
+    axis = Regular(2, 0, 2)
+    both = Joined([Space({"x": axis}, "drop"), Space({"x": axis, "y": axis}, "drop")])
+    assert_array_equal(both.encode({"x": [0, None], "y": [1, 1]}).dropped, [1])
+    assert both.describe(both.locate({"x": 0, "y": 1})) == "x 0 to 1; x 0 to 1, y 1 to 2"
+
+
+def test_the_encoder_pools_bags_whatever_their_order_and_units():
+    bags = [[{"a": 1}], [{"A": 2, "b": "x"}, {"A": 3, "b": "y"}]]
+    assert [len(EnsembleEncoder().fit(bags[::s]).space_.axes) for s in (1, -1)] == [2, 2]
+    dates = [{"t": np.array(["2020"], "M8[ns]")}, {"t": np.array(["9000"], "M8[us]")}]
+    assert_array_equal(EnsembleEncoder(bins=2).fit_transform(dates), np.eye(2))
+    with pytest.raises(ValueError, match="has 3 columns, but needs 2"):
+        EnsembleEncoder().fit([np.eye(2)]).transform([np.eye(3)])

@@ -164,3 +164,11 @@ def test_contrast_rounds_and_refuses():
     assert space.contrast([1, 2, 3], [2, 4, 6]) == []
     with pytest.raises(ValueError, match="b has no records"):
         space.contrast([1, 0, 0], [0, 0, 0])
+
+
+@pytest.mark.parametrize("n_groups", [6, 40])
+def test_spread_records_count_once(n_groups):
+    records = np.random.default_rng(0).random((10 * n_groups, 2)) * 6
+    records[: 3 * n_groups, 0] = np.nan
+    found = grid().encode(records, np.arange(len(records)) % n_groups)
+    assert unusual(found).p_values.min() > 0.01

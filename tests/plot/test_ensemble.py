@@ -62,3 +62,15 @@ def test_joined_sparse_and_empty_histograms_are_drawn():
 def test_bad_arguments_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         plot.ensemble(SPACE, A.ravel(), **options)
+
+
+def test_twenty_categories_all_have_names():
+    (panel,) = plot.ensemble(Space({"shop": Categories(range(20))}), np.ones(20))
+    assert labels_of(panel.yaxis) == list(map(str, range(20)))
+
+
+def test_a_pair_needs_two_features_and_one_panel():
+    with pytest.raises(ValueError, match="two different axes"):
+        plot.ensemble(SPACE, A.ravel(), pair=("shop", "SHOP"))
+    with pytest.raises(ValueError, match="drawn on one"):
+        plot.ensemble(SPACE, A.ravel(), pair=("shop", "$x_$"), ax=plt.subplots(2)[1])
