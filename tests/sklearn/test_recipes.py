@@ -1,4 +1,4 @@
-"""The code of docs/recipes/other-libraries.md gives what each library's own exact search gives."""
+"""The recipes for other libraries give what each library's own exact search gives."""
 
 import doctest
 import os
@@ -23,10 +23,18 @@ from threadpoolctl import threadpool_limits
 
 import knncore.sklearn
 
-PAGE = (Path(__file__).parents[2] / "docs/recipes/other-libraries.md").read_text().replace("```", "")
-OPENING, *PIECES = re.split(r"^## (.+)\n", PAGE, flags=re.MULTILINE)
-SECTIONS = dict(zip(PIECES[::2], PIECES[1::2], strict=True))
-WITH_NUMBA = ["UMAP", "scanpy"]
+RECIPES = Path(__file__).parents[2] / "docs/recipes"
+
+
+def read_page(name):
+    """Returns the text before the first heading, and the sections by their titles."""
+    text = (RECIPES / name).read_text().replace("```", "")
+    opening, *pieces = re.split(r"^## (.+)\n", text, flags=re.MULTILINE)
+    return opening, dict(zip(pieces[::2], pieces[1::2], strict=True))
+
+
+OPENING, SECTIONS = read_page("other-libraries.md")
+UMAP_OPENING, UMAP_SECTIONS = read_page("umap.md")
 
 
 @pytest.fixture(autouse=True)
@@ -43,12 +51,12 @@ def execute(text, names):
 
 
 def follow(title, **data):
-    """Runs a section on other data, and returns its variables."""
+    """Runs a section of other-libraries.md on other data, and returns its variables."""
     return execute(SECTIONS[title], execute(OPENING, {}) | data)
 
 
-def check_printed(title):
-    test = doctest.DocTestParser().get_doctest(OPENING + SECTIONS[title], {}, title, None, 0)
+def check_printed(name, text):
+    test = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
     assert doctest.DocTestRunner().run(test).failed == 0
 
 
@@ -79,9 +87,9 @@ def blobs(n_rows, copies=0):
     return X, y
 
 
-@pytest.mark.parametrize("title", [title for title in SECTIONS if title not in WITH_NUMBA])
+@pytest.mark.parametrize("title", [title for title in SECTIONS if title != "scanpy"])
 def test_sections_run_as_printed(title):
-    check_printed(title)
+    check_printed(title, OPENING + SECTIONS[title])
 
 
 def test_tsne_gives_the_same_embedding():
@@ -177,8 +185,9 @@ def check_umap(n_rows, copies=0):
     X, y = blobs(n_rows + 100, copies)
     X, y, new, y_new = X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
     new[0], y_new[0] = X[0], y[0]
+    names = execute(UMAP_OPENING, {}) | {"X": X, "new": new}
     with forbidden("umap.umap_.nearest_neighbors", "umap.distances.numba_aware_pairwise_distances"):
-        names = follow("UMAP", X=X, new=new)
+        execute(UMAP_SECTIONS["Fit and transform"], names)
     embedding, placed = names["embedding"], names["placed"]
     assert neighbors.KNeighborsClassifier(5).fit(embedding, y).score(placed, y_new) > 0.95
     # Within its group too, a new row is nearer to its nearest row than to the others.
@@ -226,12 +235,13 @@ def test_umap_and_scanpy(tmp_path):
         "NUMBA_NUM_THREADS": "1",
         "NUMBA_CACHE_DIR": str(tmp_path),
     }
-    subprocess.run([sys.executable, __file__], env=os.environ | settings, check=True)
+    subprocess.run([sys.executable, __file__], env=os.environ | settings, cwd=tmp_path, check=True)
+    assert (tmp_path / "umap.png").exists()
 
 
 if __name__ == "__main__":
-    for title in WITH_NUMBA:
-        check_printed(title)
+    check_printed("umap.md", UMAP_OPENING + "".join(UMAP_SECTIONS.values()))
+    check_printed("scanpy", OPENING + SECTIONS["scanpy"])
     for copies in (0, 4):
         check_umap_graph(copies)
         check_scanpy(copies)
