@@ -2,13 +2,16 @@
 
 import os
 import platform
+import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.modified import newer_group
 
 # Contracting a * b + c to one fused operation would change the bits from one CPU to another.
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-pthread"]
@@ -37,6 +40,14 @@ LEVELS = {stem: ["-O3"] for stem in HOT.split()} | {stem: ["-O1"] for stem in GL
 JOBS = min(os.cpu_count() or 1, 8)
 
 
+@cache
+def included_by(source):
+    """Return a file and the headers of csrc/ that it includes, directly or not."""
+    names = re.findall(r'(?:#include|cdef extern from) "(.+?)"', Path(source).read_text("utf-8"))
+    headers = [f"csrc/{name}" for name in names if Path("csrc", name).exists()]
+    return {str(source)}.union(*map(included_by, headers))
+
+
 class BuildKernels(build_ext):
     """Compiles the micro-kernels once for each instruction set, and nothing else with its flags."""
 
@@ -49,15 +60,20 @@ class BuildKernels(build_ext):
                     for stem in ("measure_table", "item_table", f"isa_{name}")
                 ]
             ext.extra_objects = [compiled.result() for compiled in objects]
+            ext.depends += ext.extra_objects
         super().build_extension(ext)
 
     def compile_for(self, name, source):
         size, flags = INSTRUCTION_SETS[name]
         if source.endswith("_table.cpp"):
             flags = [*flags, *MODERATE]
+        folder = f"{self.build_temp}/sets/{name}"
+        (built,) = self.compiler.object_filenames([source], output_dir=folder)
+        if not self.force and not newer_group(["setup.py", *included_by(source)], built):
+            return built
         return self.compiler.compile(
             [source],
-            f"{self.build_temp}/sets/{name}",
+            folder,
             [("KNNCORE_VECTOR_BYTES", size), ("KNNCORE_NAMED(table)", f"{name}_##table")],
             ["csrc"],
             extra_postargs=[*FLAGS, "-fno-exceptions", *flags, *EXTRA_FLAGS],
@@ -65,10 +81,13 @@ class BuildKernels(build_ext):
 
 
 def extension(source):
+    # Cython tracks its own files. Any module may cimport a header from a .pxd.
+    readers = [source, *CPP_SOURCES.get(source.stem, []), *Path("knncore").rglob("*.pxd")]
+    headers = {path for reader in readers for path in included_by(reader) if path.endswith(".h")}
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(source), *CPP_SOURCES.get(source.stem, [])],
-        depends=[str(path) for path in Path("csrc").rglob("*.*")],
+        depends=["setup.py", *sorted(headers)],
         include_dirs=["csrc", np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_22_API_VERSION")],
         extra_compile_args=[*FLAGS, *LEVELS.get(source.stem, MODERATE), *EXTRA_FLAGS],

@@ -24,6 +24,15 @@ def recall_of(found, exact):
     return (found[:, :, None] == exact[:, None, :]).any(axis=1).mean()
 
 
+def descriptions_for(rows):
+    width, lists = rows.shape[1], 1024 if len(rows) >= 1_000_000 else 256
+    return {
+        "HNSW": "HNSW24",
+        "IVF-PQ": f"IVF{lists},PQ{width // 2}x4fs,RFlat",
+        "IVF-RaBitQ": f"RR{width},IVF{lists},RaBitQfs4,RFlat",
+    }
+
+
 def built(description, rows):
     index = faiss.index_factory(rows.shape[1], description)
     if description.startswith("HNSW"):
@@ -67,13 +76,8 @@ def contest(request):
         (timed(lambda: knncore.Index(rows, metric)) for _ in range(2)), key=lambda t: t[1]
     )
     exact = knncore.search(rows, queries, K, metric=metric, algorithm="scan").ids
-    width, lists = rows.shape[1], 1024 if len(rows) >= 1_000_000 else 256
     peers = {}
-    for name, description in {
-        "HNSW": "HNSW24",
-        "IVF-PQ": f"IVF{lists},PQ{width // 2}x4fs,RFlat",
-        "IVF-RaBitQ": f"RR{width},IVF{lists},RaBitQfs4,RFlat",
-    }.items():
+    for name, description in descriptions_for(rows).items():
         index, build = timed(partial(built, description, rows))
         peers[name] = index, build, tune(index, queries, exact)
     return request.param, targets, queries, exact, ours, our_build, peers

@@ -21,7 +21,8 @@ PUBLIC = {
 NAMES = {"knncore": knncore, "ensembles": knncore.ensembles, "np": np}
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/recipes/*.md")])
-PAGES.remove(ROOT / "docs/recipes/other-libraries.md")  # sklearn/test_recipes.py runs it.
+for name in ("other-libraries", "umap"):  # sklearn/test_recipes.py runs these.
+    PAGES.remove(ROOT / f"docs/recipes/{name}.md")
 
 
 def run_examples(text, name, names=NAMES):
@@ -48,6 +49,11 @@ def test_pages(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     # A reader has only the names that the page itself imports.
     run_examples(text.replace("```", ""), page.name, {})
+
+
+def test_the_api_reference_lists_every_public_module():
+    listed = (ROOT / "docs/api.md").read_text().split()
+    assert {f"knncore.{name}" for name in knncore._SUBPACKAGES} <= set(listed)
 
 
 def test_the_tables_of_measures_follow_the_catalogue():

@@ -1,5 +1,5 @@
 // Canonical time warping (Zhou and De la Torre, 2009): canonical correlation analysis of the pairs
-// on a path, and warping of the projections, in turn. docs/metrics.md has the steps.
+// on a path, and warping of the projections, in turn. docs/measures.md has the steps.
 #pragma once
 
 #include "items/series.h"

@@ -23,7 +23,7 @@ _SPARSE_FORMS = {
 class Definition(NamedTuple):
     """A measure before its parameters are known."""
 
-    value: str  # What it is, for the table in docs/metrics.md.
+    value: str  # What it is, for the table in docs/measures.md.
     prepare: Callable[..., Measure]  # Takes the width of the rows, then the parameters by name.
     axioms: str | Callable[..., str]
     aliases: tuple[str, ...] = ()

@@ -38,7 +38,7 @@ class Metric:
         One of `list_metrics`, or an alias, in any letter case. Or a function of a query and a
         stored item, which gives a smaller number the nearer they are. See also `from_function`.
     **params
-        The measure's parameters, which docs/metrics.md lists. A function gets them as keywords.
+        The measure's parameters, which docs/measures.md lists. A function gets them as keywords.
 
     Examples
     --------

@@ -88,7 +88,7 @@ def embed_images(
     space : Space, default `image_space`
         Its axes are named from "hue" (0 to 360), "saturation" and "value" (0 to 1), "gradient"
         (grey levels of 255 for each pixel), its "direction" (0 to 180), and "x" and "y" (0 to 1).
-        docs/ensembles.md lists more.
+        docs/ensemble-details.md lists more.
     texture : bool, default False
         Join six histograms, mostly of local patterns and contrasts, to the default space.
     power, threads, progress

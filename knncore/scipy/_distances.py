@@ -19,7 +19,7 @@ from ._measures import only_ours, shared_metric
 def cdist(XA: Any, XB: Any, metric: Any = "euclidean", *, out: Any = None, **kwargs: Any) -> Any:
     """Compute the distance from every row of `XA` to every row of `XB`.
 
-    Its interface is that of `scipy.spatial.distance.cdist`. docs/scipy.md lists every difference.
+    Its interface is that of `scipy.spatial.distance.cdist`. See docs/drop-in-differences.md.
 
     Parameters
     ----------
@@ -46,7 +46,7 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean", *, out: Any = None, **kwa
 def pdist(X: Any, metric: Any = "euclidean", *, out: Any = None, **kwargs: Any) -> Any:
     """Compute the distance of each pair of rows i < j, in the order (0, 1), (0, 2)... (1, 2)...
 
-    Its interface is that of `scipy.spatial.distance.pdist`. docs/scipy.md lists every difference.
+    Its interface is that of `scipy.spatial.distance.pdist`. See docs/drop-in-differences.md.
 
     Parameters
     ----------

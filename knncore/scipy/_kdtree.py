@@ -36,7 +36,7 @@ _SPARSE_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array")
 class cKDTree:
     """Finds the neighbours of points, with the interface of `scipy.spatial.cKDTree`.
 
-    docs/scipy.md lists every difference. The answer is exact whatever `eps` is.
+    See docs/drop-in-differences.md. The answer is exact whatever `eps` is.
 
     Parameters
     ----------

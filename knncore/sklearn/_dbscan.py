@@ -28,7 +28,7 @@ class DBSCAN(cluster.DBSCAN):
     """Finds clusters of rows that lie densely, in memory that grows with the rows alone.
 
     Its interface is that of `sklearn.cluster.DBSCAN`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------

@@ -31,7 +31,7 @@ class NearestNeighbors(Nearest, WithinRadius, neighbors.NearestNeighbors):
     """Finds neighbours.
 
     Its interface is that of `sklearn.neighbors.NearestNeighbors`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------
@@ -46,7 +46,7 @@ class KNeighborsTransformer(Nearest, neighbors.KNeighborsTransformer):
     """Turns rows into the sparse graph of their nearest neighbours.
 
     Its interface is that of `sklearn.neighbors.KNeighborsTransformer`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------
@@ -60,7 +60,7 @@ class RadiusNeighborsTransformer(WithinRadius, neighbors.RadiusNeighborsTransfor
     """Turns rows into the sparse graph of their neighbours within a radius.
 
     Its interface is that of `sklearn.neighbors.RadiusNeighborsTransformer`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------
@@ -74,7 +74,7 @@ class KNeighborsClassifier(_Voting, neighbors.KNeighborsClassifier):
     """Classifies by a vote of the nearest rows.
 
     Its interface is that of `sklearn.neighbors.KNeighborsClassifier`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------
@@ -116,7 +116,7 @@ class KNeighborsRegressor(_Voting, neighbors.KNeighborsRegressor):
     """Predicts the mean of the nearest rows' targets.
 
     Its interface is that of `sklearn.neighbors.KNeighborsRegressor`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------
@@ -143,7 +143,7 @@ class RadiusNeighborsClassifier(WithinRadius, neighbors.RadiusNeighborsClassifie
     """Classifies by a vote of the rows within a radius.
 
     Its interface is that of `sklearn.neighbors.RadiusNeighborsClassifier`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------
@@ -163,7 +163,7 @@ class RadiusNeighborsRegressor(WithinRadius, neighbors.RadiusNeighborsRegressor)
     """Predicts the mean of the targets of the rows within a radius.
 
     Its interface is that of `sklearn.neighbors.RadiusNeighborsRegressor`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------

@@ -26,7 +26,7 @@ def kneighbors_graph(
     """Return the sparse graph from each row to its `n_neighbors` nearest.
 
     Its interface is that of `sklearn.neighbors.kneighbors_graph`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------
@@ -51,7 +51,7 @@ def radius_neighbors_graph(
     """Return the sparse graph from each row to those within `radius`.
 
     Its interface is that of `sklearn.neighbors.radius_neighbors_graph`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------

@@ -26,7 +26,7 @@ _WIDEST_SEARCH = 32  # Times n_neighbors.
 class KNNImputer(impute.KNNImputer):
     """Fills in each missing value with the mean of the nearest rows that have one.
 
-    Its interface is that of `sklearn.impute.KNNImputer`. docs/sklearn.md lists every difference.
+    Its interface is that of `sklearn.impute.KNNImputer`. See docs/drop-in-differences.md.
 
     Examples
     --------

@@ -25,7 +25,7 @@ class LocalOutlierFactor(Nearest, neighbors.LocalOutlierFactor):
     """Finds rows that lie in a sparser place than their neighbours do.
 
     Its interface is that of `sklearn.neighbors.LocalOutlierFactor`.
-    `metric` may also be any of knncore's. docs/sklearn.md lists every difference.
+    `metric` may also be any of knncore's. See docs/drop-in-differences.md.
 
     Examples
     --------
