@@ -29,5 +29,11 @@ def is_foreign(app, what, name, member, skip, options):
     return skip or (what == "class" and (is_request or not owner.startswith("knncore")))
 
 
+def trim_examples(app, page, source):
+    """Doctest needs a blank line before a closing fence, but a reader does not."""
+    source[0] = source[0].replace("\n\n```\n", "\n```\n")
+
+
 def setup(app):
+    app.connect("source-read", trim_examples)
     app.connect("autodoc-skip-member", is_foreign)
