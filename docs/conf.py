@@ -1,5 +1,7 @@
 """Builds the manual as a site: sphinx-build -W docs build/site."""
 
+import re
+
 import knncore
 
 project, version = "knncore", knncore.__version__
@@ -34,6 +36,12 @@ def trim_examples(app, page, source):
     source[0] = source[0].replace("\n\n```\n", "\n```\n")
 
 
+def link_pages(app, what, name, member, options, lines):
+    """Docstrings name a page by its file, as `help` must show it."""
+    lines[:] = [re.sub(r"docs/([\w-]+)\.md", r":doc:`/\1`", line) for line in lines]
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", link_pages)
     app.connect("source-read", trim_examples)
     app.connect("autodoc-skip-member", is_foreign)

@@ -152,7 +152,8 @@ class Pairs(NamedTuple):
     def to_sparse(self, n_columns: int | None = None) -> Any:
         """Return a SciPy CSR array of the distances, square, with each pair above the diagonal.
 
-        A distance of 0 is stored. `n_columns` is by default one more than the greatest id.
+        A distance of 0 is stored. Pass the number of rows as `n_columns`. Otherwise the array ends
+        at the greatest id that is in a pair.
 
         Examples
         --------

@@ -57,9 +57,12 @@ def as_ids(name: str, ids: Any, lowest: int = 0) -> Ids:
     if given.size == 0:
         return np.empty(0, np.int64)
     if given.dtype.kind not in "iu":
-        remedy = "Turn a mask into ids with index.ids[mask]." if given.dtype == bool else ""
+        remedy = {
+            "b": " Turn a mask into ids with index.ids[mask].",
+            **dict.fromkeys("US", " Turn keys into ids with index.ids_of(keys)."),
+        }.get(given.dtype.kind, "")
         raise TypeError(
-            f"{name} has dtype {given.dtype}, but ids are integers from 0 to 2**63 - 1. {remedy}"
+            f"{name} has dtype {given.dtype}, but ids are integers from 0 to 2**63 - 1.{remedy}"
         )
     converted = given.astype(np.int64)
     if converted.min() < (lowest if given.dtype.kind == "i" else 0):

@@ -70,7 +70,8 @@ def select_k(
     ----------
     model : KNNClassifier or KNNRegressor
         Gives every setting but k, and is not changed. Scaling, class weights and what the metric
-        learns come from all rows, once. So does a distance under `learn`, for the model's own k.
+        learns come from all rows, once. With `learn`, the distance is also learned once from
+        all rows, using the model's own k.
     x, y, sample_weight
         As for `fit`. The weights count in the score too. A row for which no neighbour has a vote
         is given the commonest class, or the mean.

@@ -93,10 +93,14 @@ def _are_some_places(names: tuple[Hashable, ...], width: int, has_by: bool) -> b
     return set(names) < set(range(width)) and (has_by or names != tuple(range(len(names))))
 
 
-def read_groups(columns: list[Column], size: int, order: Any, threads: int | None) -> Groups:
+def read_groups(
+    columns: list[Column], size: int, order: Any, threads: int | None, by: tuple[Hashable, ...] = ()
+) -> Groups:
     """Return the groups: in `order`, or else sorted. Several columns give tuples as labels."""
     if len(columns) > 1:
-        combined = _combined([read_groups([column], size, None, threads) for column in columns])
+        combined = _combined(
+            [read_groups([c], size, None, threads, by[i : i + 1]) for i, c in enumerate(columns)]
+        )
         return combined if order is None else _in_order(*combined, order)
     if not columns:
         distinct, slots, codes = (
@@ -111,8 +115,9 @@ def read_groups(columns: list[Column], size: int, order: Any, threads: int | Non
     else:
         missing = distinct != distinct
     if missing.any():
+        what = f"Column {by[0]!r:.80} has a missing value" if by else "groups has a gap"
         raise ValueError(
-            f"groups has a gap at position {missing[slots][codes].argmax()}. Drop that record."
+            f"{what} at position {missing[slots][codes].argmax()}. Fill it, or drop that record."
         )
     if distinct.dtype == object:
         distinct = as_labels(distinct.tolist(), len(distinct))

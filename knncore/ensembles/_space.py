@@ -180,7 +180,7 @@ class Space:
         if names and groups is not None:
             raise TypeError("Pass groups or by, but not both.")
         read, labels = read_records(records, tuple(self.axes), groups, weights, names)
-        numbered = read_groups(labels, read.size, order, threads)
+        numbered = read_groups(labels, read.size, order, threads, names)
         count = partial(self._counted, read, numbered, bool(sparse), threads)
         counts, dropped = with_progress(progress, read.size, "record", count)
         names = (groups,) if isinstance(groups, str) else names

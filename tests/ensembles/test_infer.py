@@ -171,7 +171,7 @@ def test_by_goes_with_order_and_not_with_groups():
         SPACE.encode(TABLE, "who", by="who")
     with pytest.raises(ValueError, match="missing the column 'where'"):
         SPACE.encode(TABLE, by=["who", "where"])
-    with pytest.raises(ValueError, match="gap at position 1"):
+    with pytest.raises(ValueError, match="missing value at position 1"):
         SPACE.encode(TABLE | {"who": ["a", None, "a", "a"]}, by=["who", "day"])
 
 
@@ -242,3 +242,10 @@ def test_an_array_orders_the_groups_of_several_columns():
     table, order = {"x": [0, 1], "g": [0, 1], "h": [5, 6]}, np.array([[1, 6], [0, 5]])
     found = Space({"x": Regular(2, 0, 2)}).encode(table, by=["g", "h"], order=order)
     assert_array_equal(found.counts, [[0, 1], [1, 0]])
+
+
+def test_a_missing_label_is_named_by_its_column():
+    with pytest.raises(ValueError, match="Column 'h' has a missing value at position 1"):
+        Space({"x": Regular(2, 0, 2)}).encode(
+            {"x": [0, 1], "g": [1, 2], "h": ["u", None]}, by=["g", "h"]
+        )

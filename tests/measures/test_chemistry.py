@@ -123,3 +123,8 @@ def test_bad_thresholds_are_refused(metric, arguments, message):
     for call in (index.query_radius, index.count_radius, lambda _, **x: index.query_pairs(**x)):
         with pytest.raises((TypeError, ValueError), match=message):
             call("a", **arguments)
+
+
+def test_strings_are_not_taken_for_sets():
+    with pytest.raises(ValueError, match="make a set of each one's words or k-mers"):
+        Index(["ACGT", "ACGA"], "jaccard")

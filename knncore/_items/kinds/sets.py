@@ -10,6 +10,7 @@ from ..._base.types import Stored
 from ..numbering import Numbering
 from ..ragged import Ragged
 from ..tokens import COLLECTIONS, LISTS, collections_of, first_items, numbered_tokens
+from .kind import Kind, Request
 from .sequences import Tokens
 
 
@@ -33,6 +34,16 @@ class Sets(Tokens):
     label = "sets"
     layout = "sparse"
     dtypes = ("float64",)
+
+    @classmethod
+    def start(cls, name: str, data: Any, request: Request) -> tuple[Kind, Stored]:
+        kind, rows, single = cls().admit(name, data)
+        if single:
+            raise ValueError(
+                f"{name} is one set or a flat list, but must be a sequence of sets. To compare "
+                "texts, make a set of each one's words or k-mers."
+            )
+        return kind, rows
 
     def is_sound(self, rows: Stored) -> bool:
         from .sparse import SparseBits
