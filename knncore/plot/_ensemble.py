@@ -128,13 +128,13 @@ def _shares(sides: list[list[Part]], features: tuple[Hashable, ...]) -> tuple[Sp
 
 
 def _draw_pair(
-    sides: list[list[Part]], pair: tuple[Hashable, ...], names: Sequence[str], ax: Any
+    sides: list[list[Part]], pair: tuple[Hashable, ...], names: Sequence[str], given: Any
 ) -> Axes:
     space, shares = _shares(sides, pair)
     values = shares[0] - sum(shares[1:])
-    if np.size(ax) != 1:
-        raise ValueError(f"ax has {np.size(ax)} axes, but a pair is drawn on one.")
-    ax, most = axes_or_new(np.ravel(ax)[0]), float(abs(values).max()) or 1
+    if np.size(given) != 1:
+        raise ValueError(f"ax has {np.size(given)} axes, but a pair is drawn on one.")
+    ax, most = axes_or_new(np.ravel(given)[0]), float(abs(values).max()) or 1
     colours = {"cmap": "RdBu_r", "vmin": -most} if len(shares) > 1 else {"cmap": "Blues", "vmin": 0}
     image = ax.imshow(values.T, origin="lower", aspect="auto", vmax=most, **colours)
     bar = ax.figure.colorbar(image, ax=ax, format=FuncFormatter(_percent))
