@@ -263,7 +263,8 @@ def checked_threshold(
 ) -> float | Floats:
     """Return the radius that is given under this `name`, or that stands for `min_similarity`."""
     if (radius is None) == (min_similarity is None):
-        raise TypeError(f"Pass exactly one of {name} and min_similarity.")
+        given = f"{name} is None" if radius is None else "Both are given"
+        raise TypeError(f"{given}, but pass exactly one of {name} and min_similarity.")
     if radius is not None:
         return checked_radius(metric, name, radius, n_queries)
     least, definition = (

@@ -27,6 +27,8 @@ from knncore import sklearn as ours
 RNG = np.random.default_rng(0)
 X, QUERIES = RNG.random((150, 4)), RNG.random((20, 4))
 LABELS = np.array(["a", "b", "c"])[RNG.integers(3, size=(150, 2))]
+# EnsembleEncoder takes bags, and check_estimator has only matrices.
+DROP_INS = [name for name in ours.__all__ if name[0].isupper() and name != "EnsembleEncoder"]
 SEARCHERS = [name for name in ours.__all__ if "Neighbors" in name]
 PREDICTORS = [name for name in SEARCHERS if name.endswith(("Classifier", "Regressor"))]
 
@@ -36,7 +38,7 @@ def both(name, *data, **options):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [name for name in ours.__all__ if name[0].isupper()])
+@pytest.mark.parametrize("name", DROP_INS)
 def test_scikit_learns_own_checks(name):
     results = check_estimator(getattr(ours, name)())
     assert sum(result["status"] == "passed" for result in results) > 30
