@@ -40,8 +40,8 @@ class Sets(Tokens):
         kind, rows, single = cls().admit(name, data)
         if single:
             raise ValueError(
-                f"{name} is one set or a flat list, but must be a sequence of sets. To compare "
-                "texts, make a set of each one's words or k-mers."
+                f"{name} is a single item or a flat list, but must be a sequence of sets. To "
+                "compare texts, make a set of each one's words or k-mers."
             )
         return kind, rows
 
