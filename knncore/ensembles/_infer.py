@@ -9,15 +9,15 @@ import numpy as np
 from .._base.arguments import positive_integer
 from .._base.types import Ids
 from .._base.values import is_missing, objects
-from .._items.columns import Column, as_column
+from .._items.columns import Column
 from .._items.frames import places_of
 from .._items.labels import numbered_values, plain_values
-from .._items.tables import Table, as_table, microseconds_of, numbers_of, role_of, split
+from .._items.tables import as_table, microseconds_of, numbers_of, role_of
 from .._items.targets import as_labels, encode_labels, order_of_labels
 from .._measures.parameters import labels as column_names
 from ._axes import TIME_TYPES, Axis, Categories, Edges
 from ._cuts import mdl_cuts, quantile_cuts
-from ._records import for_each_record
+from ._records import for_each_record, split_records, with_names
 
 _RECORDS_PER_CELL = 2
 _FEWEST_CELLS, _MOST_CELLS = 16, 1 << 14
@@ -29,7 +29,8 @@ def inferred(
     records: Any, columns: Any, bins: int, labels: Any
 ) -> list[tuple[dict[Any, Axis], str]]:
     """Return the axes and the policy for missing values of each of as few spaces as will do."""
-    bins, table = positive_integer("bins", bins), _table(records)
+    bins = positive_integer("bins", bins)
+    table = split_records("records", list(records) if isinstance(records, Iterator) else records)
     names = column_names("columns", columns)
     if names is None:
         names = table.names or tuple(range(len(table.columns)))
@@ -38,10 +39,9 @@ def inferred(
             names = names[:place] + names[place + 1 :]
     if not names or not table.columns or not len(table.columns[0]):
         raise ValueError("records is empty, but a space is inferred from at least one record.")
-    numbered = table._replace(names=table.names or tuple(range(len(table.columns))))
     if table.names is None:  # `encode` takes all the columns of an array in their own order.
         names = tuple(sorted(places_of("records", tuple(range(len(table.columns))), names)))
-    chosen, classes = as_table("records", numbered, names, len(names)), None
+    chosen, classes = as_table("records", with_names(table), names, len(names)), None
     size = len(chosen.columns[0])
     if (given := for_each_record("labels", labels, table, size)) is not None:
         classes = encode_labels(as_labels(given, size, "labels"))[1]
@@ -140,12 +140,6 @@ class _Ordered:
 
 
 _Feature = _Categorical | _Ordered
-
-
-def _table(records: Any) -> Table:
-    records = list(records) if isinstance(records, Iterator) else records
-    table = split("records", records)
-    return Table(None, [as_column(records)]) if table.single and table.names is None else table
 
 
 def _feature(label: str, column: Column, classes: Any) -> _Feature:

@@ -76,16 +76,27 @@ def read_records(
         missing = [Column(np.full(len(records), None))] * len(names)  # No record has any feature.
         whole = Table((*(whole.names or ()), *names), whole.columns + missing)
     elif whole.names is None and _are_some_places(names, len(whole.columns), bool(by)):
-        whole = whole._replace(names=tuple(range(len(whole.columns))))
+        whole = with_names(whole)
     table = as_table("records", whole, names, len(names))
     size = len(table.columns[0])
     read = Records(table, for_each_record("weights", weights, whole, size))
     if by and whole.columns:
-        whole = whole._replace(names=whole.names or tuple(range(len(whole.columns))))
+        whole = with_names(whole)
     if by:
         return read, as_table("records", whole, by, len(by)).columns
     column = for_each_record("groups", groups, whole, size)
     return read, [] if column is None else [column]
+
+
+def split_records(name: str, records: Any) -> Table:
+    """Return all columns. A flat sequence is one column, and not one record."""
+    table = split(name, records)
+    return Table(None, [as_column(records)]) if table.single and table.names is None else table
+
+
+def with_names(table: Table) -> Table:
+    """Name an array's columns by their numbers."""
+    return table._replace(names=table.names or tuple(range(len(table.columns))))
 
 
 def _are_some_places(names: tuple[Hashable, ...], width: int, has_by: bool) -> bool:

@@ -14,10 +14,11 @@ from .._base.types import Columns, Floats, Ids
 from .._base.values import objects
 from .._items.columns import Column, as_column, is_frame
 from .._items.frames import as_list
-from .._items.tables import Table, as_table, split
+from .._items.tables import Table, as_table
 from .._items.targets import as_labels
 from .._measures.parameters import labels
 from ..ensembles import Space
+from ..ensembles._records import split_records, with_names
 from ..ensembles._space import DIGITS
 
 
@@ -122,7 +123,7 @@ def _pooled(given: Any, names: Columns, is_chosen: bool) -> tuple[Table, Ids, in
             "[bag for _, bag in table.groupby('account')]."
         )
     bags = as_list("X", given)
-    tables = {f"X[{place}]": _table(f"X[{place}]", bag) for place, bag in enumerate(bags)}
+    tables = {f"X[{place}]": split_records(f"X[{place}]", bag) for place, bag in enumerate(bags)}
     sizes = [len(table.columns[0]) if table.columns else 0 for table in tables.values()]
     tables = dict(compress(tables.items(), sizes))
     if names is None:  # A name that some bag's records lack is missing there.
@@ -130,17 +131,11 @@ def _pooled(given: Any, names: Columns, is_chosen: bool) -> tuple[Table, Ids, in
         names = _all_names(each) or None
     parts = []
     for label, table in tables.items():
-        numbered = tuple(range(len(table.columns)))
-        if table.names is None and is_chosen and set(names or ()) <= set(numbered):
-            table = table._replace(names=numbered)
+        if table.names is None and is_chosen and set(names or ()) <= set(range(len(table.columns))):
+            table = with_names(table)
         parts.append(as_table(label, table, names, len(names or ())).columns)
     columns = list(map(_joined, zip(*parts, strict=True)))
     return Table(names, columns), np.arange(len(bags)).repeat(sizes), len(bags)
-
-
-def _table(label: str, bag: Any) -> Table:
-    table = split(label, bag)
-    return Table(None, [as_column(bag)]) if table.single and table.names is None else table
 
 
 def _all_names(each: list[Any]) -> tuple[Hashable, ...]:
