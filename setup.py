@@ -1,8 +1,9 @@
 """Builds the compiled core. Everything else about the package is in pyproject.toml."""
 
 import os
-import platform
 import re
+import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.modified import newer_group
 
 # Contracting a * b + c to one fused operation would change the bits from one CPU to another.
-FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-pthread"]
+FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi", "-mpopcnt"]
 # For the checks in tools/: these come last, and reach the linker too.
 EXTRA_FLAGS = os.environ.get("KNNCORE_BUILD_FLAGS", "").split()
@@ -22,12 +23,13 @@ EXTRA_FLAGS = os.environ.get("KNNCORE_BUILD_FLAGS", "").split()
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-Wno-uninitialized"]
 # The measures unroll their hot loops by hand. -O3 would mostly make more copies of those loops.
 MODERATE = ["-O2", "-ftree-vectorize"]
-# The bytes in a vector, and the flags.
-INSTRUCTION_SETS = {"generic": (16, [])}
-if platform.machine().lower() in ("x86_64", "amd64"):
-    INSTRUCTION_SETS |= {"avx2": (32, AVX2), "avx512": (64, AVX512)}
-if platform.machine().lower() in ("aarch64", "arm64"):
-    INSTRUCTION_SETS |= {"neon": (16, ["-DKNNCORE_NEON"])}
+# The compiler's macro for the architecture, the bytes in a vector, and the flags.
+INSTRUCTION_SETS = {
+    "generic": ("1", 16, []),
+    "avx2": ("__x86_64__", 32, AVX2),
+    "avx512": ("__x86_64__", 64, AVX512),
+    "neon": ("__aarch64__", 16, ["-DKNNCORE_NEON"]),
+}
 CPP_SOURCES = {"isa": ["csrc/runtime/cpu.cpp"], "team": ["csrc/runtime/team.cpp"]}
 # Most of a small module is Cython's own code, which is slow to optimise. So only the modules with
 # hot loops get -O3, and those with no inner loop get -O1. No level changes a result.
@@ -38,6 +40,19 @@ HOT = (
 GLUE = "audit callbacks cython_api find handles isa kernel likeness probe process rows source team"
 LEVELS = {stem: ["-O3"] for stem in HOT.split()} | {stem: ["-O1"] for stem in GLUE.split()}
 JOBS = min(os.cpu_count() or 1, 8)
+OPTIONS = {"parallel": JOBS}
+
+if sysconfig.get_platform() == "win-amd64":
+    # Clang, with MinGW-w64's headers. The modules then need only the DLLs that Python needs.
+    os.environ.setdefault("CC", "clang")
+    os.environ.setdefault("CXX", "clang++")
+    TARGET = "--target=x86_64-w64-mingw32"
+    FLAGS += [TARGET, "-DMS_WIN64", "-DNDEBUG", "-D_USE_MATH_DEFINES", "-Qunused-arguments"]
+    LINK_FLAGS = [TARGET, "-fuse-ld=lld", "-static", "-lntdll"]
+    OPTIONS |= {"compiler": "mingw32"} if sys.platform == "win32" else {}
+else:
+    FLAGS += ["-pthread"]
+    LINK_FLAGS = ["-pthread"]
 
 
 @cache
@@ -53,18 +68,29 @@ class BuildKernels(build_ext):
 
     def build_extension(self, ext):
         if ext.name == "knncore._kernels.isa":
+            targets = self.architectures()
             with ThreadPoolExecutor(JOBS) as pool:
                 objects = [
-                    pool.submit(self.compile_for, name, f"csrc/tables/{stem}.cpp")
-                    for name in INSTRUCTION_SETS
+                    pool.submit(self.compile_for, name, f"csrc/tables/{stem}.cpp", len(targets) > 1)
+                    for name, (macro, *_) in INSTRUCTION_SETS.items()
+                    if name == "generic" or macro in targets
                     for stem in ("measure_table", "item_table", f"isa_{name}")
                 ]
             ext.extra_objects = [compiled.result() for compiled in objects]
             ext.depends += ext.extra_objects
         super().build_extension(ext)
 
-    def compile_for(self, name, source):
-        size, flags = INSTRUCTION_SETS[name]
+    def architectures(self):
+        """Return the macro of each architecture that the compiler builds for."""
+        flags = [*FLAGS, *EXTRA_FLAGS, "-fno-lto"]
+        source = "csrc/tables/architectures.cpp"
+        (built,) = self.compiler.compile([source], self.build_temp, extra_postargs=flags)
+        return set(re.findall(r"compiled for (\w+)", Path(built).read_text("latin-1"), re.ASCII))
+
+    def compile_for(self, name, source, is_universal):
+        macro, size, flags = INSTRUCTION_SETS[name]
+        if is_universal and macro == "__x86_64__":  # The compiler for ARM would refuse these.
+            flags = [part for flag in flags for part in ("-Xarch_x86_64", flag)]
         if source.endswith("_table.cpp"):
             flags = [*flags, *MODERATE]
         folder = f"{self.build_temp}/sets/{name}"
@@ -74,7 +100,11 @@ class BuildKernels(build_ext):
         return self.compiler.compile(
             [source],
             folder,
-            [("KNNCORE_VECTOR_BYTES", size), ("KNNCORE_NAMED(table)", f"{name}_##table")],
+            [
+                ("KNNCORE_ARCHITECTURE", macro),
+                ("KNNCORE_VECTOR_BYTES", size),
+                ("KNNCORE_NAMED(table)", f"{name}_##table"),
+            ],
             ["csrc"],
             extra_postargs=[*FLAGS, "-fno-exceptions", *flags, *EXTRA_FLAGS],
         )[0]
@@ -91,7 +121,7 @@ def extension(source):
         include_dirs=["csrc", np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_22_API_VERSION")],
         extra_compile_args=[*FLAGS, *LEVELS.get(source.stem, MODERATE), *EXTRA_FLAGS],
-        extra_link_args=["-pthread", *EXTRA_FLAGS],
+        extra_link_args=[*LINK_FLAGS, *EXTRA_FLAGS],
         language="c++",
     )
 
@@ -108,9 +138,10 @@ setup(
             "binding": False,  # Plain functions compile a quarter faster.
             "boundscheck": False,
             "cdivision": True,
+            "freethreading_compatible": True,
             "wraparound": False,
         },
     ),
     cmdclass={"build_ext": BuildKernels},
-    options={"build_ext": {"parallel": JOBS}},
+    options={"build_ext": OPTIONS},
 )

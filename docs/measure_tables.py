@@ -41,4 +41,4 @@ def rewritten(text):
 
 
 if __name__ == "__main__":
-    PAGE.write_text(rewritten(PAGE.read_text()))
+    PAGE.write_text(rewritten(PAGE.read_text("utf-8")))

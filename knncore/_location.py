@@ -7,7 +7,8 @@ def built_path(path: list[str]) -> list[str]:
     """Return the package's search path, leading to the first copy that has been compiled."""
 
     def is_built(folder: str) -> bool:
-        return any(name.endswith(".so") for name in os.listdir(os.path.join(folder, "_kernels")))
+        names = os.listdir(os.path.join(folder, "_kernels"))
+        return any(name.endswith((".so", ".pyd")) for name in names)
 
     if is_built(path[0]):
         return path

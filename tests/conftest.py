@@ -41,4 +41,4 @@ def shared():
 
 @pytest.fixture(scope="session")
 def worked_examples(shared):
-    return json.loads((shared.resolve().parent / "worked_examples.json").read_text())
+    return json.loads((shared.resolve().parent / "worked_examples.json").read_text("utf-8"))

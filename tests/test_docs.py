@@ -43,21 +43,21 @@ def test_public_names_have_examples_that_run(name):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_pages(page, tmp_path, monkeypatch, request):
-    text = page.read_text()
+    text = page.read_text("utf-8")
     if '"data/' in text:
-        (tmp_path / "data").symlink_to(request.getfixturevalue("shared").resolve())
+        text = text.replace('"data/', f'"{request.getfixturevalue("shared").resolve().as_posix()}/')
     monkeypatch.chdir(tmp_path)
     # A reader has only the names that the page itself imports.
     run_examples(text.replace("```", ""), page.name, {})
 
 
 def test_the_api_reference_lists_every_public_module():
-    listed = (ROOT / "docs/api.md").read_text().split()
+    listed = (ROOT / "docs/api.md").read_text("utf-8").split()
     assert {f"knncore.{name}" for name in knncore._SUBPACKAGES} <= set(listed)
 
 
 def test_the_tables_of_measures_follow_the_catalogue():
-    page = (ROOT / "docs/measures.md").read_text()
+    page = (ROOT / "docs/measures.md").read_text("utf-8")
     assert runpy.run_path(str(ROOT / "docs/measure_tables.py"))["rewritten"](page) == page
     assert all(f"| `{name}` " in page for name in knncore.list_metrics())
 

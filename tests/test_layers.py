@@ -32,7 +32,7 @@ def name_of(path):
 
 
 def imports_of(path):
-    for start, module, first in IMPORT.findall(path.read_text()):
+    for start, module, first in IMPORT.findall(path.read_text("utf-8")):
         above = name_of(path)[: -len(start)] if start.startswith(".") else ()
         yield (*above, *filter(None, module.split(".")), first)
 
@@ -63,7 +63,7 @@ def test_no_module_uses_the_private_attributes_of_another():
         # The drop-ins stand in for scikit-learn's private methods.
         if path.suffix != ".py" or name_of(path)[0] == "sklearn":
             continue
-        text = path.read_text()
+        text = path.read_text("utf-8")
         strangers += [
             f"{path.name}: {ast.unparse(node)}"
             for node in ast.walk(ast.parse(text))

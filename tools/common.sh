@@ -12,3 +12,13 @@ enter_copy() {
   cd "$WORK/$1"
   export PYTHONPATH=$PWD
 }
+
+# conda_forge FOLDER PACKAGES: makes an environment.
+conda_forge() {
+  micromamba create -q -y --override-channels -c conda-forge -p "$@"
+}
+
+# Lists the packages of an extra.
+requirements() {
+  sed -n "/^$1 = \[/,/^\]/s/^ *\"\(.*\)\",/\1/p" "$ROOT/pyproject.toml"
+}

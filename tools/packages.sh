@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 unset PYTHONPATH
 cd "$WORK"
 rm -rf checkout dist repaired env-*
-oldest=$(sed -n 's/^dependencies = .*numpy>=\([0-9.]*\).*/\1/p' "$ROOT/pyproject.toml")
+oldest=$(sed -n 's/^dependencies = ."numpy>=\([0-9.]*\).*/\1/p' "$ROOT/pyproject.toml")
 
 python -m venv env-tools
 env-tools/bin/pip install -q build auditwheel patchelf

@@ -1,6 +1,10 @@
 // Which tables this CPU can run. Compiled for the baseline, since it runs before anything is known.
 #include "kernels.h"
 
+#if defined(_WIN32) && !defined(__clang__)
+#error "Build with Clang. GCC for Windows misaligns AVX values on the stack."
+#endif
+
 #ifdef __x86_64__
 #include <cpuid.h>
 #elif defined(__aarch64__) && defined(__linux__)

@@ -5,10 +5,31 @@
 
 #include <fenv.h>
 #include <stdint.h>
+#ifdef _WIN32
+#include <xmmintrin.h>
+#endif
 
 namespace knncore {
 
 // Puts back, as it goes out of scope, the state that `enter` found.
+#ifdef _WIN32
+// Windows computes with SSE alone, and its x87 default is not that of MinGW's <fenv.h>.
+class DefaultFloatState {
+ public:
+  void enter() {
+    found_ = _mm_getcsr();
+    if (!is_default(found_)) _mm_setcsr(kDefault);
+  }
+  ~DefaultFloatState() {
+    if (!is_default(found_) || !is_default(_mm_getcsr())) _mm_setcsr(found_);
+  }
+
+ private:
+  static constexpr uint32_t kDefault = 0x1F80;
+  static bool is_default(uint32_t sse) { return (sse & ~0x3Fu) == kDefault; }
+  uint32_t found_ = kDefault;
+};
+#else
 class DefaultFloatState {
  public:
   void enter() {
@@ -40,5 +61,6 @@ class DefaultFloatState {
   bool was_default_ = true;
   fenv_t found_;
 };
+#endif
 
 }  // namespace knncore

@@ -1,21 +1,18 @@
-// POSIX threads report failures as values. Throwing a C++ exception, or first using a thread_local
-// of a loaded library, needs memory itself and aborts without it.
 #include "runtime/team.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
-#include <initializer_list>
 #include <mutex>
 #include <new>
 
 #include "runtime/float_state.h"
+#ifdef _WIN32
+#include "runtime/windows_threads.h"
+#else
+#include "runtime/posix_threads.h"
+#endif
 
 namespace knncore {
 
@@ -26,17 +23,7 @@ constexpr std::chrono::microseconds kAwake{60};
 constexpr std::chrono::milliseconds kLongestIdle{50};  // Then a helper ends.
 constexpr size_t kStackBytes = 4 << 20;  // Some systems' default is too small for the kernels.
 
-static pthread_key_t worker_key;
-static const bool has_key = pthread_key_create(&worker_key, nullptr) == 0;
-
-// As Python shuts down, it ends any other thread that asks for the GIL. The rest of the team would
-// go on reading that thread's stack, so it sleeps until the process is gone.
-template <class Steps>
-static void without_ending(Steps steps) {
-  pthread_cleanup_push(sleep_forever, nullptr);
-  steps();
-  pthread_cleanup_pop(0);
-}
+static const ThreadSlot worker_slot;
 
 struct Team {
   Task task;
@@ -52,14 +39,14 @@ struct Team {
   void work(int index) {
     Worker worker{this, index};
     Worker* const outer = own_worker();  // A user's function may call the library.
-    if (pthread_setspecific(worker_key, &worker) != 0) outcome = NO_MEMORY;
+    if (!worker_slot.set(&worker)) outcome = NO_MEMORY;
     without_ending([&] {
       for (int64_t mine = next++; mine < n_tasks && !should_stop(&worker); mine = next++) {
         task(job, mine, &worker);
         ++done;
       }
     });
-    pthread_setspecific(worker_key, outer);
+    worker_slot.set(outer);
   }
 };
 
@@ -69,7 +56,7 @@ struct Helper;
 
 // The helpers that no team has.
 struct Pool {
-  std::mutex mutex;  // Every helper sleeps under it too.
+  Mutex mutex;  // Every helper sleeps under it too.
   Helper* first = nullptr;
   int forks = 0;  // Helpers from before the latest fork exist only in the parent.
 } pool;
@@ -77,37 +64,16 @@ struct Pool {
 struct Helper {
   enum State { IDLE, ASKED, WORKING, DISMISSED };
   std::atomic<State> state{IDLE};
-  std::condition_variable changed;
+  Condition changed;
   Worker worker;
   Helper* next = nullptr;  // In the pool, or in its team.
-  pthread_t thread;
-
-#ifdef __linux__
-  cpu_set_t cpus = {};
-  void take_callers_cpus() {
-    cpu_set_t wanted;
-    if (sched_getaffinity(0, sizeof wanted, &wanted) == 0 && !CPU_EQUAL(&wanted, &cpus))
-      pthread_setaffinity_np(thread, sizeof cpus, &(cpus = wanted));
-  }
-#else
-  void take_callers_cpus() {}
-#endif
+  Thread thread;
 
   static Helper* start() {
     void* memory = malloc(sizeof(Helper));
-    pthread_attr_t attributes;
-    if (!memory || pthread_attr_init(&attributes) != 0) return free(memory), nullptr;
+    if (!memory) return nullptr;
     Helper* helper = new (memory) Helper;
-    pthread_attr_setstacksize(&attributes, kStackBytes);
-    // It outlives the call, so it must not take a signal that the program blocks later.
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    const bool started = pthread_create(&helper->thread, &attributes, serve, helper) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    pthread_attr_destroy(&attributes);
-    return started ? helper : (helper->destroy(), nullptr);
+    return helper->thread.start<serve>(helper, kStackBytes) ? helper : (helper->destroy(), nullptr);
   }
 
   void destroy() {
@@ -116,7 +82,7 @@ struct Helper {
   }
 
   void announce(State now) {
-    const std::lock_guard<std::mutex> lock(pool.mutex);
+    const std::lock_guard<Mutex> lock(pool.mutex);
     state = now;
     changed.notify_all();
   }
@@ -124,19 +90,19 @@ struct Helper {
   bool turns(State from, State to) { return state.compare_exchange_strong(from, to); }
 
   // Returns false if the state is still the same after `longest`.
-  bool leaves(State present, Clock::duration longest) {
-    for (const auto end = Clock::now() + kAwake; state == present; sched_yield())
+  bool leaves(State present, std::chrono::milliseconds longest) {
+    for (const auto end = Clock::now() + kAwake; state == present; yield_cpu())
       if (Clock::now() > end) {
-        std::unique_lock<std::mutex> lock(pool.mutex);
+        std::unique_lock<Mutex> lock(pool.mutex);
         // Any wake-up counts: a team may have come and gone before this thread could start.
-        return state != present || changed.wait_for(lock, longest) == std::cv_status::no_timeout;
+        return state != present || changed.wakes(lock, longest);
       }
     return true;
   }
 
   // Returns false if it is not in the pool.
   bool retires() {
-    const std::lock_guard<std::mutex> lock(pool.mutex);
+    const std::lock_guard<Mutex> lock(pool.mutex);
     Helper** link = &pool.first;
     while (*link && *link != this) link = &(*link)->next;
     if (!*link) return false;
@@ -144,7 +110,7 @@ struct Helper {
     return true;
   }
 
-  static void* serve(void* context) {
+  static void serve(void* context) {
     Helper& self = *static_cast<Helper*>(context);
     while (self.state != DISMISSED) {
       if (self.turns(ASKED, WORKING)) {
@@ -153,12 +119,11 @@ struct Helper {
         self.worker.team->work(self.worker.index);
         self.announce(IDLE);
       } else if (!self.leaves(IDLE, kLongestIdle) && self.retires()) {
-        pthread_detach(pthread_self());
+        self.thread.detach();
         self.destroy();
         break;
       }
     }
-    return nullptr;
   }
 };
 
@@ -169,19 +134,18 @@ void before_fork() {
     pool.first = helper->next;
     pool.mutex.unlock();
     helper->announce(Helper::DISMISSED);
-    pthread_join(helper->thread, nullptr);
+    helper->thread.join();
     helper->destroy();
     pool.mutex.lock();
   }
 }
 
-const bool watches_forks =
-    pthread_atfork(
-        before_fork, [] { pool.mutex.unlock(); }, [] { ++pool.forks, pool.mutex.unlock(); }) == 0;
+const bool watches_forks = watch_forks(
+    before_fork, [] { pool.mutex.unlock(); }, [] { ++pool.forks, pool.mutex.unlock(); });
 
 // Null if the system refuses another thread.
 Helper* hire() {
-  std::unique_lock<std::mutex> lock(pool.mutex);
+  std::unique_lock<Mutex> lock(pool.mutex);
   Helper* helper = pool.first;
   if (helper) return pool.first = helper->next, helper;
   lock.unlock();
@@ -189,7 +153,7 @@ Helper* hire() {
 }
 
 void release(Helper* helper, int forks) {
-  const std::lock_guard<std::mutex> lock(pool.mutex);
+  const std::lock_guard<Mutex> lock(pool.mutex);
   if (forks != pool.forks) return;
   helper->next = pool.first;
   pool.first = helper;
@@ -198,11 +162,11 @@ void release(Helper* helper, int forks) {
 }  // namespace
 
 void sleep_forever(void*) {
-  for (;;) pause();
+  for (;;) sleep_long();
 }
 
 Worker* own_worker() noexcept {
-  return has_key ? static_cast<Worker*>(pthread_getspecific(worker_key)) : nullptr;
+  return worker_slot.exists ? static_cast<Worker*>(worker_slot.get()) : nullptr;
 }
 
 bool should_stop(Worker* worker) {
@@ -222,7 +186,7 @@ void* stop_own_team(Outcome why) noexcept {
 }
 
 Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll, void* host) {
-  if (!has_key || !watches_forks) return NO_MEMORY;
+  if (!worker_slot.exists || !watches_forks) return NO_MEMORY;
   Team team{task, job, n_tasks, poll, host};
   const int forks = pool.forks;
   Helper* hired = nullptr;
@@ -234,7 +198,7 @@ Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll,
     }
     helper->next = hired;
     helper->worker = {&team, index};
-    helper->take_callers_cpus();
+    helper->thread.take_callers_cpus();
     helper->announce(Helper::ASKED);
     hired = helper;
   }
@@ -255,4 +219,4 @@ Outcome run_tasks(Task task, void* job, int64_t n_tasks, int threads, Poll poll,
 }  // namespace knncore
 
 // threadpoolctl tells this library from others of its name by this symbol.
-extern "C" __attribute__((visibility("default"))) void knncore_team() {}
+extern "C" KNNCORE_EXPORT void knncore_team() {}

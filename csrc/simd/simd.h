@@ -1,5 +1,6 @@
 // A vector of doubles as wide as the instruction set's, and the few operations on it that vector
-// types lack. setup.py defines KNNCORE_VECTOR_BYTES, and KNNCORE_NAMED for the names of tables.
+// types lack. setup.py defines KNNCORE_VECTOR_BYTES, KNNCORE_NAMED for the names of tables, and
+// KNNCORE_ARCHITECTURE as the compiler's macro for the CPUs that have the set.
 //
 // Everything in the per-set headers has internal linkage and calls nothing inline from the standard
 // library. Otherwise the linker could hand an AVX-512 copy of a function to an older CPU.

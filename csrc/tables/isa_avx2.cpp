@@ -1,3 +1,4 @@
+#if KNNCORE_ARCHITECTURE
 #include "screen/engine_maddubs.h"
 #include "screen/engine_sad.h"
 #include "tables/table.h"
@@ -5,3 +6,4 @@
 namespace knncore {
 extern constexpr KernelTable avx2_table = make_table<MaddubsEngine, SadEngine>("avx2");
 }
+#endif

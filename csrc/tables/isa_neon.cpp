@@ -1,3 +1,4 @@
+#if KNNCORE_ARCHITECTURE
 #include "screen/engine_neon.h"
 #include "tables/table.h"
 
@@ -7,3 +8,4 @@ extern constexpr KernelTable neon_table =
 extern constexpr KernelTable neon_dot_table =
     make_table<NeonEngine<NeonDotProducts>, NeonEngine<NeonDifferences>>("neon");
 }  // namespace knncore
+#endif

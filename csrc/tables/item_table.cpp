@@ -1,4 +1,5 @@
 // The kernels for items other than dense rows of numbers. Compiled once for each set.
+#if KNNCORE_ARCHITECTURE
 #include "items/bits.h"
 #include "items/canonical_warping.h"
 #include "items/missing_values.h"
@@ -50,3 +51,4 @@ extern constexpr ItemTable KNNCORE_NAMED(item_table) = {
     AllItems::kernels, sizeof AllItems::kernels / sizeof(ItemKernel)};
 
 }  // namespace knncore
+#endif

@@ -1,4 +1,5 @@
 // The kernels for dense rows, derived from the lists of measures. Compiled once for each set.
+#if KNNCORE_ARCHITECTURE
 #include "distances/formulas.h"
 #include "distances/tile.h"
 
@@ -31,3 +32,4 @@ extern constexpr MeasureTable KNNCORE_NAMED(measure_table) = table_of(ZeroSkippi
                                                                       DenseMeasures{}, Formulas{});
 
 }  // namespace knncore
+#endif

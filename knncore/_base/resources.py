@@ -2,9 +2,13 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+
+if sys.platform == "win32":
+    from . import windows
 
 _limit: int | None = None  # threadpoolctl's.
 
@@ -39,6 +43,8 @@ def asked_threads() -> int | None:
 
 def allowed_cpus() -> set[int]:
     """Return the CPUs that this process may run on."""
+    if sys.platform == "win32":
+        return windows.allowed_cpus()
     if hasattr(os, "sched_getaffinity"):
         return os.sched_getaffinity(0)
     return set(range(os.cpu_count() or 1))
@@ -59,6 +65,8 @@ def cgroup_quotas(root: Path = Path("/")) -> tuple[int, ...]:
 @cache
 def memory_limit(root: Path = Path("/")) -> int:
     """Return the machine's memory in bytes, or the least limit of a control group."""
+    if sys.platform == "win32":
+        return windows.physical_memory()
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     for folder in _cgroup_folders(root, "memory"):
         words = _words(folder / "memory.max") + _words(folder / "memory.limit_in_bytes")

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -145,7 +146,8 @@ def _understood(header: dict[str, Any], file_size: int) -> _Header:
 def _map(file: BinaryIO, header: _Header) -> Bytes:
     pages, start = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), file.tell()
     for name in _FOR_SURVIVORS if header.structure else ():
-        if span := header.spans.get(name):  # Reading ahead would soon read them all.
+        # Reading ahead would soon read them all.
+        if sys.platform != "win32" and (span := header.spans.get(name)):
             first = start + span.start + -(start + span.start) % mmap.PAGESIZE
             with suppress(OSError, ValueError):
                 pages.madvise(mmap.MADV_RANDOM, first, start + span.stop - first)

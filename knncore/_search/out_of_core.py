@@ -1,6 +1,7 @@
 """Searches a mapped file or a large view a chunk at a time, so that memory follows the chunk."""
 
 import mmap
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
@@ -119,7 +120,7 @@ class MappedRows:
             yield Chunk(rows, first), part
             if part:
                 part(1)
-            if self._pages is not None:
+            if sys.platform != "win32" and self._pages is not None:
                 # Or schedulers would count the pages that we are done with against the job.
                 with suppress(OSError):  # Locked pages stay.
                     self._pages.madvise(mmap.MADV_DONTNEED)

@@ -8,7 +8,7 @@ import operator
 import pickle
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -20,7 +20,7 @@ from .._base.arguments import checked_threads
 from .._base.resources import allowed_cpus, asked_threads, cgroup_quotas
 from .._items.numbers import slices_of
 
-_LARGEST_MESSAGE = 2**31 - 2**20  # Before MPI 4, sizes have 32 bits.
+_LARGEST_MESSAGE = 1 << 28  # Of all ranks together. Before MPI 4, sizes and offsets have 32 bits.
 
 
 class Group:
@@ -71,22 +71,17 @@ class Group:
 
     def broadcast(self, value: Any) -> Any:
         """Return rank 0's value."""
-        packed = None if self.rank else _packed([value])[0]
-        self._ask()
-        received = self.comm.bcast(packed)
-        return _unpacked([received])[0] if self.rank else value
+        received = self._send([None if self.rank else value], lambda one: [self.comm.bcast(*one)])
+        return _unpacked(received[0]) if self.rank else value
 
     def gather(self, value: Any) -> list[Any]:
         """Return every rank's value, on every rank."""
-        (packed,) = _packed([value])
-        self._ask()
-        return _unpacked(self.comm.allgather(packed))
+        return list(map(_unpacked, self._send([value], lambda one: self.comm.allgather(*one))))
 
     def exchange(self, outgoing: Sequence[Any]) -> list[Any]:
         """Send a value to each rank, and return one from each. None is nothing."""
-        packed = _packed([None if to == self.rank else v for to, v in enumerate(outgoing)])
-        self._ask()
-        incoming = _unpacked(self.comm.alltoall(packed))
+        to_others = [None if to == self.rank else value for to, value in enumerate(outgoing)]
+        incoming = list(map(_unpacked, self._send(to_others, self.comm.alltoall)))
         incoming[self.rank] = outgoing[self.rank]
         return incoming
 
@@ -113,8 +108,23 @@ class Group:
 
     def most(self, count: int) -> int:
         """Return the greatest of the ranks' counts."""
-        self._ask()
-        return self._reduce(count, MPI.MAX)
+        return self._ask(count=count)
+
+    def _send(
+        self, values: list[Any], collective: Callable[[list[bytes]], list[bytes]]
+    ) -> list[Any]:
+        """Return the pickles that arrive. They travel in pieces, so they may have any size."""
+        packed = [b"" if value is None else pickle.dumps(value, 5) for value in values]
+        step, longest = max(_LARGEST_MESSAGE // self.size, 1), self.most(max(map(len, packed)))
+        if longest <= step:
+            return collective(packed)
+        received = [bytearray() for _ in range(self.size)]
+        for first in range(0, longest, step):
+            pieces = [one[first : first + step] for one in packed]
+            self._ask()
+            for whole, piece in zip(received, collective(pieces), strict=False):
+                whole += piece
+        return received
 
     def _share_of_cpus(self) -> int:
         """Return this rank's part of the CPUs that it shares with others on its node."""
@@ -127,19 +137,16 @@ class Group:
         share = int(sum(1 / claims[cpu] for cpu in own) + 1e-9)
         return max(min([share, *(quota // len(neighbours) for quota in quotas)]), 1)
 
-    def _reduce(self, value: int, how: Any) -> int:
-        values = np.array([value], np.int64)
-        self.comm.Allreduce(MPI.IN_PLACE, values, how)
-        return int(values[0])
-
-    def _ask(self, error: BaseException | None = None) -> None:
-        """Raise the error of the lowest rank that has one."""
-        failed = self._reduce(self.size if error is None else self.rank, MPI.MIN)
-        if failed < self.size:
+    def _ask(self, error: BaseException | None = None, count: int = 0) -> int:
+        """Raise the error of the lowest rank that has one, or else return the greatest count."""
+        values = np.array([self.size if error is None else self.rank, -count], np.int64)
+        self.comm.Allreduce(MPI.IN_PLACE, values, MPI.MIN)
+        if (failed := int(values[0])) < self.size:
             self._all_know = True
             own = None if error is None else (_portable_type(error), str(error))
             kind, text = self.comm.bcast(own, failed)
             raise kind(f"On rank {failed}: {text}") from error
+        return -int(values[1])
 
 
 def _portable_type(error: BaseException) -> type:
@@ -151,13 +158,5 @@ def _portable_type(error: BaseException) -> type:
     return BaseException
 
 
-def _packed(values: Sequence[Any]) -> list[bytes | None]:
-    """Pickle before the exchange, where a failure can still be told."""
-    packed = [None if value is None else pickle.dumps(value, 5) for value in values]
-    if (size := sum(map(len, filter(None, packed)))) > _LARGEST_MESSAGE:
-        raise MemoryError(f"{size / 2**30:.1f} GiB would travel at once, but the limit is 2 GiB.")
-    return packed
-
-
-def _unpacked(packed: list[bytes | None]) -> list[Any]:
-    return [None if one is None else pickle.loads(one) for one in packed]
+def _unpacked(packed: bytes) -> Any:
+    return pickle.loads(packed) if packed else None

@@ -297,8 +297,8 @@ def _nearest(
 
     def work(report: Report) -> None:
         for some in router.batches(request.rows, n_queries, k, report) if k > first else ():
-            nearest = router.nearest(request.only(some), k - first, count)
-            found.distances[some, first:], found.ids[some, first:] = nearest
+            best = Neighbors(found.distances[some, first:], found.ids[some, first:])
+            router.nearest(request.only(some), best, count)
 
     with_progress(progress, n_queries, "query", work)
     return found

@@ -4,6 +4,7 @@ A query first goes to the shard whose outline is nearest. It then goes, with its
 limit, to the others whose outlines are within that limit. Without outlines, that is all others.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, NamedTuple
@@ -13,8 +14,9 @@ import numpy as np
 from .._base.types import Floats, Ids, Neighbors, Report, Stored
 from .._items.kinds.kind import Kind
 from .._items.storage import bytes_per_row, gather
-from .._kernels.geometry.outlines import gaps_to, outline_of
+from .._kernels.geometry.outlines import Outlines, outline_of
 from .._kernels.geometry.points import PointMap
+from .._kernels.memory.copy import copy_rows
 from .._search.filters import IdLists
 from .._search.merge import joined
 from .._search.planner import Planner
@@ -22,10 +24,12 @@ from .._search.scope import Scope
 from .._search.searcher import Queries, Searcher
 from ._shard import Shard, by_rank
 
-_BYTES_PER_ROUND = 1 << 26  # What one rank receives if all others send it their whole batches.
+_BYTES_PER_ROUND = 1 << 26  # The most that a rank receives from the others at once.
 _WIDEST_OUTLINE = 1024
+_WIDEST_QUICK_SEARCH = 16
 
 _Search = Callable[[Searcher | Scope, Queries, Floats], tuple[Any, ...]]
+_Reply = tuple[Ids, tuple[Any, ...]]
 
 
 class Request(NamedTuple):
@@ -38,10 +42,11 @@ class Request(NamedTuple):
     limits: Floats
     allowed: IdLists | None
 
-    def only(self, some: Ids) -> "Request":
+    def only(self, some: Ids | slice) -> "Request":
         """Return the queries at these places."""
         each = self.picks[some], self.own_ids[some], self.limits[some]
-        return Request(self.kind, self.rows, *each, self.allowed and self.allowed.only(some))
+        allowed = self.allowed and self.allowed.only(np.r_[some])
+        return Request(self.kind, self.rows, *each, allowed)
 
 
 class Router:
@@ -53,13 +58,14 @@ class Router:
         planner = Planner(measure, algorithm)
         rows, ids = shard.segment.rows, shard.segment.table.at(None)
         self.searcher = Searcher.of(planner, rows, ids, n_queries, k, threads)
-        self._has_rows = np.diff(shard.ends, prepend=0) > 0
+        self._holders = np.flatnonzero(np.diff(shard.ends, prepend=0)).tolist()  # Ranks with rows.
         self._id_ranges = group.gather((ids.min(), ids.max()) if len(ids) else (0, 0))
-        self._point_map = None
+        self._outlines = None
         if measure.tree and planner.width <= _WIDEST_OUTLINE and group.size > 1:
-            self._point_map = PointMap(measure.tree, planner.width)
-            each = group.gather(outline_of(self._point_map, rows))
-            self._outlines, self._drifts = map(np.array, zip(*each, strict=True))
+            point_map = PointMap(measure.tree, planner.width)
+            each = group.gather(outline_of(point_map, rows))
+            self._outlines = Outlines(point_map, [each[rank] for rank in self._holders])
+        self._is_quick = bool(self._outlines) and planner.width <= _WIDEST_QUICK_SEARCH
 
     def through(self, searcher: Searcher) -> "Router":
         """Return a router whose queries meet only this searcher's part of the shard."""
@@ -80,36 +86,46 @@ class Router:
         each = np.full(len(picks), self._farthest if limits is None else limits, np.float64)
         return Request(kind, queries.rows, picks, own_ids, each, allowed)
 
-    def batches(self, rows: Stored, n_queries: int, k: int, report: Report) -> Iterator[Ids]:
+    def batches(self, rows: Stored, n_queries: int, k: int, report: Report) -> Iterator[slice]:
         """Cut the queries into as many batches as any rank needs. The last ones may be empty."""
-        group = self.shard.group
-        step = max(_BYTES_PER_ROUND // (group.size * (bytes_per_row(rows) + 16 * k + 32)), 1)
-        n_rounds = group.most(-(-n_queries // step))
-        for done in range(n_rounds):
-            yield np.arange(done * step, min((done + 1) * step, n_queries))
-            if report:
-                report((done + 1) / n_rounds)
+        group, step = self.shard.group, self.most_sent(rows, k)
+        if self._is_quick:  # Threads need many such queries at once, and in regions few travel.
+            step = max(step, _BYTES_PER_ROUND // (_bytes_per_query(rows, k) + 9 * group.size))
+        yield from self.slices(n_queries, step, report)
 
-    def nearest(self, batch: Request, k: int, threads: int) -> Neighbors:
-        """Return the neighbours of one batch."""
-        shape = len(batch.picks), k
-        best = Neighbors(np.full(shape, self._farthest), np.full(shape, -1))
+    def most_sent(self, rows: Stored, k: int) -> int:
+        """Return how many queries a rank may send to each other in one round."""
+        return max(_BYTES_PER_ROUND // (self.shard.group.size * _bytes_per_query(rows, k)), 1)
+
+    def slices(self, count: int, step: int, report: Report) -> Iterator[slice]:
+        """Yield as many slices as any rank needs."""
+        n_slices = self.shard.group.most(-(-count // step))
+        for done in range(n_slices):
+            yield slice(min(done * step, count), min((done + 1) * step, count))
+            if report:
+                report((done + 1) / n_slices)
+
+    def nearest(self, batch: Request, best: Neighbors, threads: int) -> None:
+        """Fill `best` with the neighbours of one batch."""
+        (n_queries, k), largest = best.ids.shape, self._farthest < 0
 
         def search(searcher: Searcher | Scope, queries: Queries, limits: Floats) -> Neighbors:
             return searcher.nearest(queries, k, threads, None, limits)
 
-        homes = self._homes(self._gaps(batch))
-        each = by_rank(homes, self.shard.group.size)
-        for places, found in self._visit(batch, each, search):
-            best.distances[places], best.ids[places] = found
-        is_full = best.ids[:, -1] >= 0
-        batch = batch._replace(limits=np.where(is_full, best.distances[:, -1], batch.limits))
-        gaps = self._gaps(batch)
-        gaps[np.arange(len(homes)), homes] = np.inf
-        for places, found in self._visit(batch, _within_limits(gaps), search):
-            parts = [Neighbors(best.distances[places], best.ids[places]), Neighbors(*found)]
-            best.distances[places], best.ids[places] = joined(parts, self._farthest < 0, threads)
-        return best
+        homes, each = self._homes(batch, threads)
+        for places, found in self._visit(batch, each, k, search):
+            _copy(best, places, found, None, threads)
+        last = np.empty((n_queries, 1))  # Padding is farthest, so it leaves a limit as it is.
+        copy_rows(last, None, best.distances[:, -1:], None, threads)
+        batch = batch._replace(
+            limits=(np.maximum if largest else np.minimum)(batch.limits, last[:, 0])
+        )
+        for places, found in self._visit(batch, self._within(batch, homes, threads), k, search):
+            so_far = Neighbors(np.empty_like(found[0]), np.empty_like(found[1]))
+            _copy(so_far, None, best, places, threads)
+            _copy(
+                best, places, joined([so_far, Neighbors(*found)], largest, threads), None, threads
+            )
 
     def count(self, batch: Request, threads: int) -> Ids:
         """Return the number of rows within each limit of one batch."""
@@ -117,8 +133,8 @@ class Router:
         def search(searcher: Searcher | Scope, queries: Queries, limits: Floats) -> tuple[Ids]:
             return (searcher.count(queries, limits, threads),)
 
-        counts, each = np.zeros(len(batch.picks), np.int64), _within_limits(self._gaps(batch))
-        for places, (some,) in self._visit(batch, each, search):
+        counts = np.zeros(len(batch.picks), np.int64)
+        for places, (some,) in self._visit(batch, self._within(batch, None, threads), 1, search):
             counts[places] += some
         return counts
 
@@ -131,41 +147,45 @@ class Router:
             bins[:] += self.searcher.count_by_bin(queries, edges, threads)
             return ()
 
-        self._visit(batch, _within_limits(self._gaps(batch)), search)
+        list(self._visit(batch, self._within(batch, None, threads), 1, search))
         return bins
 
-    def _gaps(self, batch: Request) -> Floats:
-        """Return how far each query is from each shard: infinitely, if that cannot matter."""
-        if self._point_map is None:
-            return np.tile(np.where(self._has_rows, 0, np.inf), (len(batch.picks), 1))
-        rows = batch.rows.take(batch.picks, 0)
-        return gaps_to(self._point_map, self._outlines, self._drifts, rows, batch.limits)
+    def _homes(self, batch: Request, threads: int) -> tuple[Ids, list[Ids]]:
+        """Return which of the holders each query goes to first, and each one's queries."""
+        own = bisect_left(self._holders, self.shard.group.rank) % len(self._holders)
+        if self._outlines is None:
+            homes = (np.arange(len(batch.picks)) + own) % len(self._holders)
+            return homes, by_rank(homes, len(self._holders))
+        homes = np.empty(len(batch.picks), np.int64)
+        return homes, self._outlines.nearest(batch.rows, batch.picks, own, homes, threads)
 
-    def _homes(self, gaps: Floats) -> Ids:
-        """Prefer our own rank among equals. If all are equal, share the work out."""
-        rank, holders = self.shard.group.rank, np.flatnonzero(self._has_rows)
-        least = gaps.min(axis=1)
-        homes = np.where(gaps[:, rank] == least, rank, gaps.argmin(axis=1))
-        anywhere = np.flatnonzero(gaps[:, holders].max(axis=1) == least)
-        homes[anywhere] = holders[(anywhere + rank) % len(holders)]
-        return homes
+    def _within(self, batch: Request, homes: Ids | None, threads: int) -> list[Ids]:
+        """Return the queries for which each holder, unless it is their home, may have a row."""
+        if self._outlines is not None:
+            return self._outlines.within(batch.rows, batch.picks, batch.limits, homes, threads)
+        if homes is None:
+            return [np.arange(len(batch.picks))] * len(self._holders)
+        return [np.flatnonzero(homes != holder) for holder in range(len(self._holders))]
 
-    def _visit(
-        self, batch: Request, each: list[Ids], search: _Search
-    ) -> list[tuple[Ids, tuple[Any, ...]]]:
-        """Send each rank the queries at its places, and return the places with its answers."""
+    def _visit(self, batch: Request, each: list[Ids], k: int, search: _Search) -> Iterator[_Reply]:
+        """Send each holder the queries at its places, and yield the places with its answers."""
         group = self.shard.group
-        outgoing = [
-            (
-                some.kind.restore(some.rows.take(some.picks, 0)),
-                some.own_ids,
-                some.limits,
-                some.allowed and some.allowed.between(*id_range),
-            )
-            if len(some.picks)
-            else None
-            for some, id_range in zip(map(batch.only, each), self._id_ranges, strict=True)
-        ]
+        others = dict(zip(self._holders, each, strict=True))
+        own = {group.rank: others.pop(group.rank)} if group.rank in others else {}
+        longest = max([1, *map(len, others.values())])
+        for some in self.slices(longest, self.most_sent(batch.rows, k), None):
+            places = {rank: its[some] for rank, its in others.items()} | own
+            yield from self._round(batch, {r: p for r, p in places.items() if len(p)}, search)
+            own = {}
+
+    def _round(self, batch: Request, each: dict[int, Ids], search: _Search) -> list[_Reply]:
+        group = self.shard.group
+        outgoing: list[Any] = [None] * group.size
+        for rank, places in each.items():
+            some = batch.only(places)
+            allowed = some.allowed and some.allowed.between(*self._id_ranges[rank])
+            items = some.kind.restore(some.rows.take(some.picks, 0))
+            outgoing[rank] = items, some.own_ids, some.limits, allowed
         incoming = group.exchange(outgoing)
         senders = [rank for rank, sent in enumerate(incoming) if sent]
         # Queries without a filter are searched together, whoever sent them.
@@ -181,8 +201,15 @@ class Router:
                 replies[rank] = tuple(answer[first : first + len(some)] for answer in answers)
                 first += len(some)
         received = group.exchange(replies)
-        return [(places, reply) for places, reply in zip(each, received, strict=True) if reply]
+        return [(places, received[rank]) for rank, places in each.items()]
 
 
-def _within_limits(gaps: Floats) -> list[Ids]:
-    return [np.flatnonzero(column) for column in np.ascontiguousarray((gaps < np.inf).T)]
+def _bytes_per_query(rows: Stored, k: int) -> int:
+    return bytes_per_row(rows) + 16 * k + 32
+
+
+def _copy(
+    target: Neighbors, places: Ids | None, source: Any, picks: Ids | None, threads: int
+) -> None:
+    for to, of in zip(target, source, strict=True):
+        copy_rows(to, places, of, picks, threads)

@@ -26,12 +26,15 @@ class VotingAcrossRanks(Voting):
         self, rows: Stored, k: int, width: int, report: Report
     ) -> Iterator[tuple[Ids, Report]]:
         """Cut the queries into as many batches as any rank needs."""
-        size = max(k * self.target_set.n_targets, width)
-        return ((picks, None) for picks in self.router.batches(rows, len(rows), size, report))
+        # All ranks may want the targets of the same one.
+        step = self.router.most_sent(rows, max(k * self.target_set.n_targets, width))
+        return ((np.r_[some], None) for some in self.router.slices(len(rows), step, report))
 
     def _search(self, searcher: Searcher, queries: Queries, k: int, report: Report) -> Neighbors:
         router = self.router.through(searcher)
-        return router.nearest(router.request(self.kind, queries), k, self.threads or 1)
+        found = Neighbors(np.empty((queries.size, k)), np.empty((queries.size, k), np.int64))
+        router.nearest(router.request(self.kind, queries), found, self.threads or 1)
+        return found
 
     def _look_up(self, ids: Ids) -> tuple[NDArray[Any], Floats | None]:
         group, table = self.router.shard.group, self.target_set.table

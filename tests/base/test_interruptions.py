@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 import knncore
 from knncore import Index, KNNClassifier, Metric, pairwise, top_k
+from platforms import posix_only
 
 PACKAGE = str(Path(knncore.__file__).parent)
 ROWS = np.random.default_rng(0).random((700, 3))
@@ -92,6 +93,7 @@ def succeeds_in_a_child(check):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("step", ["partial_fit", "forget"])
+@posix_only
 def test_a_fork_while_another_thread_is_at_any_line_of_an_update(step):
     for number in count(0, 5):
         model, reached, forked = model_with_a_tail(), threading.Event(), threading.Event()
@@ -121,7 +123,7 @@ def test_the_package_has_only_the_one_lock():
     """That of functools.cached_property is shared by all instances before Python 3.12."""
     for file in Path(PACKAGE).rglob("*.py"):
         assert not {"threading", "cached_property", "@cached_property"} & {
-            *file.read_text().split()
+            *file.read_text("utf-8").split()
         }
 
 

@@ -18,7 +18,9 @@ from threadpoolctl import threadpool_limits
 import knncore
 from knncore import Index, KNNClassifier, Metric, paired, pairwise, search, top_k
 from knncore._base import resources
+from knncore._base.process import Lock
 from knncore._kernels import isa
+from platforms import posix_only, windows_only
 from reference import assert_same_neighbors
 
 ROWS = np.random.default_rng(0).standard_normal((200_000, 48), dtype=np.float32)
@@ -45,7 +47,7 @@ def heeding_ctrl_c():
 def test_ctrl_c_ends_a_search_and_leaves_the_index_whole(algorithm, metric, threads):
     index = Index(ROWS, metric, algorithm=algorithm)
     before = index.query(ROWS[:1], 3)
-    timer, counts = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)), []
+    timer, counts = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]), []
 
     def progress(done, _):
         counts.append(done)
@@ -108,6 +110,7 @@ def threaded_search(algorithm="auto"):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("algorithm", ["scan", "screen", "kdtree"])
+@posix_only
 def test_a_forked_child_gets_the_same_answer(algorithm):
     expected = threaded_search(algorithm)
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -213,12 +216,36 @@ def test_a_process_bound_to_one_core_uses_one_thread():
         ({}, ()),
     ],
 )
+@posix_only
 def test_control_group_quotas(tmp_path, files, quotas):
     for name, text in files.items():
         path = tmp_path / ("proc/self" if name == "cgroup" else "sys/fs/cgroup") / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text + "\n")
     assert resources.cgroup_quotas(tmp_path) == quotas
+
+
+@windows_only
+def test_windows_tells_the_cpus_and_the_memory():
+    import psutil
+
+    assert resources.memory_limit() == psutil.virtual_memory().total
+    assert resources.allowed_cpus() == set(psutil.Process().cpu_affinity())
+    code = "import psutil, knncore; psutil.Process().cpu_affinity([0]); knncore.show_config()"
+    assert "threads: 1\n" in python(code, KNNCORE_NUM_THREADS="", OMP_NUM_THREADS="").stdout
+
+
+@pytest.mark.usefixtures("heeding_ctrl_c")
+def test_ctrl_c_ends_the_wait_for_another_threads_update():
+    lock, has_started, may_end = Lock(), threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        ended_by_us = pool.submit(lock.run, lambda: (has_started.set(), may_end.wait(20))[1])
+        has_started.wait()
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            lock.run(list)
+        may_end.set()
+    assert ended_by_us.result()
 
 
 def test_the_environment_chooses_the_instruction_set():

@@ -33,7 +33,7 @@ COMPILED = [
 @pytest.fixture(scope="module")
 def outside(tmp_path_factory):
     folder = shutil.copytree(HERE / "outside", tmp_path_factory.mktemp("built") / "outside")
-    manual = (HERE.parents[1] / "docs/compiled-api.md").read_text()
+    manual = (HERE.parents[1] / "docs/compiled-api.md").read_text("utf-8")
     (folder / "from_manual.pyx").write_text(re.search("```cython(.*?)```", manual, re.S)[1])
     subprocess.run([sys.executable, "setup.py", "-q", "build_ext", "-i"], cwd=folder, check=True)
     with pytest.MonkeyPatch.context() as patch:
@@ -59,11 +59,11 @@ def test_the_api_only_grows(outside):
     """Cython refuses to import a function whose signature is not the one it was built against."""
     signatures = {name: repr(c).split('"')[1] for name, c in cython_api.__pyx_capi__.items()}
     for released in HERE.parent.glob("stored/api*.json"):
-        assert json.loads(released.read_text()).items() <= signatures.items()
-    header = (Path(knncore.get_include()) / "knncore.h").read_text()
+        assert json.loads(released.read_text("utf-8")).items() <= signatures.items()
+    header = (Path(knncore.get_include()) / "knncore.h").read_text("utf-8")
     assert set(re.findall(r"\(\*(\w+)\)", header)) == set(signatures)
     assert set(re.findall(r"^  KNNCORE_IMPORT_\((\w+)\)", header, re.M)) == set(signatures)
-    declared = Path(cython_api.__file__).with_name("cython_api.pxd").read_text()
+    declared = Path(cython_api.__file__).with_name("cython_api.pxd").read_text("utf-8")
     assert re.findall(r"KNNCORE_(\w+ = \d+)", header) == re.findall(r"(\w+ = \d+)", declared)
     assert outside.version() == (len(list(HERE.parent.glob("stored/api*.json"))),) * 2
 

@@ -1,7 +1,6 @@
 """Dask arrays give the bits of one process, lazily, and on a cluster that loses a worker."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -266,7 +265,7 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
         time.sleep(0.01)
         if block_id[0] == 9 and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(9)
         return chunk
 
     plain = da.from_array(ROWS, (20, 6))

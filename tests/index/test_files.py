@@ -7,6 +7,7 @@ import stat
 import struct
 import subprocess
 import sys
+import threading
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from numpy.testing import assert_array_equal
 
 from knncore import Index, Metric, pairwise
 from knncore._kernels import isa as instruction_sets
+from platforms import posix_only, windows_only
 from reference import ALGORITHMS, assert_same_neighbors
 from samples import CASES
 
@@ -167,6 +169,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 
+@posix_only
 def test_saving_over_a_mapped_file_through_a_link(tmp_path):
     path, link = tmp_path / "index", tmp_path / "link"
     Index([[1.0], [2.0]]).save(path)
@@ -181,6 +184,21 @@ def test_saving_over_a_mapped_file_through_a_link(tmp_path):
         True,
         0o600,
     )
+
+
+@windows_only
+def test_a_save_waits_for_a_reader_but_leaves_a_mapped_file_as_it_is(tmp_path):
+    Index([[1.0]]).save(path := tmp_path / "index")
+    threading.Timer(0.3, path.open("rb").close).start()
+    Index([[1.0], [2.0]]).save(path)
+    mapped = Index.load(path, mmap=True)
+    mapped.add([3])
+    with pytest.raises(PermissionError, match="Save under another name"):
+        mapped.save(path)
+    assert mapped.query([0], 3).distances.tolist() == [1, 2, 3]
+    assert (len(Index.load(path)), list(tmp_path.iterdir())) == (2, [path])
+    del mapped
+    small_index().save(path)
 
 
 @pytest.mark.parametrize("options", [{"mmap": True}, {"verify": False}])
@@ -201,6 +219,7 @@ def test_damage_never_gets_a_valid_checksum(options, n_added, tmp_path):
     assert len(Index.load(copy)) == 1000
 
 
+@posix_only
 def test_killed_saves_leave_no_more_than_one_file(tmp_path):
     code = (
         "import os, sys, knncore; os.fsync = lambda _: os.kill(os.getpid(), 9); "
@@ -225,6 +244,7 @@ def test_saves_in_progress_are_left_alone(tmp_path):
     assert set(tmp_path.iterdir()) == set(paths)
 
 
+@posix_only
 def test_a_save_keeps_the_owner_and_syncs_the_folder_last(tmp_path, monkeypatch):
     path, synced = tmp_path / "index", []
     path.write_bytes(b"old")

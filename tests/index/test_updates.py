@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 from knncore import Index, Metric, pairwise
 from knncore._search.planner import Planner
+from platforms import posix_only
 from reference import (
     ALGORITHMS,
     assert_same_flat,
@@ -331,6 +332,7 @@ def test_threads_that_add_get_distinct_ids():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@posix_only
 def test_a_child_forked_during_an_update_can_update(monkeypatch):
     index = Index(np.arange(2000.0)[:, None])
     index.remove([0])

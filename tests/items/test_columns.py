@@ -318,7 +318,9 @@ def test_a_missing_vector_is_named():
 
 
 def test_no_name_of_a_column_is_taken_for_an_attribute():
-    source = "".join(file.read_text() for file in Path(knncore.__file__).parent.rglob("*.py"))
+    source = "".join(
+        file.read_text("utf-8") for file in Path(knncore.__file__).parent.rglob("*.py")
+    )
     names = sorted(
         {*re.findall(r'(?:hasattr|getattr|offers)\(.*?, "(\w+)"', source), "_mask", "_data"}
     )

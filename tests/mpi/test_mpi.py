@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from platforms import posix_only
+
+pytestmark = posix_only
 HERE = Path(__file__).parent
 
 
@@ -31,7 +34,7 @@ def run_on(ranks, script, *arguments):
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 def test_ranks_give_the_answers_of_one_process(ranks):
     script = HERE / "on_ranks.py"
-    assert run_on(ranks, script).count(" passed") == script.read_text().count("def check_")
+    assert run_on(ranks, script).count(" passed") == script.read_text("utf-8").count("def check_")
 
 
 def test_the_example_finds_the_same_on_any_number_of_ranks():

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from knncore import Metric, Neighbors, merge, search
 from knncore._search import out_of_core
+from platforms import posix_only
 from reference import assert_same_neighbors
 from samples import CASES
 
@@ -159,6 +160,7 @@ def test_progress_covers_learning_from_a_file(small_chunks, tmp_path):
     assert {99 // 4, 99 // 2, 3 * 99 // 4, 99} <= set(counts)
 
 
+@posix_only
 def test_a_file_with_locked_pages(small_chunks, tmp_path):
     data = mapped(np.arange(999.0)[:, None], tmp_path)
     if ctypes.CDLL(None).mlock(ctypes.c_void_p(data.ctypes.data), ctypes.c_size_t(1)):

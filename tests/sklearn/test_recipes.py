@@ -28,7 +28,7 @@ RECIPES = Path(__file__).parents[2] / "docs/recipes"
 
 def read_page(name):
     """Returns the text before the first heading, and the sections by their titles."""
-    text = (RECIPES / name).read_text().replace("```", "")
+    text = (RECIPES / name).read_text("utf-8").replace("```", "")
     opening, *pieces = re.split(r"^## (.+)\n", text, flags=re.MULTILINE)
     return opening, dict(zip(pieces[::2], pieces[1::2], strict=True))
 

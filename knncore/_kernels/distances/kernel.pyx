@@ -1,5 +1,6 @@
 """A measure of csrc/ with its parameters."""
 
+cimport cython
 from libc.string cimport strcmp
 
 from ..csrc cimport ItemKernel
@@ -61,8 +62,9 @@ cdef class Kernel:
     cdef RawKernel values(self) except *:
         """Kernels that give the measure's own values."""
         cdef const KernelTable* table = current_table()
-        if self.found.table == table:
-            return self.found
+        with cython.critical_section(self):
+            if self.found.table == table:
+                return self.found
         cdef RawKernel kernel = RawKernel(table, NULL, NULL, self.params)
         cdef int i
         for i in range(table.measures.count if self.layout == "rows" else 0):
@@ -72,7 +74,8 @@ cdef class Kernel:
         kernel.compare = item.compare if item else NULL
         if kernel.dense == NULL and kernel.compare == NULL and self.layout != "sparse":
             raise KeyError(self.name)
-        self.found = kernel
+        with cython.critical_section(self):
+            self.found = kernel
         return kernel
 
     cdef RawKernel keys(self) except *:

@@ -14,6 +14,7 @@ Likewise the walk's limit L for a radius T is at most (G(T) + r)(1 + 4 m). So a 
 most L (1 - 8 m) - 2 r has G(key) < G(T), and can be counted without being measured.
 """
 
+cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport UINT32_MAX, uint64_t
 
@@ -406,6 +407,7 @@ cdef class TreeSource(Source):
         self.held.append(marks)
         return job.marks
 
+    @cython.critical_section
     cpdef expect(self, int64_t n_queries):
         """Once there have been enough queries, marks the nodes whose rows are all hidden."""
         cdef const uint32_t* live
@@ -418,6 +420,7 @@ cdef class TreeSource(Source):
                 self.marked.live, self.marked.is_exact = live, True
                 self.raw.structure = &self.marked
 
+    @cython.critical_section
     def expect_own_groups(self, int64_t n_queries):
         """For enough queries, marks the nodes whose rows are all of one group."""
         cdef bint pays = n_queries * ROWS_PER_QUERY >= self.tree.points.n_rows

@@ -4,7 +4,9 @@ from libc.stdlib cimport free, malloc
 
 cdef extern from * nogil:
     """
+    #ifdef __linux__
     #include <sys/mman.h>
+    #endif
     static inline void ask_for_huge_pages(void* start, size_t size) {
     #ifdef MADV_HUGEPAGE
       madvise((char*)start + -(size_t)start % 4096, size - 4096, MADV_HUGEPAGE);

@@ -9,6 +9,7 @@ from .rows cimport address
 cdef extern from "Python.h":
     int PyGC_Disable()
     int PyGC_Enable()
+    bint FREE_THREADED "CYTHON_COMPILING_IN_CPYTHON_FREETHREADING"
 
 
 def lists_of(ids, offsets):
@@ -17,8 +18,9 @@ def lists_of(ids, offsets):
     cdef const int64_t* starts = <const int64_t*>address(offsets)
     cdef int64_t query, i
     cdef list lists = []
-    # These lists form no cycle, and looking for one would take longer than making them.
-    cdef bint was_enabled = PyGC_Disable()
+    # These lists form no cycle, and looking for one would take longer than making them. Only the
+    # GIL keeps other threads from seeing the collector switched off.
+    cdef bint was_enabled = not FREE_THREADED and PyGC_Disable()
     try:
         for query in range(len(offsets) - 1):
             own = PyList_New(starts[query + 1] - starts[query])

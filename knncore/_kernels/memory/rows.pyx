@@ -7,6 +7,11 @@ from ..csrc cimport OPAQUE, Dtype, name_of
 import numpy as np
 
 cnp.import_array()
+if np.dtype(int).itemsize != 8:  # Positions would reach the kernels at half their size.
+    raise ImportError(
+        f"The default integer of NumPy {np.__version__} has 32 bits here, but knncore needs 64. "
+        "On Windows, install NumPy 2 or later."
+    )
 
 # NumPy has no bfloat16. As a record of its bits, it cannot be taken for a number by mistake.
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])

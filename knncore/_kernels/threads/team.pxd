@@ -18,6 +18,7 @@ cdef class Watch:
     cdef object error
 
     cdef int finish(self, int threads) except -1
+    cdef void keep(self, object error) noexcept
 
 
 cdef Watch new_watch(object report)

@@ -1,5 +1,6 @@
 """Runs tasks on threads without the GIL, while watching for Ctrl-C and reporting progress."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libcpp cimport bool as cbool
 
@@ -45,6 +46,11 @@ cdef class Watch:
             )
         return PyErr_CheckSignals()
 
+    cdef void keep(self, object error) noexcept:
+        with cython.critical_section(self):
+            if self.error is None:
+                self.error = error
+
 
 cdef Host unwatched() noexcept nogil:
     return Host(NULL, 0, 1, 1, FINISHED)
@@ -79,7 +85,7 @@ cdef bint poll_python(Host* host, int64_t tasks_done) noexcept with gil:
         if watch.report is not None:
             watch.report(min(host.done + host.span * tasks_done / host.n_tasks, 1))
     except BaseException as error:
-        watch.error = error
+        watch.keep(error)
         return True
     return False
 
@@ -113,9 +119,7 @@ cdef bint run_alone(Task task, void* job, int64_t n_tasks) noexcept nogil:
 
 cdef void fail(object error) noexcept:
     """From inside a task: stops its team, and makes `run` raise the first such error."""
-    cdef Watch watch = <Watch>(<Host*>stop_own_team(STOPPED)).watch
-    if watch.error is None:
-        watch.error = error
+    (<Watch>(<Host*>stop_own_team(STOPPED)).watch).keep(error)
 
 
 cdef void fail_for_memory() noexcept nogil:

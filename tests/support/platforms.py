@@ -1,0 +1,11 @@
+"""Marks for the tests that only some systems can run."""
+
+import sys
+
+import pytest
+
+IS_WINDOWS = sys.platform == "win32"
+posix_only = pytest.mark.skipif(
+    IS_WINDOWS, reason="needs fork, file owners or another part of POSIX"
+)
+windows_only = pytest.mark.skipif(not IS_WINDOWS, reason="is about Windows")

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# tools/windows.sh [PYTEST ARGUMENTS]: cross-compiles a wheel for Windows with Clang, and checks it
+# under Wine: the bits, files in both directions, and the tests.
+# It needs micromamba, Debian's wine and wine64, and Python 3.11. Wine 8 cannot run a later one.
+source "$(dirname "$0")/common.sh"
+CROSS=$WORK/cross WINDOWS=$WORK/windows-python
+SITE=$WINDOWS/Lib/site-packages
+export WINEPREFIX=$WORK/wine WINEDEBUG=-all
+# NumPy 2 needs Microsoft's C runtime, which comes with Python. Wine's own lacks some of it.
+export WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d"
+
+install() {
+  python -m pip install -q --no-warn-conflicts --upgrade --target "$SITE" --only-binary :all: \
+    --platform win_amd64 "$@"
+}
+
+# Python takes only pipes from Wine for its standard streams.
+windows() {
+  : | PYTHONPATH= WINEPATH="$WINDOWS/Library/bin" wine "$WINDOWS/python.exe" "$@" 2>&1 | tr -d '\r'
+}
+
+if [ ! -d "$WINEPREFIX" ]; then
+  conda_forge "$CROSS" clangxx lld gxx_impl_win-64
+  conda_forge "$WINDOWS" --platform win-64 python=3.11
+  # The packages that the tests use, without MPI. pip reads markers as if it ran on this machine.
+  install numpy colorama tzdata $(requirements test | grep -v '^mpi')
+  wine winecfg -v win10
+fi
+
+python "$ROOT/tools/digest.py" --without-libm >"$WORK/linux.txt"
+linux_path=${PYTHONPATH:-}
+enter_copy windows
+gcc=$(echo "$CROSS"/lib/gcc/x86_64-w64-mingw32/*)
+clang="$CROSS/bin/clang++ --no-default-config --sysroot=$CROSS/x86_64-w64-mingw32/sysroot/usr"
+flags="-I$WINDOWS/include -I$SITE/numpy/_core/include"
+flags+=" -isystem $gcc/include/c++ -isystem $gcc/include/c++/x86_64-w64-mingw32"
+rm -rf dist
+CC=$clang CXX=$clang CFLAGS=$flags CXXFLAGS=$flags LDSHARED="$clang -shared" \
+  LDCXXSHARED="$clang -shared -s -L$gcc $WINDOWS/libs/python311.lib" \
+  _PYTHON_HOST_PLATFORM=win-amd64 SETUPTOOLS_EXT_SUFFIX=.cp311-win_amd64.pyd \
+  python -m pip wheel -q --no-build-isolation --no-deps -w dist .
+install --no-deps dist/knncore-*-cp311-cp311-win_amd64.whl
+PYTHONPATH=$linux_path
+
+windows -c "import knncore; knncore.show_config()"
+windows tools/digest.py --without-libm | diff "$WORK/linux.txt" -
+python tools/stored_files.py write "$WORK/from-linux"
+windows tools/stored_files.py write "$WORK/from-windows"
+windows tools/stored_files.py read "$WORK/from-linux"
+python tools/stored_files.py read "$WORK/from-windows"
+windows -m pytest -q -n auto "$@"
+ls "$PWD"/dist/*.whl
