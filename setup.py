@@ -48,6 +48,7 @@ if sysconfig.get_platform() == "win-amd64":
     os.environ.setdefault("CXX", "clang++")
     TARGET = "--target=x86_64-w64-mingw32"
     FLAGS += [TARGET, "-DMS_WIN64", "-DNDEBUG", "-D_USE_MATH_DEFINES", "-Qunused-arguments"]
+    FLAGS += ["-fno-builtin-sin"]  # Or Clang calls MinGW's sincos, which loses digits near pi.
     LINK_FLAGS = [TARGET, "-fuse-ld=lld", "-static", "-lntdll"]
     OPTIONS |= {"compiler": "mingw32"} if sys.platform == "win32" else {}
 else:

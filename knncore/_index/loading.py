@@ -144,7 +144,8 @@ def _understood(header: dict[str, Any], file_size: int) -> _Header:
 
 
 def _map(file: BinaryIO, header: _Header) -> Bytes:
-    pages, start = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), file.tell()
+    start = file.tell()  # On Windows, mapping moves the file's position.
+    pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     for name in _FOR_SURVIVORS if header.structure else ():
         # Reading ahead would soon read them all.
         if sys.platform != "win32" and (span := header.spans.get(name)):
