@@ -6,6 +6,7 @@ source "$(dirname "$0")/common.sh"
 CROSS=$WORK/cross WINDOWS=$WORK/windows-python
 SITE=$WINDOWS/Lib/site-packages
 export WINEPREFIX=$WORK/wine WINEDEBUG=-all
+export PYTHONHASHSEED=0 # Sets are then read in the same order, so saved files can be compared.
 # NumPy 2 needs Microsoft's C runtime, which comes with Python. Wine's own lacks some of it.
 export WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d"
 

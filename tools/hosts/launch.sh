@@ -1,0 +1,5 @@
+#!/bin/sh
+# launch.sh HOST COMMAND: does for mpiexec what ssh would do.
+host=$1
+shift
+exec ip netns exec "$NAMESPACE_PREFIX$host" sh -c "$*"
