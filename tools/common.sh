@@ -18,7 +18,7 @@ conda_forge() {
   micromamba create -q -y --override-channels -c conda-forge -p "$@"
 }
 
-# Lists the packages of an extra.
+# Lists the packages of an extra, without their markers.
 requirements() {
-  sed -n "/^$1 = \[/,/^\]/s/^ *\"\(.*\)\",/\1/p" "$ROOT/pyproject.toml"
+  sed -n "/^$1 = \[/,/^\]/s/^ *\"\([^;]*\).*\",/\1/p" "$ROOT/pyproject.toml"
 }

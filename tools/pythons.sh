@@ -1,25 +1,34 @@
 #!/usr/bin/env bash
-# tools/pythons.sh [VERSIONS]: builds a wheel under each Python from conda-forge. With the newest and
-# the oldest NumPy that has a wheel for it, it compares the bits and runs the tests in TESTS.
-# It needs micromamba. TESTS=tests runs them all.
+# tools/pythons.sh [VERSIONS]: installs the package under each Python from conda-forge. With the
+# newest and the oldest NumPy that has a wheel for it, it compares the bits and runs tests.
+# It needs micromamba. TESTS gives pytest other arguments: TESTS=tests runs all.
 source "$(dirname "$0")/common.sh"
 declare -A OLDEST=([3.10]=1.26.0 [3.11]=1.26.0 [3.12]=1.26.0 [3.13]=2.1.0 [3.14]=2.3.2 [3.14t]=2.3.2)
-TESTS=${TESTS:-tests/base tests/capi tests/index tests/items tests/learning tests/histograms}
+# These lean most on Python and NumPy. The others mostly test compiled code.
+TESTS=${TESTS:-tests/base tests/capi tests/items tests/index/test_pickles.py tests/test_published.py}
+NEEDING_THE_GIL='polars|rdkit' # They have no wheels for a free-threaded Python.
 
 python "$ROOT/tools/digest.py" --without-libm >"$WORK/installed.txt"
 enter_copy pythons
 unset PYTHONPATH
 
-for version in ${@:-3.10 3.11 3.12 3.13 3.14 3.14t}; do
-  environment=$WORK/python-$version
-  packages=("python=${version%t}" pip)
-  [[ $version == *t ]] && packages+=(python-freethreading)
-  [ -d "$environment" ] || conda_forge "$environment" "${packages[@]}"
-  (
-    PATH=$environment/bin:$PATH
-    pip install -q --force-reinstall --no-deps .
-    for numpy in numpy "numpy==${OLDEST[$version]}"; do
-      pip install -q --upgrade --only-binary :all: "$numpy" $(requirements test)
-    done
-  )
-done
+check() {
+  local environment=$WORK/python-$1 packages=("python=${1%t}" pip) left_out='^$'
+  if [[ $1 == *t ]]; then
+    packages+=(python-freethreading) left_out=$NEEDING_THE_GIL
+  fi
+  if [ ! -d "$environment" ]; then
+    conda_forge "$environment" "${packages[@]}"
+    "$environment/bin/pip" install -q --no-deps .
+  fi
+  local PATH=$environment/bin:$PATH
+  for numpy in numpy "numpy==${OLDEST[$1]}"; do
+    pip install -q --upgrade --only-binary :all: "$numpy" \
+      $(requirements test | grep -Ev "$left_out")
+    python tools/digest.py --without-libm | diff "$WORK/installed.txt" -
+    echo "Python $1, $(pip list --format freeze | grep ^numpy=)"
+    pytest -q -n auto $TESTS \
+      $([[ $1 != *t ]] || grep -rlE "(import|from) ($left_out)" tests | sed 's/^/--ignore=/')
+  done
+}
+for version in ${@:-3.10 3.11 3.12 3.13 3.14 3.14t}; do check "$version"; done

@@ -13,7 +13,7 @@ case $kind in
   thread)
     flags=-fsanitize=thread runtime=libtsan.so
     # Files that import Polars are left out, since it cannot be loaded under this sanitizer.
-    tests=(tests/{search,kernels,histograms,capi} tests/*/test_{similarity,updates,every_measure,process}.py
+    tests=(tests/{search,kernels,histograms,capi} tests/*/test_{similarity,updates,every_measure,process,concurrency}.py
       -n auto -k "not generic and not avx512")
     ;;
   *)

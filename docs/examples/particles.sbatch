@@ -7,4 +7,4 @@
 
 # One rank for each socket. srun binds it to its own CPUs, and knncore starts a thread for each.
 # mpi4py must be built against the cluster's MPI, and not the one from the "mpich" package.
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --cpu-bind=cores python particles.py 300000000
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --cpu-bind=cores python particles.py "${1:-300000000}"

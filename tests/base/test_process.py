@@ -96,14 +96,6 @@ def test_progress_true_draws_a_bar(capsys):
     assert "5/5" in capsys.readouterr().err
 
 
-def test_many_threads_may_query_one_index():
-    index = Index(ROWS[:20_000])
-    expected = index.query(ROWS[:200], 5)
-    with ThreadPoolExecutor(4) as pool:
-        for found in pool.map(lambda _: index.query(ROWS[:200], 5), range(12)):
-            assert_same_neighbors(found, expected)
-
-
 def threaded_search(algorithm="auto"):
     return search(ROWS[:9000, :12], ROWS[:1000, :12], 3, algorithm=algorithm, threads=2)
 

@@ -153,6 +153,26 @@ def check_regions_get_only_the_queries_that_need_them():
         assert (SIZE > 1) == (0 < sum(sent) < 0.45 * len(mine)), (metric, sum(sent), len(mine))
 
 
+def check_routing_on_threads():
+    points = np.random.default_rng(3).integers(0, 200, (60_000, 3)) / 8
+    mine = np.flatnonzero(points[:, 0] // (25 / SIZE) == RANK)
+    whole, index = knncore.Index(points), mpi.Index(points[mine], ids=mine)
+    queries = points[RANK::2] + 0.01
+    assert_same_neighbors(index.query(queries, 6, threads=3), whole.query(queries, 6))
+    assert_array_equal(index.count_radius(queries, 1, threads=3), whole.count_radius(queries, 1))
+
+
+def check_long_messages_go_in_pieces():
+    mine, labels = own(300), np.arange(300) % 4
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_group, "_LARGEST_MESSAGE", 1000)
+        found = mpi.search(ROWS[mine], ROWS[: 90 * RANK + 1], 9, metric="mahalanobis")
+        shares = mpi.KNNClassifier().fit(ROWS[mine], labels[mine]).predict_proba(ROWS)
+    expected = knncore.search(ROWS, ROWS[: 90 * RANK + 1], 9, metric="mahalanobis")
+    assert_same_neighbors(found, expected)
+    assert_same_bits(shares, knncore.KNNClassifier().fit(ROWS, labels).predict_proba(ROWS))
+
+
 def check_tables_as_ranks_bring_them():
     table = pd.DataFrame({"a": ROWS[:, 0], "b": ROWS[:, 1], "c": ROWS[:, 2] * 9})
     gapped = table.astype({"b": object}).assign(d=[f"tone {i % 7}" for i in range(300)])
