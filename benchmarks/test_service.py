@@ -3,8 +3,10 @@
 import ctypes
 import mmap
 import os
+import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -173,3 +175,27 @@ def test_a_stream_of_upserts(name, benchmark, add_row):
         "`optimize`": shown(np.median(optimizing)),
     }
     add_row("A stream of upserts", {"Rows": name, **cells})
+
+
+@pytest.mark.parametrize("name", ["1,000,000 × 3", "Gaussian 100,000 × 128"])
+def test_python_threads(name, race, add_row, threads):
+    """Each Python thread asks one query at a time, as in a threaded server."""
+    rows, queries = DATA[name][0]()
+    index = knncore.Index(rows)
+
+    def ask(some):
+        return [index.query(row, 10, threads=1).ids for row in some]
+
+    with ThreadPoolExecutor(threads) as pool:
+        best, results = race(
+            lambda: np.vstack(list(pool.map(ask, np.array_split(queries, threads)))),
+            {"one": partial(ask, queries)},
+        )
+    assert_array_equal(results["knncore"], results["one"])
+    cells = {
+        "Python": sys.version.split()[0],
+        "GIL": "on" if getattr(sys, "_is_gil_enabled", lambda: True)() else "off",
+        "Queries a second, one thread": f"{len(queries) / best['one']:,.0f}",
+        f"{threads} threads / one": f"{best['one'] / best['knncore']:.2f}",
+    }
+    add_row("Python threads", {"Rows": name, **cells})

@@ -35,6 +35,10 @@ gcc=$(echo "$CROSS"/lib/gcc/x86_64-w64-mingw32/*)
 clang="$CROSS/bin/clang++ --no-default-config --sysroot=$CROSS/x86_64-w64-mingw32/sysroot/usr"
 flags="-I$WINDOWS/include -I$SITE/numpy/_core/include"
 flags+=" -isystem $gcc/include/c++ -isystem $gcc/include/c++/x86_64-w64-mingw32"
+# Polars needs this function of Windows, which Wine 8 lacks. An older one does the same.
+$clang --target=x86_64-w64-mingw32 -fuse-ld=lld -shared -L"$gcc" -x c - \
+  -o "$WINDOWS/bcryptprimitives.dll" <<<"char SystemFunction036(void*, long);
+  __declspec(dllexport) int ProcessPrng(void* to, long size) { return SystemFunction036(to, size); }"
 rm -rf dist
 CC=$clang CXX=$clang CFLAGS=$flags CXXFLAGS=$flags LDSHARED="$clang -shared" \
   LDCXXSHARED="$clang -shared -s -L$gcc $WINDOWS/libs/python311.lib" \
