@@ -5,16 +5,17 @@ source "$(dirname "$0")/common.sh"
 CROSS=$WORK/apple MACOS=$WORK/macos-python
 
 if [ ! -d "$MACOS" ]; then
-  conda_forge "$CROSS" clangxx lld llvm-tools zig # Zig comes with the C headers of macOS.
+  conda_forge "$CROSS" clangxx lld llvm-tools libcxx-devel zig # Zig has the C headers of macOS.
   ln -sf llvm-lipo "$CROSS/bin/lipo"
-  conda_forge "$MACOS" --platform osx-arm64 python=3.11 libcxx-devel
+  conda_forge "$MACOS" --platform osx-arm64 python=3.11 --no-deps
+  python -m pip install -q --target "$MACOS" --only-binary :all: --platform macosx_14_0_arm64 numpy
 fi
 
 enter_copy universal
 clang="$CROSS/bin/clang++ --no-default-config --target=arm64-apple-macos11"
 flags="-arch arm64 -arch x86_64"
-headers="-nostdinc++ -I$MACOS/include/python3.11 -isystem $MACOS/include/c++/v1"
-headers+=" -idirafter $CROSS/lib/zig/libc/include/any-macos-any"
+headers="-nostdlibinc -nostdinc++ -I$MACOS/include/python3.11 -I$MACOS/numpy/_core/include"
+headers+=" -isystem $CROSS/include/c++/v1 -idirafter $CROSS/lib/zig/libc/include/any-macos-any"
 CC=$clang CXX=$clang CFLAGS="$flags $headers" CXXFLAGS="$flags $headers" LDSHARED=$clang \
   LDCXXSHARED="$clang -bundle -undefined dynamic_lookup -nostdlib -fuse-ld=lld" \
   KNNCORE_BUILD_FLAGS="-O0 -w" python setup.py -q build_ext -i
@@ -29,6 +30,6 @@ diff <(sets arm64) - <<<"generic neon"
 for module in $(find knncore -name '*.so'); do
   "$CROSS/bin/lipo" "$module" -verify_arch arm64 x86_64
   # The linker leaves a missing symbol for the loader to find.
-  if symbols --arch all --undefined-only "$module" | grep knncore; then exit 1; fi
+  if symbols --arch all --undefined-only "$module" | grep knncore::; then exit 1; fi
 done
 echo "Every module has both architectures, and each has its own kernels."

@@ -17,7 +17,7 @@ install() {
 
 # Python takes only pipes from Wine for its standard streams.
 windows() {
-  : | PYTHONPATH= WINEPATH="$WINDOWS/Library/bin" wine "$WINDOWS/python.exe" "$@" 2>&1 | tr -d '\r'
+  : | PYTHONPATH= WINEPATH="$WINDOWS/Library/bin" wine "$WINDOWS/python.exe" "$@" 2>&1 | sed -u 's/\r$//'
 }
 
 if [ ! -d "$WINEPREFIX" ]; then

@@ -1,6 +1,6 @@
 """MPI and Dask across three hosts on this machine, over TCP: `pytest tools/hosts`, as root.
 
-It needs iproute2 and 20 GB of memory.
+It needs 20 GB of memory, and Debian's iproute2 and openmpi-bin.
 """
 
 import os
@@ -13,33 +13,42 @@ from jobs import ROUNDS
 from network import HOSTS, PREFIX, Network, on
 
 HERE, PROGRAMS = Path(__file__).parent, Path(sys.executable).parent
-TESTS = HERE.parents[1] / "tests"
+JOBS, TESTS = HERE / "jobs.py", HERE.parents[1] / "tests"
 DELAY, FOR_GOOD = 0.001, float("inf")  # Seconds, each way.
 SCHEDULER = f"tcp://{HOSTS[0]}:8786"
 SETTINGS = {
     "NAMESPACE_PREFIX": PREFIX,
     "PYTHONPATH": os.pathsep.join([str(TESTS / "support"), os.environ.get("PYTHONPATH", "")]),
-    "UCX_TLS": "tcp,self",  # Or the ranks would find that they can share memory.
     "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "15s",
     "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "10s",
 }
+
+
+# Each is held to TCP, or the ranks would find that they can share memory.
+LAUNCHERS = {
+    "MPICH": f"""{PROGRAMS}/mpiexec -genv UCX_TLS tcp,self -iface eth0
+        -launcher rsh -launcher-exec {HERE}/launch.sh -hosts""",
+    "Open MPI": f"""mpiexec.openmpi --mca pml ob1 --mca btl tcp,self --allow-run-as-root
+        --mca plm_rsh_agent {HERE}/launch.sh --bind-to none --mca mpi_yield_when_idle 1
+        -x MPI4PY_LIBMPI=libmpi.so.40 --host""",
+}
+each_mpi = pytest.mark.parametrize("library", LAUNCHERS)
 
 
 def start(host, *command):
     return subprocess.Popen(on(host, *command), stdout=subprocess.PIPE, env=os.environ | SETTINGS)
 
 
-def mpi(*arguments, hosts=HOSTS):
-    launcher = "-launcher", "rsh", "-launcher-exec", HERE / "launch.sh", "-iface", "eth0"
-    ranks = "-hosts", ",".join(hosts), "-n", len(hosts), sys.executable, "-m", "mpi4py"
-    return start(HOSTS[0], PROGRAMS / "mpiexec", *launcher, *ranks, *arguments)
+def mpi(library, *arguments, hosts=HOSTS):
+    ranks = ",".join(hosts), "-n", len(hosts), sys.executable, "-m", "mpi4py"
+    return start(HOSTS[0], *LAUNCHERS[library].split(), *ranks, *arguments)
 
 
 def dask():
     start(HOSTS[0], PROGRAMS / "dask", "scheduler", "--host", HOSTS[0], "--no-dashboard")
     for host in HOSTS[1:]:
         start(host, PROGRAMS / "dask", "worker", SCHEDULER, "--host", host, "--no-dashboard")
-    return start(HOSTS[0], sys.executable, HERE / "jobs.py", "dask_rounds", SCHEDULER)
+    return start(HOSTS[0], sys.executable, JOBS, "dask_rounds", SCHEDULER)
 
 
 def outcome(job, timeout=300):
@@ -54,33 +63,39 @@ def cut_after_first_answer(network, job, seconds):
     network.cut(seconds, after_bytes=2_000_000)
 
 
-def test_the_mpi_tests_pass():
+@each_mpi
+def test_the_mpi_tests_pass(library):
     script = TESTS / "mpi/on_ranks.py"
     with Network(DELAY) as network:
-        printed = mpi(script).communicate(timeout=1500)[0]
+        printed = mpi(library, script).communicate(timeout=1500)[0]
     assert printed.count(b" passed") == script.read_bytes().count(b"def check_")
     assert network.carried > 10**6
 
 
-def test_mpi_outlasts_a_brief_cut():
+@each_mpi
+def test_mpi_outlasts_a_brief_cut(library):
     with Network(DELAY) as network:
-        cut_after_first_answer(network, job := mpi(HERE / "jobs.py", "mpi_rounds"), 3)
+        cut_after_first_answer(network, job := mpi(library, JOBS, "mpi_rounds"), 3)
         assert outcome(job) == (0, len(HOSTS) * ROUNDS - 1)
     assert network.dropped
 
 
-def test_mpi_fails_after_a_lasting_cut():
+@each_mpi
+def test_mpi_fails_after_a_lasting_cut(library, monkeypatch):
+    if library == "MPICH":  # It never reports a dead link, so only a time limit ends the job.
+        monkeypatch.setenv("MPIEXEC_TIMEOUT", "40")
     with Network(DELAY) as network:
         network.give_up_sooner()
-        cut_after_first_answer(network, job := mpi(HERE / "jobs.py", "mpi_rounds"), FOR_GOOD)
-        status, n_right = outcome(job)
+        cut_after_first_answer(network, job := mpi(library, JOBS, "mpi_rounds"), FOR_GOOD)
+        status, n_right = outcome(job, 90)
     assert status != 0
     assert n_right < len(HOSTS) * ROUNDS - 1
 
 
-def test_mpi_collectives_pass_2_gib():
+@each_mpi
+def test_mpi_collectives_pass_2_gib(library):
     with Network(0) as network:
-        assert outcome(mpi(HERE / "jobs.py", "mpi_large", hosts=HOSTS[:2]), 900) == (0, 8)
+        assert outcome(mpi(library, JOBS, "mpi_large", hosts=HOSTS[:2]), 900) == (0, 8)
     assert network.carried > 5 * 2**31
 
 
