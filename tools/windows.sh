@@ -32,20 +32,29 @@ python "$ROOT/tools/digest.py" --without-libm >"$WORK/linux.txt"
 linux_path=${PYTHONPATH:-}
 enter_copy windows
 gcc=$(echo "$CROSS"/lib/gcc/x86_64-w64-mingw32/*)
-clang="$CROSS/bin/clang++ --no-default-config --sysroot=$CROSS/x86_64-w64-mingw32/sysroot/usr"
-flags="-I$WINDOWS/include -I$SITE/numpy/_core/include"
-flags+=" -isystem $gcc/include/c++ -isystem $gcc/include/c++/x86_64-w64-mingw32"
-# Polars needs this function of Windows, which Wine 8 lacks. An older one does the same.
-$clang --target=x86_64-w64-mingw32 -fuse-ld=lld -shared -L"$gcc" -x c - \
-  -o "$WINDOWS/bcryptprimitives.dll" <<<"char SystemFunction036(void*, long);
-  __declspec(dllexport) int ProcessPrng(void* to, long size) { return SystemFunction036(to, size); }"
+target="--no-default-config --target=x86_64-w64-mingw32 -Qunused-arguments -fuse-ld=lld -L$gcc"
+target+=" --sysroot=$CROSS/x86_64-w64-mingw32/sysroot/usr"
+flags="-DMS_WIN64 -I$WINDOWS/include -I$SITE/numpy/_core/include"
+link="-shared -s $WINDOWS/libs/python311.lib"
+
+cross() {
+  local c="$CROSS/bin/clang $target" cxx="$CROSS/bin/clang++ $target" headers=$gcc/include/c++
+  CC=$c CFLAGS=$flags LDSHARED="$c $link" CXX=$cxx LDCXXSHARED="$cxx $link" \
+    CXXFLAGS="$flags -isystem $headers -isystem $headers/x86_64-w64-mingw32" \
+    _PYTHON_HOST_PLATFORM=win-amd64 SETUPTOOLS_EXT_SUFFIX=.cp311-win_amd64.pyd "$@"
+}
+
 rm -rf dist
-CC=$clang CXX=$clang CFLAGS=$flags CXXFLAGS=$flags LDSHARED="$clang -shared" \
-  LDCXXSHARED="$clang -shared -s -L$gcc $WINDOWS/libs/python311.lib" \
-  _PYTHON_HOST_PLATFORM=win-amd64 SETUPTOOLS_EXT_SUFFIX=.cp311-win_amd64.pyd \
-  python -m pip wheel -q --no-build-isolation --no-deps -w dist .
+cross python -m pip wheel -q --no-build-isolation --no-deps -w dist .
 install --no-deps dist/knncore-*-cp311-cp311-win_amd64.whl
 PYTHONPATH=$linux_path
+(cd tests/capi/outside && MANUAL=$ROOT/docs/compiled-api.md cross python setup.py -q build_ext -i)
+
+# Polars needs this function of Windows, which Wine 8 lacks. An older one does the same.
+"$CROSS/bin/clang" $target -shared -o "$WINDOWS/bcryptprimitives.dll" -x c - <<END
+char SystemFunction036(void*, long);
+__declspec(dllexport) int ProcessPrng(void* to, long size) { return SystemFunction036(to, size); }
+END
 
 windows -c "import knncore; knncore.show_config()"
 windows tools/digest.py --without-libm | diff "$WORK/linux.txt" -
@@ -53,5 +62,5 @@ python tools/stored_files.py write "$WORK/from-linux"
 windows tools/stored_files.py write "$WORK/from-windows"
 windows tools/stored_files.py read "$WORK/from-linux"
 python tools/stored_files.py read "$WORK/from-windows"
-windows -m pytest -q -n auto "$@"
+windows -P -m pytest -q -n auto "$@"
 ls "$PWD"/dist/*.whl

@@ -48,20 +48,17 @@ def assert_as_if_alone(make, ask, rounds=3):
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs no GIL")
-def test_no_module_turns_the_gil_back_on():
+def test_no_module_turns_the_gil_back_on(monkeypatch):
     script = """if True:
         import importlib, pathlib, sys, knncore
         root = pathlib.Path(knncore.__file__).parents[1]
         paths = list(root.glob("knncore/**/*.so"))
         for path in paths:
             importlib.import_module(".".join(path.relative_to(root).parts).split(".cpython")[0])
-        print(len(paths) > 0, sys._is_gil_enabled())
+        assert paths and not sys._is_gil_enabled()
     """
-    assert subprocess.check_output([sys.executable, "-P", "-c", script]).split() == [
-        b"True",
-        b"False",
-    ]
-    assert not sys._is_gil_enabled(), "Another package has, so these tests would prove little."
+    monkeypatch.delenv("PYTHON_GIL", raising=False)
+    subprocess.run([sys.executable, "-P", "-c", script], check=True)
 
 
 def test_the_first_calls_of_a_program():

@@ -17,10 +17,10 @@ def columns(frame):
 @pytest.mark.parametrize(
     "found", [INDEX.query(QUERIES, 5, max_distance=1, pad=True), INDEX.query_radius(QUERIES, 1)]
 )
-def test_padding_is_left_out_and_zeros_are_kept(found):
-    for library in ("pandas", "Polars", "pyarrow"):
-        frame = found.to_frame(library)
-        assert (type(frame).__module__.split(".")[0], columns(frame)) == (library.lower(), ENTRIES)
+@pytest.mark.parametrize("library", ["pandas", "Polars", "pyarrow"])
+def test_padding_is_left_out_and_zeros_are_kept(found, library):
+    frame = found.to_frame(library)
+    assert (type(frame).__module__.split(".")[0], columns(frame)) == (library.lower(), ENTRIES)
     matrix = found.to_sparse()
     assert (matrix.shape, found.to_sparse(9).shape) == ((3, 5), (3, 9))
     assert (matrix.indptr.tolist(), matrix.indices.tolist()) == ([0, 0, 2, 3], [1, 4, 2])

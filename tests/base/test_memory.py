@@ -15,6 +15,7 @@ from numpy.testing import assert_array_equal
 import knncore
 from knncore import Index, KNNClassifier, KNNRegressor, Metric, pairwise, search, top_k
 from knncore._base import resources
+from platforms import posix_only
 from reference import assert_same_bits, assert_same_neighbors
 from samples import SPACE
 
@@ -69,6 +70,7 @@ def test_a_deleted_index_takes_its_measure_with_it(make):
         ({"cgroup": "3:memory:/", "memory/memory.limit_in_bytes": str(2**63 - 4096)}, None),
     ],
 )
+@posix_only
 def test_a_control_groups_limit_is_read(tmp_path, files, limit):
     for name, text in files.items():
         path = tmp_path / ("proc/self" if name == "cgroup" else "sys/fs/cgroup") / name

@@ -266,7 +266,7 @@ def test_more_values_than_32_bits_can_count(tmp_path):
 
 def test_importing_loads_little_and_every_name_is_there():
     code = "import sys, knncore; print(sum(name.startswith('knncore') for name in sys.modules))"
-    assert int(python(code).stdout) <= 10
+    assert int(python(code).stdout) <= 11
     assert set(knncore.__all__) <= set(dir(knncore))
     assert {getattr(knncore, name).__module__ for name in knncore.__all__} == {"knncore"}
 

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -21,6 +22,7 @@ from reference import assert_same_bits, assert_same_neighbors
 from samples import CASES, amounts, colours, numbers, packed, places, with_gaps
 
 HERE = Path(__file__).parent
+MANUAL = HERE.parents[1] / "docs/compiled-api.md"
 ROWS = np.random.default_rng(0).integers(0, 9, (5000, 3)) / 8
 COMPILED = [
     case
@@ -33,9 +35,9 @@ COMPILED = [
 @pytest.fixture(scope="module")
 def outside(tmp_path_factory):
     folder = shutil.copytree(HERE / "outside", tmp_path_factory.mktemp("built") / "outside")
-    manual = (HERE.parents[1] / "docs/compiled-api.md").read_text("utf-8")
-    (folder / "from_manual.pyx").write_text(re.search("```cython(.*?)```", manual, re.S)[1])
-    subprocess.run([sys.executable, "setup.py", "-q", "build_ext", "-i"], cwd=folder, check=True)
+    if not any(folder.glob("*.pyd")):  # tools/windows.sh brings them cross-compiled.
+        build = sys.executable, "setup.py", "-q", "build_ext", "-i"
+        subprocess.run(build, cwd=folder, check=True, env=os.environ | {"MANUAL": str(MANUAL)})
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         importlib.import_module("from_c")
