@@ -322,7 +322,9 @@ def items_of(values: Any) -> list[Any]:
     """Return the values of a column or of any iterable, in its library's own types."""
     if offers(values, "to_pylist"):
         return list(values.to_pylist())
-    return values.to_list() if offers(values, "to_list") else list(values)
+    if offers(values, "to_list"):  # For a Categorical, pandas 2 warns about this spelling.
+        return list(values.tolist() if offers(values, "tolist") else values.to_list())
+    return list(values)
 
 
 def is_frame(data: Any) -> bool:

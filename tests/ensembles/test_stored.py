@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 STORED = Path(__file__).parents[1] / "stored" / "format2_ensembles.pickle"
 
 
+@reads_numpy_2_pickles
 def test_joined_spaces_their_histograms_and_their_indexes():
     stored = pickle.loads(STORED.read_bytes())
     space, records = stored["space"], stored["records"]

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse
 
 from knncore import Index, KNNClassifier, KNNRegressor, Metric, RangeScaler
+from platforms import reads_numpy_2_pickles
 
 FRAME = pd.DataFrame({"a": [0.0, 3.0, 6.0], "b": [0.0, 4.0, 8.0]})
 SWAPPED = pd.DataFrame({"b": [4.0], "a": [3.0]})
@@ -67,6 +68,7 @@ def test_rows_in_the_other_byte_order():
 
 @pytest.mark.filterwarnings("ignore:numpy.core")  # NumPy 1 wrote the first.
 @pytest.mark.parametrize("written", [1, 2])
+@reads_numpy_2_pickles
 def test_pickles_of_every_format_still_open(written):
     check(
         pickle.loads(
@@ -92,6 +94,7 @@ def later_additions():
 
 
 @pytest.mark.parametrize("source", ["fresh", "pickle", "files"])
+@reads_numpy_2_pickles
 def test_later_additions_to_the_second_format_open(source):
     stem = Path(__file__).parents[1] / "stored" / "format2_"
     stored = Path(f"{stem}additions.pickle").read_bytes()

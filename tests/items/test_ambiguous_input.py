@@ -17,6 +17,7 @@ from numpy.testing import assert_array_equal
 import knncore
 from knncore import Index, KNNClassifier, KNNRegressor, Metric, pairwise, search
 from knncore.sklearn import NearestNeighbors
+from platforms import reads_numpy_2_pickles
 
 pytestmark = pytest.mark.filterwarnings("error")
 STORED = Path(__file__).parents[1] / "stored"
@@ -75,6 +76,7 @@ def test_names_that_say_nothing_leave_the_order():
         )
 
 
+@reads_numpy_2_pickles
 def test_places_that_were_stored_the_wrong_way_round_are_put_right():
     trips = pd.DataFrame({"pickup_longitude": LONGITUDES, "pickup_latitude": LATITUDES})
     index, model = pickle.loads((STORED / "format2_longitude_first.pickle").read_bytes())

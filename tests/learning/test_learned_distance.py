@@ -19,6 +19,7 @@ import knncore
 from knncore import Index, KNNClassifier, KNNRegressor, Metric
 from knncore._kernels import isa as instruction_sets
 from knncore._learning.distance import descent
+from platforms import reads_numpy_2_pickles
 
 RNG = np.random.default_rng(0)
 X = RNG.random((1200, 6))
@@ -239,6 +240,7 @@ def test_the_plot_shows_names_as_text():
     assert ax.patches[1].get_width() == model.feature_weights_["e"]
 
 
+@reads_numpy_2_pickles
 def test_a_stored_model_opens():
     path = Path(__file__).parents[1] / "stored/format2_learned.pickle"
     model = pickle.loads(path.read_bytes())

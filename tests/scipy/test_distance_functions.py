@@ -11,6 +11,7 @@ from knncore import Metric, pairwise
 from knncore import scipy as ours
 from knncore.scipy import _distances
 from knncore.scipy._measures import _SHARED
+from platforms import IS_WINDOWS
 from reference import assert_same_bits
 from samples import CASES
 
@@ -81,7 +82,8 @@ def test_what_only_scipy_has():
     compare(A, B, "cosine", w=W)
     compare(A, B, lambda u, v, unit: abs(u - v).sum() / unit, unit=2)
     compare(A * [0, 1, 1, 1, 1], B * [0, 1, 1, 1, 1], "seuclidean")
-    compare(A.astype(np.longdouble), B.astype(np.longdouble), "euclidean")
+    if not IS_WINDOWS:  # There SciPy writes past the end of its result.
+        compare(A.astype(np.longdouble), B.astype(np.longdouble), "euclidean")
     compare(*(np.c_[x, x[:, 0] + x[:, 1] + 1e-7 * x[:, 2] ** 2] for x in (A, B)), "mahalanobis")
     compare([[0, 0]], [[1e9, -1e9]], "mahalanobis", VI=[[1, 1], [1, 1 + 1e-15]])
     compare(A[:1], B[:0], "euclidean")

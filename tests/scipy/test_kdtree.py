@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import spatial
 
 from knncore import scipy as ours
+from platforms import reads_numpy_2_pickles
 
 POINTS = np.random.default_rng(0).random((40, 2))
 
@@ -234,6 +235,7 @@ def test_pickling(again):
     assert b"knncore.scipy._" not in pickle.dumps(tree)
 
 
+@reads_numpy_2_pickles
 def test_a_stored_tree_opens():
     tree = pickle.loads((Path(__file__).parents[1] / "stored/format2_kdtree.pickle").read_bytes())
     assert tree.query([9, 0]) == (1.0, 0)
