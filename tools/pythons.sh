@@ -18,11 +18,9 @@ check() (
     left_out=(-k "not Polars" $(grep -rlE "(import|from) ($missing)" tests | sed 's/^/--ignore=/'))
     export PYTHON_GIL=0 # Or some other package would turn it on.
   fi
-  if [ ! -d "$environment" ]; then
-    conda_forge "$environment" "${packages[@]}"
-    "$environment/bin/pip" install -q --no-deps .
-  fi
+  [ -d "$environment" ] || conda_forge "$environment" "${packages[@]}"
   PATH=$environment/bin:$PATH
+  pip install -q --force-reinstall --no-deps .
   for numpy in numpy "numpy==${OLDEST[$1]}"; do
     pip install -q --upgrade --only-binary :all: "$numpy" $(requirements test | grep -Ev "$missing")
     python tools/digest.py --without-libm | diff "$WORK/installed.txt" -

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from numpy.testing import assert_allclose, assert_array_equal
 
+from platforms import reads_numpy_2_pickles
+
 STORED = Path(__file__).parents[1] / "stored" / "format2_ensembles.pickle"
 
 
