@@ -62,5 +62,6 @@ python tools/stored_files.py write "$WORK/from-linux"
 windows tools/stored_files.py write "$WORK/from-windows"
 windows tools/stored_files.py read "$WORK/from-linux"
 python tools/stored_files.py read "$WORK/from-windows"
-windows -P -m pytest -q -n auto "$@"
+# A Dask cluster never starts under Wine, since it waits for a clock as coarse as that of Windows.
+windows -P -m pytest -q -n auto -k "not keeps_annotations and not loses_a_worker" "$@"
 ls "$PWD"/dist/*.whl
