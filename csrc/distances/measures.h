@@ -9,8 +9,12 @@ namespace {
 
 // ---- Norms of the difference ----
 
+// The lanes wait in memory. With a wide vector in use, Windows's fmod is many times slower.
 KNNCORE_NOINLINE Vec remainders(Vec x, Vec divisors) {
-  for (int i = 0; i < kLanes; ++i) x[i] = __builtin_fmod(x[i], divisors[i]);
+  volatile double lanes[kLanes], by[kLanes];
+  for (int i = 0; i < kLanes; ++i) lanes[i] = x[i], by[i] = divisors[i];
+  for (int i = 0; i < kLanes; ++i) lanes[i] = __builtin_fmod(lanes[i], by[i]);
+  for (int i = 0; i < kLanes; ++i) x[i] = lanes[i];
   return x;
 }
 

@@ -1,6 +1,7 @@
 """A prepared file answers at once and as the index did, and its damage never crashes."""
 
 import contextlib
+import itertools
 import json
 import pickle
 import struct
@@ -95,12 +96,12 @@ def test_damage_to_any_part_is_found_or_does_no_harm(algorithm, kind, tmp_path):
     names = {"keys": np.arange(2100).astype(str), "groups": np.arange(2100) % 9}
     Index(rows, algorithm=algorithm, **names).save(path, prepared=True)
     data = path.read_bytes()
-    header, start = header_of(data)
+    (header, start), numbers = header_of(data), itertools.count()
     for size in [8 * len(rows), *header["parts"].values(), rows.nbytes]:
         for fill in (b"\xff" * 8, b"\x7f" * 4, rng.bytes(64)) * (size > 0):
             place = start + int(rng.integers(size)) // 4 * 4
             damaged = data[:place] + fill + data[place + len(fill) :]
-            path.unlink()
+            path = tmp_path / f"damaged {next(numbers)}"  # The last may still be mapped.
             path.write_bytes(damaged[: len(data)])
             if damaged != data:
                 with pytest.raises(ValueError, match="checksum"):

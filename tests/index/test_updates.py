@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 
 from knncore import Index, Metric, pairwise
 from knncore._search.planner import Planner
-from platforms import posix_only
+from platforms import IS_WINDOWS, posix_only
 from reference import (
     ALGORITHMS,
     assert_same_flat,
@@ -46,7 +46,8 @@ class LivingIndexes(RuleBasedStateMachine):
     )
     def start(self, metric, n, seed, dtype, upkeep):
         self.rng, self.metric = np.random.default_rng(seed), metric
-        self.folder, self.counter = tempfile.TemporaryDirectory(), count()
+        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=IS_WINDOWS)
+        self.counter, self.saves = count(), count()  # Windows keeps hold of a mapped file.
         self.model, self.key_of, self.group_of, self.next_id = {}, {}, {}, 0
         rows, names = self.points(n).astype(dtype), self.names(n)
         self.indexes = [
@@ -193,7 +194,7 @@ class LivingIndexes(RuleBasedStateMachine):
     @rule(way=st.sampled_from(["load", "mmap", "pickle"]), prepared=st.booleans())
     def store_and_reopen(self, way, prepared):
         for place, index in enumerate(self.indexes):
-            path = Path(self.folder.name, str(place))
+            path = Path(self.folder.name, str(next(self.saves) if IS_WINDOWS else place))
             index.save(path, prepared=prepared)
             self.indexes[place] = (
                 pickle.loads(pickle.dumps(index))

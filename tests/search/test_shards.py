@@ -98,8 +98,9 @@ def test_what_is_learned_is_accurate_and_ignores_the_order_of_rows(offset):
 
 
 def mapped(array, path, mode="r"):
-    np.save(path / "rows.npy", array)
-    return np.load(path / "rows.npy", mode)
+    file = path / f"rows {len(list(path.iterdir()))}.npy"  # An earlier one may still be mapped.
+    np.save(file, array)
+    return np.load(file, mode)
 
 
 @pytest.fixture
