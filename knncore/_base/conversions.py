@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .arguments import choice, positive_integer
@@ -18,7 +19,9 @@ def sparse_matrix(
     width = least if n_columns is None else positive_integer("n_columns", n_columns)
     if width < least:
         raise ValueError(f"n_columns is {width}, but there is an id of {least - 1}.")
-    return csr_array((values, (rows, ids)), (width if n_rows is None else n_rows, width))
+    shape = width if n_rows is None else n_rows, width
+    narrowest = np.int32 if max(shape) < 2**31 else np.int64  # Much of scikit-learn needs int32.
+    return csr_array((values, (rows.astype(narrowest), ids.astype(narrowest))), shape)
 
 
 def frame(library: Any, columns: dict[str, NDArray[Any]]) -> Any:

@@ -24,6 +24,7 @@ def test_padding_is_left_out_and_zeros_are_kept(found, library):
     matrix = found.to_sparse()
     assert (matrix.shape, found.to_sparse(9).shape) == ((3, 5), (3, 9))
     assert (matrix.indptr.tolist(), matrix.indices.tolist()) == ([0, 0, 2, 3], [1, 4, 2])
+    assert (matrix.indices.dtype, found.to_sparse(2**31).indices.dtype) == (np.int32, np.int64)
     with pytest.raises(ValueError, match="id of 4"):
         found.to_sparse(4)
     with pytest.raises(ValueError, match="library"):
