@@ -23,6 +23,7 @@ check() (
   pip install -q --force-reinstall --no-deps .
   for numpy in numpy "numpy==${OLDEST[$1]}"; do
     pip install -q --upgrade --only-binary :all: "$numpy" $(requirements test | grep -Ev "$missing")
+    [[ $numpy != numpy==1.* ]] || pip install -q "pyarrow<26" # Later ones refuse NumPy 1.
     python tools/digest.py --without-libm | diff "$WORK/installed.txt" -
     echo "Python $1, $(pip list --format freeze | grep ^numpy=)"
     pytest -q -n auto $TESTS "${left_out[@]}"
