@@ -29,10 +29,13 @@ cdef enum:
     BFLOAT16 = 4
     INT8 = 5
 
-# Opaque handles.
-cdef struct Metric
-cdef struct Index
-cdef struct Bins
+# Opaque handles. Without a field, Cython would not declare them to the C compiler.
+cdef struct Metric:
+    char unused
+cdef struct Index:
+    char unused
+cdef struct Bins:
+    char unused
 
 
 cdef int api_version() noexcept nogil

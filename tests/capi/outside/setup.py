@@ -11,7 +11,7 @@ import knncore
 
 manual = Path(os.environ["MANUAL"]).read_text("utf-8")
 Path("from_manual.pyx").write_text(re.search("```cython(.*?)```", manual, re.S)[1])
-options = {"extra_compile_args": ["-O0", "-g0"]}
+options = {"extra_compile_args": ["-O0", "-g0", "-Werror=incompatible-pointer-types"]}
 strict = ["-O0", "-std=c99", "-Wall", "-Werror"]
 setup(
     name="outside",
