@@ -48,7 +48,8 @@ rm -rf dist
 cross python -m pip wheel -q --no-build-isolation --no-deps -w dist .
 install --no-deps dist/knncore-*-cp311-cp311-win_amd64.whl
 PYTHONPATH=$linux_path
-(cd tests/capi/outside && MANUAL=$ROOT/docs/compiled-api.md cross python setup.py -q build_ext -i)
+MANUAL=$ROOT/docs/compiled-api.md CYTHON_FORCE_REGEN=1 \
+  cross env -C tests/capi/outside python setup.py -q build_ext -i
 
 # Polars needs this function of Windows, which Wine 8 lacks. An older one does the same.
 "$CROSS/bin/clang" $target -shared -o "$WINDOWS/bcryptprimitives.dll" -x c - <<END
