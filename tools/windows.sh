@@ -48,6 +48,7 @@ rm -rf dist
 cross python -m pip wheel -q --no-build-isolation --no-deps -w dist .
 install --no-deps dist/knncore-*-cp311-cp311-win_amd64.whl
 PYTHONPATH=$linux_path
+link+=" -static -lwinpthread" # For the package that tests the compiled API.
 MANUAL=$ROOT/docs/compiled-api.md CYTHON_FORCE_REGEN=1 \
   cross env -C tests/capi/outside python setup.py -q build_ext -i
 
