@@ -41,4 +41,4 @@ def rewritten(text):
 
 
 if __name__ == "__main__":
-    PAGE.write_text(rewritten(PAGE.read_text("utf-8")))
+    PAGE.write_text(rewritten(PAGE.read_text("utf-8")), "utf-8")

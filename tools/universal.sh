@@ -30,6 +30,7 @@ diff <(sets arm64) - <<<"generic neon"
 for module in $(find knncore -name '*.so'); do
   "$CROSS/bin/lipo" "$module" -verify_arch arm64 x86_64
   # The linker leaves a missing symbol for the loader to find.
-  if symbols --arch all --undefined-only "$module" | grep knncore::; then exit 1; fi
+  missing=$(symbols --arch all --undefined-only "$module")
+  if grep knncore:: <<<"$missing"; then exit 1; fi
 done
 echo "Every module has both architectures, and each has its own kernels."

@@ -58,7 +58,8 @@ def _write(temporary: Path, path: Path, parts: Iterable[bytes]) -> bool:
                 temporary.replace(path)
             return True
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # It is gone, or a later save removes it.
+            temporary.unlink()
 
 
 def _replace_when_closed(temporary: Path, path: Path) -> None:

@@ -71,17 +71,19 @@ class Group:
 
     def broadcast(self, value: Any) -> Any:
         """Return rank 0's value."""
-        received = self._send([None if self.rank else value], lambda one: [self.comm.bcast(*one)])
+        own = [None if self.rank else value]
+        received = self._send(own, lambda one: [self.comm.bcast(*one)], 1)
         return _unpacked(received[0]) if self.rank else value
 
     def gather(self, value: Any) -> list[Any]:
         """Return every rank's value, on every rank."""
-        return list(map(_unpacked, self._send([value], lambda one: self.comm.allgather(*one))))
+        received = self._send([value], lambda one: self.comm.allgather(*one), self.size)
+        return list(map(_unpacked, received))
 
     def exchange(self, outgoing: Sequence[Any]) -> list[Any]:
         """Send a value to each rank, and return one from each. None is nothing."""
         to_others = [None if to == self.rank else value for to, value in enumerate(outgoing)]
-        incoming = list(map(_unpacked, self._send(to_others, self.comm.alltoall)))
+        incoming = list(map(_unpacked, self._send(to_others, self.comm.alltoall, self.size)))
         incoming[self.rank] = outgoing[self.rank]
         return incoming
 
@@ -111,18 +113,18 @@ class Group:
         return self._ask(count=count)
 
     def _send(
-        self, values: list[Any], collective: Callable[[list[bytes]], list[bytes]]
+        self, values: list[Any], collective: Callable[[list[bytes]], list[bytes]], n_senders: int
     ) -> list[Any]:
         """Return the pickles that arrive. They travel in pieces, so they may have any size."""
         packed = [b"" if value is None else pickle.dumps(value, 5) for value in values]
-        step, longest = max(_LARGEST_MESSAGE // self.size, 1), self.most(max(map(len, packed)))
+        step, longest = max(_LARGEST_MESSAGE // n_senders, 1), self.most(max(map(len, packed)))
         if longest <= step:
             return collective(packed)
-        received = [bytearray() for _ in range(self.size)]
+        received = [bytearray() for _ in range(n_senders)]
         for first in range(0, longest, step):
             pieces = [one[first : first + step] for one in packed]
             self._ask()
-            for whole, piece in zip(received, collective(pieces), strict=False):
+            for whole, piece in zip(received, collective(pieces), strict=True):
                 whole += piece
         return received
 

@@ -6,6 +6,7 @@ import sys
 import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from numpy.testing import assert_array_equal, assert_equal
 
 import knncore
 from knncore import Index, KNNClassifier
+from platforms import posix_only
 from reference import ALGORITHMS, assert_same_neighbors
 from samples import CASES, SPACE
 
@@ -42,9 +44,8 @@ def at_once(call):
 
 
 def assert_as_if_alone(make, ask, rounds=3):
-    expected = ask(make())
-    for shared in (make() for _ in range(rounds)):
-        assert_equal(at_once(lambda _, shared=shared: ask(shared)), [expected] * THREADS)
+    found = [at_once(lambda _, one=one: ask(one)) for one in (make() for _ in range(rounds))]
+    assert_equal(found, [[ask(make())] * THREADS] * rounds)
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs no GIL")
@@ -59,6 +60,35 @@ def test_no_module_turns_the_gil_back_on(monkeypatch):
     """
     monkeypatch.delenv("PYTHON_GIL", raising=False)
     subprocess.run([sys.executable, "-P", "-c", script], check=True)
+
+
+@posix_only
+def test_the_first_uses_of_two_kernels_that_share_a_table():
+    """A process fills the table once, so each try needs its own."""
+    script = """if True:
+        import os, threading, numpy as np
+        from knncore._kernels.distances.matrix import fill_paired
+        from knncore._measures.metric import read_first
+        from knncore.ensembles import Joined, Regular, Space
+        joined, rows = Joined([Space({"a": Regular(4, 0, 3)})] * 2), np.eye(2, 8) + 1
+        metrics = [joined.metric(larger_is_nearer=way) for way in (False, True)]
+        kernels = [read_first(metric, "x", rows)[0].kernel for metric in metrics]
+        found, ready = np.zeros((2, 1)), [False, False]
+
+        def measure(i):
+            ready[i] = True
+            while not all(ready):
+                pass
+            fill_paired(kernels[i], rows[:1], rows[1:], found[i], 1, None, None)
+
+        for _ in range(150):
+            if not os.fork():
+                (other := threading.Thread(target=measure, args=[1])).start()
+                measure(0), other.join()
+                os._exit(not np.isclose(found.sum(), 1))
+            assert os.wait()[1] == 0
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_the_first_calls_of_a_program():
@@ -83,7 +113,9 @@ def test_the_first_calls_of_a_program():
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_every_measure(case):
     rows, queries = case.items(60), case.items(9, seed=1)
-    assert_as_if_alone(lambda: Index(rows, case.metric), lambda index: index.query(queries, 4), 1)
+    unused = partial(pickle.loads, pickle.dumps(case.metric))
+    assert_as_if_alone(unused, lambda metric: knncore.search(rows, queries, 4, metric=metric), 1)
+    assert_as_if_alone(lambda: Index(rows, unused()), lambda index: index.query(queries, 4), 1)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -104,7 +136,7 @@ def test_every_kind_of_query(algorithm, is_mapped, tmp_path):
             index.query(QUERIES, 5),
             [index.query(QUERIES, 5, allow=one, threads=2) for one in filters * 3],
             index.query(QUERIES, 5, per_group=1),
-            index.query_self(2, of=index.ids[:300]),
+            index.query_self(2, of=index.ids[:300], other_groups=True),
             index.count_radius(QUERIES, 1),
             index.ids_of(index.keys_of(index.ids[::9])),
         ]
@@ -152,7 +184,7 @@ def test_an_error_in_one_thread_stays_there():
 
     def ask(number):
         try:
-            return index.query(np.full((20, 1), number - 3), 1, threads=3).ids[-1, 0]
+            return index.query(np.full((20, 1), number - 3), 1).ids[-1, 0]
         except LookupError as error:
             return error.args[0]
 

@@ -89,6 +89,7 @@ def test_mpi_fails_after_a_lasting_cut(library, monkeypatch):
         cut_after_first_answer(network, job := mpi(library, JOBS, "mpi_rounds"), FOR_GOOD)
         status, n_right = outcome(job, 90)
     assert status != 0
+    assert network.dropped
     assert n_right < len(HOSTS) * ROUNDS - 1
 
 

@@ -1,5 +1,6 @@
 """Applies a factor of the similarity matrix to dense histograms, an axis at a time."""
 
+cimport cython
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
@@ -131,11 +132,12 @@ cdef class EmbeddedCosine(Kernel):
     cdef RawKernel values(self) except *:
         cdef RawKernel distance = Kernel.values(self)
         cdef int i = 0
-        while ORIGINALS[i] != NULL and ORIGINALS[i] != distance.dense:
-            i += 1
-        if ORIGINALS[i] == NULL:
-            ORIGINALS[i], KERNELS[i] = distance.dense, distance.dense[0]
-            KERNELS[i].prepare = prepare
+        with cython.critical_section(EmbeddedCosine):  # All instances share the copies.
+            while ORIGINALS[i] != NULL and ORIGINALS[i] != distance.dense:
+                i += 1
+            if ORIGINALS[i] == NULL:
+                ORIGINALS[i], KERNELS[i] = distance.dense, distance.dense[0]
+                KERNELS[i].prepare = prepare
         distance.dense = &KERNELS[i]
         return distance
 
