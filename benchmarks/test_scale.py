@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import dask
@@ -11,6 +12,9 @@ import numpy as np
 import pytest
 
 import knncore
+from knncore._kernels.geometry.outlines import Outlines, outline_of
+from knncore._kernels.geometry.points import PointMap
+from knncore._measures.metric import read_first
 from timing import shown
 
 TABLE = "Shards and start-up"
@@ -105,3 +109,22 @@ def test_ranks(case, sizes, threads, add_row, benchmark):
     one, several = benchmark.pedantic(lambda: (on(1), on(threads)))
     measured = f"{shown(several)} (one process: {shown(one)})"
     add_row(TABLE, {"What": f"mpi.Index on {threads} ranks, {case}", "Measured": measured})
+
+
+def test_routing_among_64_regions(race, threads, add_row):
+    """One rank's work in choosing where its queries go. Each region is a cube of 15 million rows."""
+    queries = np.random.default_rng(0).random((300_000, 3)) + 1
+    point_map = PointMap(read_first(knncore.Metric("euclidean"), "rows", queries)[0].tree, 3)
+    corners = [np.add(corner, [[0.0], [1.0]]) for corner in np.ndindex(4, 4, 4)]
+    outlines = Outlines(point_map, [outline_of(point_map, box) for box in corners])
+    homes, limits = np.empty(len(queries), np.int64), np.full(len(queries), 0.0055)
+
+    def route(count):
+        outlines.nearest(queries, None, 21, homes, count)
+        return np.concatenate(outlines.within(queries, None, limits, homes, count))
+
+    best, results = race(partial(route, threads), {"one": partial(route, 1)})
+    np.testing.assert_array_equal(*results.values())
+    several, one = (shown(best[name] / len(queries)) for name in ("knncore", "one"))
+    what = f"Routing a 3-d query among 64 regions, on {threads} threads"
+    add_row(TABLE, {"What": what, "Measured": f"{several} (one thread: {one})"})

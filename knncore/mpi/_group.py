@@ -72,12 +72,12 @@ class Group:
     def broadcast(self, value: Any) -> Any:
         """Return rank 0's value."""
         own = [None if self.rank else value]
-        received = self._send(own, lambda one: [self.comm.bcast(*one)], 1)
+        received = self._send(own, lambda one: [self.comm.bcast(one[0])], 1)
         return _unpacked(received[0]) if self.rank else value
 
     def gather(self, value: Any) -> list[Any]:
         """Return every rank's value, on every rank."""
-        received = self._send([value], lambda one: self.comm.allgather(*one), self.size)
+        received = self._send([value], lambda one: self.comm.allgather(one[0]), self.size)
         return list(map(_unpacked, received))
 
     def exchange(self, outgoing: Sequence[Any]) -> list[Any]:
