@@ -112,7 +112,7 @@ def test_ranks(case, sizes, threads, add_row, benchmark):
 
 
 def test_routing_among_64_regions(race, threads, add_row):
-    """One rank's work in choosing where its queries go. Each region is a cube of 15 million rows."""
+    """One rank's work in choosing where its queries go. The limit suits 15 million rows a cube."""
     queries = np.random.default_rng(0).random((300_000, 3)) + 1
     point_map = PointMap(read_first(knncore.Metric("euclidean"), "rows", queries)[0].tree, 3)
     corners = [np.add(corner, [[0.0], [1.0]]) for corner in np.ndindex(4, 4, 4)]
