@@ -9,10 +9,13 @@ namespace {
 
 // ---- Norms of the difference ----
 
-// The lanes wait in memory. With a wide vector in use, Windows's fmod is many times slower.
+// The lanes wait in memory, since Windows's fmod is many times slower beside a wide vector.
 KNNCORE_NOINLINE Vec remainders(Vec x, Vec divisors) {
   volatile double lanes[kLanes], by[kLanes];
   for (int i = 0; i < kLanes; ++i) lanes[i] = x[i], by[i] = divisors[i];
+#if defined(_WIN32) && defined(__AVX__)
+  __builtin_ia32_vzeroupper();
+#endif
   for (int i = 0; i < kLanes; ++i) lanes[i] = __builtin_fmod(lanes[i], by[i]);
   for (int i = 0; i < kLanes; ++i) x[i] = lanes[i];
   return x;
