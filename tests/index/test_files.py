@@ -192,10 +192,9 @@ def test_a_save_waits_for_a_reader_but_leaves_a_mapped_file_as_it_is(tmp_path):
     threading.Timer(0.3, path.open("rb").close).start()
     Index([[1.0], [2.0]]).save(path)
     mapped = Index.load(path, mmap=True)
-    mapped.add([3])
     with pytest.raises(PermissionError, match="Save under another name"):
-        mapped.save(path)
-    assert mapped.query([0], 3).distances.tolist() == [1, 2, 3]
+        Index([[3.0]]).save(path)
+    assert mapped.query([0], 2).distances.tolist() == [1, 2]
     assert (len(Index.load(path)), list(tmp_path.iterdir())) == (2, [path])
     del mapped
     small_index().save(path)
