@@ -360,10 +360,11 @@ def check_the_examples_in_docstrings():
 
 
 def check_ranks_share_the_cpus():
-    cpus = len(os.sched_getaffinity(0))
-    threads = MPI.COMM_WORLD.allgather(_group.Group(None).threads(None))
+    cpus, host = len(os.sched_getaffinity(0)), MPI.Get_processor_name()
+    everywhere = MPI.COMM_WORLD.allgather((host, _group.Group(None).threads(None)))
+    threads = [count for name, count in everywhere if name == host]
     assert min(threads) >= 1
-    assert sum(threads) <= max(cpus, SIZE)
+    assert sum(threads) <= max(cpus, len(threads))
 
 
 if __name__ == "__main__":
