@@ -184,7 +184,7 @@ def test_python_threads(name, race, add_row, threads):
     index = knncore.Index(rows)
 
     def ask(some):
-        return [index.query(row, 10, threads=1).ids for row in some]
+        return np.array([index.query(row, 10, threads=1).ids for row in some])
 
     with ThreadPoolExecutor(threads) as pool:
         best, results = race(
