@@ -322,9 +322,11 @@ def items_of(values: Any) -> list[Any]:
     """Return the values of a column or of any iterable, in its library's own types."""
     if offers(values, "to_pylist"):
         return list(values.to_pylist())
-    if offers(values, "to_list"):  # For a Categorical, pandas 2 warns about this spelling.
-        return list(values.tolist() if offers(values, "tolist") else values.to_list())
-    return list(values)
+    if not offers(values, "to_list"):
+        return list(values)
+    # For a Categorical, pandas 2 warns about to_list.
+    listed: list[Any] = values.tolist() if offers(values, "tolist") else values.to_list()
+    return listed
 
 
 def is_frame(data: Any) -> bool:
