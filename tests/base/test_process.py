@@ -20,7 +20,7 @@ from knncore import Index, KNNClassifier, Metric, paired, pairwise, search, top_
 from knncore._base import resources
 from knncore._base.process import Lock
 from knncore._kernels import isa
-from platforms import posix_only, windows_only
+from platforms import IS_WINDOWS, posix_only, windows_only
 from reference import assert_same_neighbors
 
 ROWS = np.random.default_rng(0).standard_normal((200_000, 48), dtype=np.float32)
@@ -266,7 +266,7 @@ def test_more_values_than_32_bits_can_count(tmp_path):
 
 def test_importing_loads_little_and_every_name_is_there():
     code = "import sys, knncore; print(sum(name.startswith('knncore') for name in sys.modules))"
-    assert int(python(code).stdout) <= 11
+    assert int(python(code).stdout) <= 10 + IS_WINDOWS  # For _base/windows.py.
     assert set(knncore.__all__) <= set(dir(knncore))
     assert {getattr(knncore, name).__module__ for name in knncore.__all__} == {"knncore"}
 
